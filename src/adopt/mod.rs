@@ -1,0 +1,1 @@
+//! Taking over an existing project: its registry, its editor config and its past results.

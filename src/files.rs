@@ -1,0 +1,116 @@
+//! Whole-file writes and file locks.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    /// For what can be made again, such as reports.
+    Derived,
+    /// On the disk before the call returns.
+    Synced,
+}
+
+/// Readers see the old file or the whole new one, never a part.
+pub fn replace_with(
+    path: &Path,
+    durability: Durability,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut temporary = tempfile::Builder::new().suffix(".tmp").make_in(folder, |path| File::create_new(path))?;
+    let mut writer = BufWriter::with_capacity(1 << 16, temporary.as_file_mut());
+    fill(&mut writer)?;
+    writer.flush()?;
+    drop(writer);
+    if durability == Durability::Synced {
+        temporary.as_file().sync_all()?;
+    }
+    fs::rename(temporary.into_temp_path().as_ref() as &Path, path)?;
+    if durability == Durability::Synced {
+        sync_folder(folder)?;
+    }
+    Ok(())
+}
+
+pub fn replace(path: &Path, content: &[u8], durability: Durability) -> io::Result<()> {
+    replace_with(path, durability, |file| file.write_all(content))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    replace_with(path, Durability::Synced, |file| {
+        serde_json::to_writer_pretty(&mut *file, value)?;
+        file.write_all(b"\n")
+    })
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path)?).0)?)
+}
+
+/// Makes a new name in `folder` survive a power cut. NTFS journals names by itself.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// A folder that git passes over, whatever the project's own ignore rules say.
+pub fn create_ignored_folder(folder: &Path) -> io::Result<()> {
+    let rule = folder.join(".gitignore");
+    if !rule.exists() {
+        fs::create_dir_all(folder)?;
+        fs::write(rule, "*\n")?;
+    }
+    Ok(())
+}
+
+/// A lock that the system releases when this is dropped or the process dies, so none is ever stale.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    pub fn wait(path: &Path) -> io::Result<Self> {
+        let file = Self::open(path)?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    pub fn try_exclusive(path: &Path) -> io::Result<Option<Self>> {
+        let file = Self::open(path)?;
+        Self::taken(file.try_lock(), file)
+    }
+
+    pub fn try_shared(path: &Path) -> io::Result<Option<Self>> {
+        let file = Self::open(path)?;
+        Self::taken(file.try_lock_shared(), file)
+    }
+
+    /// Whether someone holds `path` exclusively. Creates nothing.
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(Self::taken(file.try_lock_shared(), file), Ok(None)))
+    }
+
+    fn open(path: &Path) -> io::Result<File> {
+        // Reading is enough to lock, so a lock file that another user made works too.
+        File::open(path).or_else(|_| OpenOptions::new().write(true).create(true).truncate(false).open(path))
+    }
+
+    fn taken(attempt: Result<(), TryLockError>, file: File) -> io::Result<Option<Self>> {
+        match attempt {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing alone is not enough while a child that another thread just forked shares the file.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,44 @@
+//! What this machine's environment decides: the station's name and the two gates.
+
+use std::env;
+use std::path::PathBuf;
+
+pub const HIL_GATE: &str = "PYTEST_HIL_ALLOW";
+pub const MKDOCS_GATE: &str = "MKDOC_UPDATE";
+
+pub fn station_name() -> String {
+    setting("TEST_NAME").unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned())
+}
+
+pub fn hil_allowed() -> bool {
+    is_open(HIL_GATE)
+}
+
+pub fn mkdocs_allowed() -> bool {
+    is_open(MKDOCS_GATE)
+}
+
+/// Where equipment locks and marks live: one folder for all users, which survives a reboot.
+pub fn state_dir() -> PathBuf {
+    match setting("TEST_ENVS_STATE_DIR") {
+        Some(folder) => std::path::absolute(&folder).unwrap_or_else(|_| folder.into()),
+        None if cfg!(windows) => {
+            PathBuf::from(setting("ProgramData").unwrap_or(r"C:\ProgramData".into())).join("test-envs")
+        }
+        None if cfg!(target_os = "macos") => "/Users/Shared/test-envs".into(),
+        None => "/var/tmp/test-envs".into(),
+    }
+}
+
+pub fn os() -> String {
+    format!("{} {}", env::consts::OS, env::consts::ARCH)
+}
+
+/// A variable's value without surrounding spaces. An empty one counts as unset.
+pub fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn is_open(gate: &str) -> bool {
+    setting(gate).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}

@@ -1,0 +1,1 @@
+//! Runs on other stations, over NATS JetStream.

@@ -1,0 +1,133 @@
+//! What a run's journal holds, one JSON object a line. The Python runners write the same lines.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, FixedOffset};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{
+    About, Artifact, Attachment, Case, CaseStatus, ExecutionId, Fault, Git, Kind, Measurement, Outcome, Requester,
+    RunMode, TargetKey,
+};
+
+/// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Header {
+    pub execution_id: ExecutionId,
+    pub target: TargetKey,
+    pub fixture_mode: RunMode,
+    pub kind: Kind,
+    pub test_name: String,
+    pub test_request: Requester,
+    pub accepted_at: DateTime<FixedOffset>,
+    pub about: About,
+    /// A skipped or deselected case makes the run `incomplete`.
+    pub skips_matter: bool,
+    /// How often a flaky check runs the target, and the case that it judges.
+    pub rounds: u32,
+    pub watched_case: Option<String>,
+    pub collect: Vec<String>,
+    pub max_log_bytes: u64,
+    pub grace_seconds: u64,
+    /// The mark in the environment of the run's processes.
+    pub owner: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// Why a queued run has not started.
+    Waiting(String),
+    Started(DateTime<FixedOffset>),
+    /// What the run is doing apart from tests, such as a `prepare` command.
+    Step(String),
+    /// One start of a runner. A run of `all` has one for each scope, a flaky check one for each round.
+    Part {
+        round: u32,
+        scope: Option<String>,
+        command: Vec<String>,
+    },
+    Provenance {
+        git: Git,
+        artifacts: Vec<Artifact>,
+    },
+    /// The present part was told to stop: `timeout`, `cancelled` or `interrupted`.
+    Stop {
+        outcome: Outcome,
+        message: String,
+    },
+    /// The present part's runner is gone. `code` is missing if a signal ended it.
+    Exited {
+        code: Option<i32>,
+        description: String,
+    },
+    /// `environment_error`, or another outcome that the machinery found, with the cause and the mend.
+    Problem {
+        outcome: Outcome,
+        message: String,
+    },
+    Collect(Vec<Attachment>),
+    Warning(String),
+
+    // From here on: what runners say.
+    /// A Python runner has paused and waits for its order. Never journaled.
+    Ready {
+        watch: Vec<String>,
+    },
+    /// A standby refuses its order because the project now shadows a module that it loaded. Never journaled.
+    Stale {},
+    Hello {
+        python: String,
+        tools: BTreeMap<String, String>,
+    },
+    /// Cases that are expected to run, in order. May come more than once.
+    Collected(Vec<String>),
+    /// How many of the target's cases the project's `addopts` left out.
+    Deselected(u64),
+    CollectionError(Fault),
+    /// Opens a case, or its next attempt after a retry.
+    CaseStart(String),
+    /// Sent as soon as it is known. `status` is `failed` or `error`.
+    CaseFault {
+        id: String,
+        status: CaseStatus,
+        fault: Fault,
+    },
+    Measure {
+        id: String,
+        measurement: Measurement,
+    },
+    Attach {
+        id: String,
+        attachment: Attachment,
+    },
+    /// Replaces the case's two dicts.
+    Dicts {
+        id: String,
+        metrics: Map<String, Value>,
+        statistics: Map<String, Value>,
+    },
+    Device(Map<String, Value>),
+    /// Closes the attempt. A fault or a failed measurement in it outranks `status`.
+    CaseEnd {
+        id: String,
+        status: CaseStatus,
+        seconds: f64,
+        #[serde(default)]
+        reason: Option<String>,
+        /// Only where the log cannot tell cases apart, as under xdist.
+        #[serde(default)]
+        output: Option<String>,
+    },
+    /// A case that arrives whole: from JUnit XML or from a device. A repeated id is another case.
+    WholeCase(Box<Case>),
+    /// Where the runner was when it was stopped. It also acknowledges the request to stop.
+    Stack(Fault),
+    /// `pytest.exit`, or a KeyboardInterrupt that was not ours.
+    Aborted(Fault),
+    /// An error that belongs to no case.
+    SuiteError(Fault),
+    /// The runner reached its end and is about to exit with this code.
+    Finished(i32),
+}

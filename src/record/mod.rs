@@ -1,0 +1,238 @@
+//! The result of a run, as it is stored, and the pure fold that makes it from the journal's events.
+
+mod case;
+pub mod event;
+mod id;
+mod words;
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, FixedOffset};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::case::*;
+pub use self::id::*;
+pub use self::words::*;
+
+pub const SCHEMA_VERSION: u32 = 1;
+/// An import's station or commit, when none was given.
+pub const UNKNOWN: &str = "unknown";
+
+/// The result of one run of test-envs. Ignore keys that you do not know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "test-envs result")]
+pub struct RunRecord {
+    pub schema_version: u32,
+    pub execution_id: ExecutionId,
+    pub test_type: TestType,
+    /// The TEST ID or scope.
+    pub test_id: String,
+    pub fixture_mode: RunMode,
+    pub kind: Kind,
+    pub status: Status,
+    pub outcome: Outcome,
+    /// The runner's own, if it exited by itself.
+    pub exit_code: Option<i32>,
+    /// Without the time in the queue.
+    pub duration_seconds: f64,
+    pub summary: Summary,
+    /// The station.
+    pub test_name: String,
+    pub test_request: Requester,
+    /// The station's local time, with its offset.
+    pub started_at: DateTime<FixedOffset>,
+    #[serde(flatten)]
+    pub about: About,
+    #[serde(default)]
+    pub os: String,
+    /// The interpreter's version.
+    pub python: Option<String>,
+    /// Versions of test-envs, the runner and its plugins.
+    #[serde(default)]
+    pub tools: BTreeMap<String, String>,
+    #[serde(default)]
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub git: Git,
+    #[serde(default)]
+    pub artifacts: Vec<Artifact>,
+    /// What tests passed to `ct_result.device`.
+    #[serde(default)]
+    pub devices: Vec<Map<String, Value>>,
+    /// One for each failed or errored case.
+    #[serde(default)]
+    pub failures: Vec<Failure>,
+    #[serde(default)]
+    pub collection_errors: Vec<Fault>,
+    /// Why the outcome is what it is, where the cases do not show it.
+    #[serde(default)]
+    pub problems: Vec<String>,
+    /// Cases that failed when last run and passed now, on changed code.
+    #[serde(default)]
+    pub fixed: Vec<String>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    #[serde(default)]
+    pub output_tail: String,
+    /// What to do now.
+    #[serde(default)]
+    pub next: String,
+    #[serde(default)]
+    pub result_path: String,
+    #[serde(default)]
+    pub reports: ReportPaths,
+    /// Copies of the files that the target's `collect` names.
+    #[serde(default)]
+    pub collected: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<CoverageSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaky_check: Option<FlakyCheck>,
+    #[serde(default)]
+    pub cases: Vec<Case>,
+}
+
+impl RunRecord {
+    pub fn target(&self) -> TargetKey {
+        TargetKey { test_type: self.test_type, name: self.test_id.clone() }
+    }
+}
+
+/// What the registry said of the target when the run was accepted.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct About {
+    pub project: String,
+    pub description: Option<String>,
+    pub category: Option<String>,
+    pub fixture_id: Option<String>,
+    pub verifies: Vec<String>,
+    /// The equipment that the run locked.
+    pub equipment: Vec<String>,
+    pub prompt: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    pub total: u64,
+    pub passed: u64,
+    pub failed: u64,
+    pub errors: u64,
+    /// Expected failures included.
+    pub skipped: u64,
+    pub not_run: u64,
+}
+
+impl Summary {
+    pub fn of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Self {
+        let mut summary = Self::default();
+        for case in cases {
+            summary.total += 1;
+            *match case.status {
+                CaseStatus::Passed => &mut summary.passed,
+                CaseStatus::Failed => &mut summary.failed,
+                CaseStatus::Error => &mut summary.errors,
+                CaseStatus::Skipped | CaseStatus::Xfailed => &mut summary.skipped,
+                CaseStatus::NotRun => &mut summary.not_run,
+            } += 1;
+        }
+        summary
+    }
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let counts = [
+            (self.passed, "passed"),
+            (self.failed, "failed"),
+            (self.errors, if self.errors == 1 { "error" } else { "errors" }),
+            (self.skipped, "skipped"),
+            (self.not_run, "not run"),
+        ];
+        let parts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(n, word)| format!("{n} {word}")).collect();
+        formatter.pad(&if parts.is_empty() { "no cases".into() } else { parts.join(", ") })
+    }
+}
+
+/// The short form of a case's first fault. The case itself has the traceback and the locals.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub id: String,
+    pub message: String,
+    pub location: Option<String>,
+    #[serde(default)]
+    pub frames: Vec<Frame>,
+    pub history: FailureHistory,
+}
+
+/// Empty outside a git repository.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Git {
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub dirty: Option<bool>,
+    /// The git tree of the files as they were tested, uncommitted changes included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<String>,
+    /// Equal for two runs on identical files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Artifact {
+    pub path: String,
+    /// Null if the file was missing.
+    pub sha256: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ReportPaths {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub markdown: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub docx: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub html: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CoverageSummary {
+    pub percent: f64,
+    /// The folder with the data for each file.
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub html: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FlakyCheck {
+    /// A letter for each run: Passed, Failed, Error or Skipped.
+    pub pattern: String,
+    pub verdict: FlakyVerdict,
+    pub failure_rate: f64,
+    /// How many runs were asked for.
+    pub runs: u32,
+}
+
+/// What the model said of a failed run. Stored beside the result, which is never changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub state: ModelState,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default)]
+    pub cause: Option<String>,
+    #[serde(default)]
+    pub suggestion: Option<String>,
+    /// Why there is no answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}

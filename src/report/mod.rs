@@ -1,0 +1,1 @@
+//! Reports: Markdown, HTML, DOCX and MkDocs pages, all made from result files.

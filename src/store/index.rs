@@ -1,0 +1,401 @@
+//! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chrono::{DateTime, FixedOffset};
+use indexmap::IndexMap;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, named_params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::sync::{self, Folder, case_key};
+use crate::files;
+use crate::record::{
+    Case, CaseStatus, ExecutionId, Kind, Number, Outcome, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
+};
+use crate::refusal::{AtPath, Result};
+
+pub struct Index {
+    store: Store,
+    db: RefCell<Option<Connection>>,
+}
+
+/// A run without its cases.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunRow {
+    pub execution_id: ExecutionId,
+    pub kind: Kind,
+    pub status: Status,
+    pub outcome: Outcome,
+    pub fixture_mode: RunMode,
+    pub test_name: String,
+    pub started_at: DateTime<FixedOffset>,
+    pub duration_seconds: f64,
+    pub summary: Summary,
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub dirty: Option<bool>,
+    /// Set when the filter names a case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case_status: Option<CaseStatus>,
+}
+
+impl RunRow {
+    pub fn of(record: &RunRecord) -> Self {
+        Self {
+            execution_id: record.execution_id.clone(),
+            kind: record.kind,
+            status: record.status,
+            outcome: record.outcome,
+            fixture_mode: record.fixture_mode,
+            test_name: record.test_name.clone(),
+            started_at: record.started_at,
+            duration_seconds: record.duration_seconds,
+            summary: record.summary,
+            commit: record.git.commit.clone(),
+            branch: record.git.branch.clone(),
+            dirty: record.git.dirty,
+            case_status: None,
+        }
+    }
+}
+
+/// Which of a target's runs count. The default is all of them.
+#[derive(Debug, Clone, Default)]
+pub struct Filter<'a> {
+    pub mode: Option<RunMode>,
+    pub station: Option<&'a str>,
+    pub branch: Option<&'a str>,
+    pub status: Option<Status>,
+    /// Only runs that recorded this case.
+    pub case_id: Option<&'a str>,
+    /// Only full runs and imports.
+    pub whole: bool,
+    pub without_imports: bool,
+    pub with_coverage: bool,
+    pub before: Option<&'a ExecutionId>,
+}
+
+impl<'a> Filter<'a> {
+    /// The earlier runs that `record` can be compared with: same mode, same station.
+    pub fn earlier_than(record: &'a RunRecord) -> Self {
+        Self {
+            mode: Some(record.fixture_mode),
+            station: Some(&record.test_name),
+            before: Some(&record.execution_id),
+            ..Self::default()
+        }
+    }
+
+    fn conditions(&self) -> (String, Vec<rusqlite::types::Value>) {
+        let (mut sql, mut values) = (String::new(), Vec::new());
+        for (condition, value) in [
+            ("mode = ?", self.mode.map(RunMode::as_str)),
+            ("station = ?", self.station),
+            ("branch = ?", self.branch),
+            ("runs.status = ?", self.status.map(Status::as_str)),
+            ("id < ?", self.before.map(ExecutionId::as_str)),
+        ] {
+            if let Some(value) = value {
+                sql += &format!(" AND {condition}");
+                values.push(value.to_owned().into());
+            }
+        }
+        for (condition, wanted) in [
+            (" AND kind IN ('full', 'import')", self.whole),
+            (" AND kind != 'import'", self.without_imports),
+            (" AND covered", self.with_coverage),
+        ] {
+            sql += if wanted { condition } else { "" };
+        }
+        (sql, values)
+    }
+
+    /// The `FROM` and `WHERE` of a query, with `cases` joined if a case is named.
+    fn source(&self, target: i64) -> (String, impl rusqlite::Params + use<>) {
+        let join = self.case_id.map_or(String::new(), |id| {
+            format!("CROSS JOIN cases ON cases.run = runs.run AND cases.key = {}", case_key(id))
+        });
+        let (conditions, values) = self.conditions();
+        (format!("FROM runs {join} WHERE target = {target}{conditions}"), rusqlite::params_from_iter(values))
+    }
+}
+
+/// One measurement over past runs in one mode on one station, oldest first.
+#[derive(Debug, Clone, Serialize)]
+pub struct Trend {
+    pub case_id: String,
+    pub name: String,
+    pub fixture_mode: RunMode,
+    pub test_name: String,
+    pub points: Vec<Point>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub execution_id: ExecutionId,
+    /// The mean, for a series or a name that a case measured more than once.
+    pub value: Number,
+    pub unit: Option<String>,
+    pub min: Option<Number>,
+    pub max: Option<Number>,
+    pub passed: bool,
+}
+
+/// What `case` adds to the trend of each name that it measured.
+pub fn points_of<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item = (&'a str, Point)> {
+    let mut by_name: IndexMap<&str, Vec<_>> = IndexMap::new();
+    for measurement in &case.measurements {
+        by_name.entry(&measurement.name).or_default().push(measurement);
+    }
+    by_name.into_iter().map(|(name, all)| {
+        let point = Point {
+            execution_id: record.execution_id.clone(),
+            value: Number(all.iter().map(|measurement| measurement.typical()).sum::<f64>() / all.len() as f64),
+            unit: all[0].unit.clone(),
+            min: all[0].min,
+            max: all[0].max,
+            passed: all.iter().all(|measurement| measurement.passed),
+        };
+        (name, point)
+    })
+}
+
+/// What earlier runs in the same mode on the same station say of a case that has failed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct CasePast {
+    pub failed_last_time: bool,
+    /// That last failure was on the code that is being tested now.
+    pub on_same_code: bool,
+    /// It has both passed and failed on some identical code, the present run included.
+    pub was_flaky: bool,
+}
+
+/// The stamps of a results folder around a change of our own that added no result.
+#[derive(Debug, Clone, Default)]
+pub struct OwnChange(Option<String>, Option<String>);
+
+impl OwnChange {
+    pub fn around<T>(store: &Store, target: &TargetKey, change: impl FnOnce() -> T) -> (Self, T) {
+        let folder = store.target_dir("results", target);
+        let (before, made) = (sync::stamp(&folder), change());
+        (Self(before, sync::stamp(&folder)), made)
+    }
+}
+
+impl Index {
+    pub fn new(store: &Store) -> Self {
+        Self { store: store.clone(), db: RefCell::new(None) }
+    }
+
+    /// Newest first.
+    pub fn runs(&self, target: &TargetKey, filter: &Filter, limit: usize) -> Result<Vec<RunRow>> {
+        self.synced(target, |db, target| {
+            let (source, values) = filter.source(target);
+            let case_status = if filter.case_id.is_some() { "cases.status" } else { "NULL" };
+            let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+            let mut query =
+                db.prepare(&format!("SELECT row, {case_status} {source} ORDER BY id DESC LIMIT {limit}"))?;
+            let rows = query.query_map(values, |row| {
+                let case_status = row.get::<_, Option<String>>(1)?.and_then(|word| word.parse().ok());
+                Ok(RunRow { case_status, ..from_json(row, 0)? })
+            })?;
+            rows.collect()
+        })
+    }
+
+    pub fn latest(&self, target: &TargetKey, filter: &Filter) -> Result<Option<RunRow>> {
+        Ok(self.runs(target, filter, 1)?.pop())
+    }
+
+    /// The latest run of each target that has one, newest first.
+    pub fn latest_of_each(&self, test_type: Option<TestType>, filter: &Filter) -> Result<Vec<(TargetKey, RunRow)>> {
+        let mut latest = Vec::new();
+        for target in self.store.stored_targets() {
+            if test_type.is_none_or(|wanted| wanted == target.test_type) {
+                latest.extend(self.latest(&target, filter)?.map(|row| (target, row)));
+            }
+        }
+        latest.sort_by(|a, b| b.1.execution_id.cmp(&a.1.execution_id));
+        Ok(latest)
+    }
+
+    /// The latest full run or import for each mode and station.
+    pub fn latest_by_mode_and_station(&self, target: &TargetKey) -> Result<Vec<RunRow>> {
+        self.synced(target, |db, target| {
+            let (source, values) = Filter { whole: true, ..Filter::default() }.source(target);
+            let mut query = db.prepare(&format!("SELECT row, max(id) {source} GROUP BY mode, station"))?;
+            query.query_map(values, |row| from_json(row, 0))?.collect()
+        })
+    }
+
+    pub fn count(&self, target: &TargetKey, filter: &Filter) -> Result<u64> {
+        let count: i64 = self.synced(target, |db, target| {
+            if filter.case_id.is_none() && filter.conditions().0.is_empty() {
+                return db.query_row("SELECT total FROM targets WHERE target = ?", [target], |row| row.get(0));
+            }
+            let (source, values) = filter.source(target);
+            db.query_row(&format!("SELECT count(*) {source}"), values, |row| row.get(0))
+        })?;
+        Ok(count.unsigned_abs())
+    }
+
+    /// A message for each result file that cannot be read.
+    pub fn damaged(&self, target: &TargetKey) -> Result<Vec<String>> {
+        self.synced(target, |db, target| {
+            db.prepare("SELECT message FROM damaged WHERE target = ?")?.query_map([target], |row| row.get(0))?.collect()
+        })
+    }
+
+    /// The measurements of the newest `runs` runs.
+    pub fn trends(&self, target: &TargetKey, filter: &Filter, runs: usize) -> Result<Vec<Trend>> {
+        self.synced(target, |db, target| {
+            let (source, values) = filter.source(target);
+            let mut query = db.prepare(&format!(
+                "SELECT case_id, name, mode, station, point
+                 FROM (SELECT runs.run, id, mode, station {source} ORDER BY id DESC LIMIT {runs}) AS recent
+                 CROSS JOIN measurements ON measurements.run = recent.run ORDER BY id, measurements.rowid"
+            ))?;
+            let mut trends: IndexMap<(String, String, String, String), Vec<Point>> = IndexMap::new();
+            let mut rows = query.query(values)?;
+            while let Some(row) = rows.next()? {
+                trends.entry(row.try_into()?).or_default().push(from_json(row, 4)?);
+            }
+            trends.retain(|(case_id, ..), _| filter.case_id.is_none_or(|wanted| wanted == case_id));
+            let trends = trends.into_iter().map(|((case_id, name, mode, test_name), points)| {
+                let fixture_mode = mode.parse().unwrap_or(RunMode::Unknown);
+                Trend { case_id, name, fixture_mode, test_name, points }
+            });
+            Ok(trends.collect())
+        })
+    }
+
+    /// The past of each case of `record` that fails now or has ever failed, by its position in `record.cases`.
+    pub fn past_of(&self, record: &RunRecord) -> Result<BTreeMap<usize, CasePast>> {
+        self.synced(&record.target(), |db, target| {
+            let mut ever_failed = HashSet::new();
+            // Steps from key to key, so that the cost does not grow with the number of failed runs.
+            let mut next_key = db.prepare("SELECT min(key) FROM failures WHERE target = ? AND key > ?")?;
+            let mut after = i64::MIN;
+            while let Some(key) = next_key.query_row((target, after), |row| row.get::<_, Option<i64>>(0))? {
+                ever_failed.insert(key);
+                after = key;
+            }
+            let judged = record.cases.iter().enumerate().filter(|(_, case)| {
+                case.status.is_failure() || (!ever_failed.is_empty() && ever_failed.contains(&case_key(&case.id)))
+            });
+            judged.map(|(position, case)| Ok((position, case_past(db, target, record, case)?))).collect()
+        })
+    }
+
+    /// Spares the next query a rescan that `change` alone would cause.
+    pub fn overlook(&self, target: &TargetKey, change: &OwnChange) -> Result<()> {
+        self.with_db(|db| {
+            let folder = Folder { db, store: &self.store, key: target };
+            match folder.known()? {
+                Some((target, stamp)) if stamp == change.0 => folder.set_stamp(target, change.1.clone()),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// Writes the result file, once, and indexes it. A fault in the index does not lose the result.
+    pub fn add_result(&self, record: &RunRecord) -> Result<()> {
+        let (key, path) = (record.target(), self.store.files_of(record).result);
+        let (change, written) = OwnChange::around(&self.store, &key, || files::write_json(&path, record));
+        written.at(&path)?;
+        let _ = self.with_db(|db| {
+            let folder = Folder { db, store: &self.store, key: &key };
+            let transaction = db.unchecked_transaction()?;
+            if let Some((target, stamp)) = folder.known()?
+                && stamp == change.0
+            {
+                folder.insert(target, record)?;
+                folder.set_stamp(target, change.1.clone())?;
+            }
+            transaction.commit()
+        });
+        Ok(())
+    }
+
+    fn synced<T>(&self, key: &TargetKey, query: impl Fn(&Connection, i64) -> rusqlite::Result<T>) -> Result<T> {
+        self.with_db(|db| query(db, Folder { db, store: &self.store, key }.sync()?))
+    }
+
+    /// Tries the file, then a rebuilt file, then memory, so that a read-only folder can still be queried.
+    fn with_db<T>(&self, work: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let attempt = |open: &dyn Fn() -> rusqlite::Result<Connection>| {
+            let db = self.db.take().map_or_else(|| open().and_then(prepare), Ok)?;
+            let answer = work(&db)?;
+            self.db.replace(Some(db));
+            Ok::<T, rusqlite::Error>(answer)
+        };
+        let open_file = || {
+            let _ = files::create_ignored_folder(&self.store.cache_dir());
+            Connection::open(self.path())
+        };
+        attempt(&open_file)
+            .or_else(|_| {
+                let _ = fs::remove_file(self.path());
+                attempt(&open_file)
+            })
+            .or_else(|_| attempt(&Connection::open_in_memory))
+            .at(&self.path())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.store.cache_dir().join("index-1.sqlite")
+    }
+}
+
+fn prepare(mut db: Connection) -> rusqlite::Result<Connection> {
+    db.set_transaction_behavior(TransactionBehavior::Immediate);
+    db.busy_timeout(Duration::from_secs(60))?;
+    // No WAL, which fails on network drives. No syncing, since the result files are the record.
+    db.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;")?;
+    db.execute_batch(sync::TABLES)?;
+    Ok(db)
+}
+
+fn from_json<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?)
+        .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, cause.into()))
+}
+
+fn case_past(db: &Connection, target: i64, record: &RunRecord, case: &Case) -> rusqlite::Result<CasePast> {
+    const ALIKE: &str = "runs.target = :target AND mode = :mode AND station = :station AND runs.id < :id";
+    const FAILURES: &str = "failures CROSS JOIN runs USING (run) WHERE failures.target = :target AND key = :key";
+    const PASSES: &str = "runs CROSS JOIN cases USING (run) WHERE key = :key AND (cases.status = 'passed' OR flaky)";
+    let code = sync::code_of(record);
+    let shared = named_params! {
+        ":target": target,
+        ":mode": record.fixture_mode.as_str(),
+        ":station": record.test_name,
+        ":id": record.execution_id.as_str(),
+        ":key": case_key(&case.id),
+    };
+    let exists = |source: &str, extra: &[(&str, &dyn rusqlite::ToSql)]| {
+        db.prepare_cached(&format!("SELECT 1 FROM {source} AND {ALIKE}"))?.exists(&*[shared, extra].concat())
+    };
+
+    let mut query =
+        db.prepare_cached(&format!("SELECT runs.id, code FROM {FAILURES} AND {ALIKE} ORDER BY failures.id DESC"))?;
+    let last_failure: Option<(String, Option<String>)> = query.query_row(shared, |row| row.try_into()).optional()?;
+    let mut past = CasePast::default();
+    if let Some((since, failed_code)) = &last_failure {
+        let later_pass = format!("{PASSES} AND cases.status = 'passed' AND runs.id > :since");
+        past.failed_last_time = !exists(&later_pass, named_params! {":since": since})?;
+        past.on_same_code = code.is_some() && code == *failed_code;
+    }
+    if case.status.is_failure() && !past.failed_last_time {
+        let passed_on_this_code = exists(&format!("{PASSES} AND code = :code"), named_params! {":code": code})?;
+        past.was_flaky =
+            passed_on_this_code || exists("runs CROSS JOIN cases USING (run) WHERE key = :key AND flaky", &[])?;
+    }
+    Ok(past)
+}

@@ -1,0 +1,200 @@
+//! Keeps the index equal to the result files, without reading a folder that has not changed.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use rusqlite::{Connection, OptionalExtension, params};
+use sha2::{Digest, Sha256};
+
+use super::{RESULT_SUFFIX, Store};
+use crate::record::{CaseStatus, ExecutionId, RunRecord, TargetKey};
+
+/// A change to these tables needs a new file name in `index.rs`, so that two releases can share a project.
+pub const TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS targets (
+        target INTEGER PRIMARY KEY, type TEXT, name TEXT, stamp TEXT, total INTEGER DEFAULT 0, UNIQUE (type, name));
+    CREATE TABLE IF NOT EXISTS runs (
+        run INTEGER PRIMARY KEY, target INTEGER, id TEXT, stamp TEXT, mode TEXT, station TEXT, kind TEXT, status TEXT,
+        branch TEXT, code TEXT, covered INTEGER, row TEXT, UNIQUE (target, id));
+    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, code) WHERE code IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS cases (
+        run INTEGER, key INTEGER, status TEXT, seconds REAL, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS failures (
+        target INTEGER, key INTEGER, id TEXT, run INTEGER, PRIMARY KEY (target, key, id)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS measurements (run INTEGER, case_id TEXT, name TEXT, point TEXT);
+    CREATE INDEX IF NOT EXISTS measurements_by_run ON measurements (run);
+    CREATE TABLE IF NOT EXISTS damaged (target INTEGER, id TEXT, stamp TEXT, message TEXT, PRIMARY KEY (target, id));
+";
+
+/// Overwriting a file leaves its folder's time alone, so this many of the newest are looked at every time.
+const RECENT_FILES: u32 = 30;
+
+/// Changes whenever the file or the folder's listing does.
+pub fn stamp(path: &Path) -> Option<String> {
+    let metadata = fs::metadata(path).ok()?;
+    Some(format!("{}:{}", metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos(), metadata.len()))
+}
+
+/// Stands for a case id, which may be long, in every row.
+pub fn case_key(id: &str) -> i64 {
+    Sha256::digest(id).iter().take(8).fold(0, |key, byte| key << 8 | i64::from(*byte))
+}
+
+/// One target's results folder and its rows.
+pub struct Folder<'a> {
+    pub db: &'a Connection,
+    pub store: &'a Store,
+    pub key: &'a TargetKey,
+}
+
+impl Folder<'_> {
+    pub fn stamp(&self) -> Option<String> {
+        stamp(&self.store.target_dir("results", self.key))
+    }
+
+    /// The target's number, and the folder's stamp when it was last read.
+    pub fn known(&self) -> rusqlite::Result<Option<(i64, Option<String>)>> {
+        let mut query = self.db.prepare_cached("SELECT target, stamp FROM targets WHERE type = ? AND name = ?")?;
+        query.query_row((self.key.test_type.as_str(), &self.key.name), |row| row.try_into()).optional()
+    }
+
+    /// The target's number, once its rows match its files.
+    pub fn sync(&self) -> rusqlite::Result<i64> {
+        let now = self.stamp();
+        if let Some((target, then)) = self.known()?
+            && then == now
+            && self.recent_files_unchanged(target)?
+        {
+            return Ok(target);
+        }
+        let transaction = self.db.unchecked_transaction()?;
+        let names = (self.key.test_type.as_str(), &self.key.name);
+        self.db.execute("INSERT OR IGNORE INTO targets (type, name) VALUES (?, ?)", names)?;
+        let (target, _) = self.known()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        self.rescan(target)?;
+        self.set_stamp(target, now)?;
+        transaction.commit()?;
+        Ok(target)
+    }
+
+    pub fn set_stamp(&self, target: i64, stamp: Option<String>) -> rusqlite::Result<()> {
+        self.db.execute("UPDATE targets SET stamp = ? WHERE target = ?", (stamp, target)).map(drop)
+    }
+
+    fn file_stamp(&self, id: &str) -> Option<String> {
+        stamp(&self.store.target_dir("results", self.key).join(format!("{id}{RESULT_SUFFIX}")))
+    }
+
+    fn recent_files_unchanged(&self, target: i64) -> rusqlite::Result<bool> {
+        let mut query = self.db.prepare_cached(
+            "SELECT id, stamp FROM damaged WHERE target = ?1 UNION ALL
+             SELECT * FROM (SELECT id, stamp FROM runs WHERE target = ?1 ORDER BY id DESC LIMIT ?2)",
+        )?;
+        let files: Vec<(String, Option<String>)> =
+            query.query_map((target, RECENT_FILES), |row| row.try_into())?.collect::<Result<_, _>>()?;
+        Ok(files.into_iter().all(|(id, stamp)| self.file_stamp(&id) == stamp))
+    }
+
+    fn rescan(&self, target: i64) -> rusqlite::Result<()> {
+        let mut query = self.db.prepare("SELECT id, stamp FROM runs WHERE target = ?")?;
+        let mut outdated: HashMap<String, Option<String>> =
+            query.query_map([target], |row| row.try_into())?.collect::<Result<_, _>>()?;
+        let entries = fs::read_dir(self.store.target_dir("results", self.key)).into_iter().flatten().flatten();
+        let ids = entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(RESULT_SUFFIX)?.to_owned()));
+        let mut fresh = Vec::new();
+        for id in ids.filter_map(|id| ExecutionId::try_from(id).ok()) {
+            if outdated.get(id.as_str()).is_some_and(|stamp| *stamp == self.file_stamp(id.as_str())) {
+                outdated.remove(id.as_str());
+            } else {
+                fresh.push(id);
+            }
+        }
+        self.db.execute("DELETE FROM damaged WHERE target = ?", [target])?;
+        self.forget(target, outdated.keys())?;
+        fresh.sort();
+        for id in fresh {
+            let stamp = self.file_stamp(id.as_str());
+            match self.store.read(self.key, &id) {
+                Ok(record) => self.insert(target, &record)?,
+                Err(refusal) => {
+                    let row = (target, id.as_str(), stamp, refusal.message);
+                    self.db.execute("INSERT INTO damaged VALUES (?, ?, ?, ?)", row)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn forget<'a>(&self, target: i64, ids: impl ExactSizeIterator<Item = &'a String>) -> rusqlite::Result<()> {
+        if ids.len() == 0 {
+            return Ok(());
+        }
+        self.db.execute("UPDATE targets SET total = total - ? WHERE target = ?", (ids.len() as i64, target))?;
+        for id in ids {
+            let mut delete = self.db.prepare_cached("DELETE FROM runs WHERE target = ? AND id = ? RETURNING run")?;
+            let run: i64 = delete.query_row((target, id), |row| row.get(0))?;
+            self.db.prepare_cached("DELETE FROM cases WHERE run = ?")?.execute([run])?;
+            self.db.prepare_cached("DELETE FROM measurements WHERE run = ?")?.execute([run])?;
+        }
+        self.db
+            .execute("DELETE FROM failures WHERE target = ? AND run NOT IN (SELECT run FROM runs)", [target])
+            .map(drop)
+    }
+
+    pub fn insert(&self, target: i64, record: &RunRecord) -> rusqlite::Result<()> {
+        let id = record.execution_id.as_str();
+        let row = super::index::RunRow::of(record);
+        let mut insert =
+            self.db.prepare_cached("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        let added = insert.execute(params![
+            target,
+            id,
+            self.file_stamp(id),
+            record.fixture_mode.as_str(),
+            record.test_name,
+            record.kind.as_str(),
+            record.status.as_str(),
+            record.git.branch,
+            code_of(record),
+            record.coverage.is_some(),
+            serde_json::json!(row).to_string(),
+        ])?;
+        if added == 0 {
+            return Ok(());
+        }
+        let run = self.db.last_insert_rowid();
+        self.db.prepare_cached("UPDATE targets SET total = total + 1 WHERE target = ?")?.execute([target])?;
+        let mut add_case = self.db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?, ?)")?;
+        let mut add_failure = self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?)")?;
+        let mut add_measurement = self.db.prepare_cached("INSERT INTO measurements VALUES (?, ?, ?, ?)")?;
+        for case in &record.cases {
+            let key = case_key(&case.id);
+            let status = if was_stopped_from_outside(record, case) { CaseStatus::NotRun } else { case.status };
+            add_case.execute((run, key, status.as_str(), case.duration_seconds, case.flaky))?;
+            if status.is_failure() {
+                add_failure.execute((target, key, id, run))?;
+            }
+            for (name, point) in super::index::points_of(record, case) {
+                add_measurement.execute((run, &case.id, name, serde_json::json!(point).to_string()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A case that someone cancelled says nothing of the code, so its next pass is neither a fix nor luck.
+fn was_stopped_from_outside(record: &RunRecord, case: &crate::record::Case) -> bool {
+    use crate::record::Outcome::{Cancelled, Interrupted};
+    matches!(record.outcome, Cancelled | Interrupted)
+        && case.status == CaseStatus::Error
+        && case.faults.first().is_some_and(|fault| fault.phase.is_none())
+}
+
+/// Equal for two runs if git and the artifacts show that nothing changed between them.
+pub fn code_of(record: &RunRecord) -> Option<String> {
+    let artifacts = record.artifacts.iter().filter_map(|artifact| artifact.sha256.as_deref());
+    let parts: Vec<_> = [record.git.fingerprint.as_deref()?].into_iter().chain(artifacts).collect();
+    Some(hex::encode(Sha256::digest(parts.join(" "))))
+}

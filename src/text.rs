@@ -1,0 +1,58 @@
+//! Small helpers for text that people and agents read.
+
+use serde::Serialize;
+
+/// At most `limit` bytes from the start of `text`, with `…` where it was cut.
+pub fn head(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))])
+}
+
+/// At most `limit` bytes from the end of `text`, with `…` where it was cut.
+pub fn tail(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("…{}", &text[text.ceil_char_boundary(text.len() - limit + '…'.len_utf8())..])
+}
+
+pub fn first_line(text: &str) -> &str {
+    text.trim_start().lines().next().unwrap_or_default()
+}
+
+/// What a program printed, without terminal escapes.
+pub fn printable(bytes: &[u8]) -> String {
+    // The escape stripper would drop tabs, which separate columns in many logs.
+    let columns = String::from_utf8_lossy(bytes).split('\t').map(strip_ansi_escapes::strip_str).collect::<Vec<_>>();
+    columns.join("\t")
+}
+
+/// ` Did you mean …?` for the candidate nearest to `wrong`, or nothing if none is near.
+pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let wrong = head(wrong, 200).to_lowercase();
+    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&wrong, &name.to_lowercase()), name));
+    match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
+        Some((score, name)) if score > 0.7 => format!(" Did you mean `{name}`?"),
+        _ => String::new(),
+    }
+}
+
+/// Ends one of serde's "unknown field `x`, expected one of `a`, `b`" messages with the nearest name.
+pub fn with_nearest_name(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let hint = match quoted.next() {
+        Some(wrong) if message.starts_with("unknown ") => did_you_mean(wrong, quoted),
+        _ => String::new(),
+    };
+    match message.split_once(", expected ") {
+        Some((cause, _)) if !hint.is_empty() => format!("{cause}.{hint}"),
+        _ => format!("{}.", message.trim_end().trim_end_matches('.')),
+    }
+}
+
+/// The word that stands for a unit variant in JSON.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}

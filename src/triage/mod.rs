@@ -1,0 +1,1 @@
+//! What a senior engineer would look up about a failure, without running anything again.
