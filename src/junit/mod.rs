@@ -1,1 +1,56 @@
-//! Reads JUnit XML as a stream.
+//! Reads JUnit XML as a stream. It counts cases and never trusts a header's totals.
+
+mod cases;
+mod location;
+mod xml;
+
+use std::fs::File;
+use std::path::Path;
+
+use self::cases::Report;
+use self::xml::{Document, Node};
+use crate::record::event::Event;
+
+const MAX_BYTES: u64 = 2 << 30;
+
+/// Emits the file's cases and suite-level errors, or nothing at all if any part of it is unusable.
+pub fn read(path: &Path, root: &Path, emit: &mut dyn FnMut(Event)) -> Result<(), String> {
+    let shown = path.strip_prefix(root).unwrap_or(path).display();
+    let events = events_of(path, root).map_err(|problem| format!("{shown} {problem}"))?;
+    events.into_iter().for_each(emit);
+    Ok(())
+}
+
+fn events_of(path: &Path, root: &Path) -> Result<Vec<Event>, Problem> {
+    if path.metadata()?.len() > MAX_BYTES {
+        return Err(Problem::TooLarge(format!("{} GB", MAX_BYTES >> 30)));
+    }
+    let mut document = Document::open(File::open(path)?)?;
+    let mut report = Report::new(root);
+    while let Some(node) = document.next(report.text_in_progress())? {
+        match node {
+            Node::Open(tag) => report.open(&tag)?,
+            Node::Close => report.close(),
+        }
+    }
+    report.finish()
+}
+
+/// Each reads on from the file's name.
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("cannot be read: {0}. Check the path and its permissions.")]
+    Unreadable(#[from] std::io::Error),
+    #[error("is cut off, so none of it counts. The runner stopped before it had written the file: see its output.")]
+    CutOff,
+    #[error("is not JUnit XML: {0}. Have the runner write JUnit XML, whose root is <testsuites> or <testsuite>.")]
+    NotJunit(String),
+    #[error("is not well-formed XML at line {line}: {cause}. Have the runner write the file again.")]
+    Malformed { line: usize, cause: String },
+    #[error("declares the unknown encoding `{0}`. Have the runner write UTF-8.")]
+    UnknownEncoding(String),
+    #[error("is past the limit of {0}. Split the run, or have the runner keep less output.")]
+    TooLarge(String),
+    #[error("nests elements more than {0} deep. Have the runner write flatter suites.")]
+    TooDeep(usize),
+}
