@@ -11,18 +11,38 @@ use sha2::{Digest, Sha256};
 use super::{RESULT_SUFFIX, Store};
 use crate::record::{CaseStatus, ExecutionId, RunRecord, TargetKey};
 
-/// A change to these tables needs a new file name in `index.rs`, so that two releases can share a project.
+/// A change to these tables needs a new file name in `index`, so that two releases can share a project.
 pub const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS targets (
-        target INTEGER PRIMARY KEY, type TEXT, name TEXT, stamp TEXT, total INTEGER DEFAULT 0, UNIQUE (type, name));
+        target INTEGER PRIMARY KEY, type TEXT, name TEXT, stamp TEXT, UNIQUE (type, name));
     CREATE TABLE IF NOT EXISTS runs (
         run INTEGER PRIMARY KEY, target INTEGER, id TEXT, stamp TEXT, mode TEXT, station TEXT, kind TEXT, status TEXT,
         branch TEXT, code TEXT, covered INTEGER, row TEXT, UNIQUE (target, id));
-    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, code) WHERE code IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS runs_by_bench ON runs (target, mode, station, id);
+    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, mode, station, code, id) WHERE code IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS runs_covered ON runs (target, id) WHERE covered;
+    CREATE INDEX IF NOT EXISTS runs_passed ON runs (target, id) WHERE status = 'PASS';
+    CREATE TABLE IF NOT EXISTS totals (
+        target INTEGER, mode TEXT, station TEXT, kind TEXT, status TEXT, branch TEXT, covered INTEGER, total INTEGER,
+        PRIMARY KEY (target, mode, station, kind, status, branch, covered)) WITHOUT ROWID;
+    CREATE TRIGGER IF NOT EXISTS count_run AFTER INSERT ON runs BEGIN
+        INSERT INTO totals VALUES (new.target, new.mode, new.station, new.kind, new.status, new.branch, new.covered, 1)
+        ON CONFLICT DO UPDATE SET total = total + 1;
+    END;
+    CREATE TRIGGER IF NOT EXISTS forget_run AFTER DELETE ON runs BEGIN
+        UPDATE totals SET total = total - 1 WHERE (target, mode, station, kind, status, branch, covered)
+            = (old.target, old.mode, old.station, old.kind, old.status, old.branch, old.covered);
+        DELETE FROM cases WHERE run = old.run;
+        DELETE FROM failures WHERE run = old.run;
+        DELETE FROM measurements WHERE run = old.run;
+    END;
     CREATE TABLE IF NOT EXISTS cases (
         run INTEGER, key INTEGER, status TEXT, seconds REAL, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS flaky_cases ON cases (key, run) WHERE flaky;
     CREATE TABLE IF NOT EXISTS failures (
-        target INTEGER, key INTEGER, id TEXT, run INTEGER, PRIMARY KEY (target, key, id)) WITHOUT ROWID;
+        target INTEGER, mode TEXT, station TEXT, key INTEGER, id TEXT, run INTEGER, code TEXT,
+        PRIMARY KEY (target, mode, station, key, id)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS failures_by_run ON failures (run);
     CREATE TABLE IF NOT EXISTS measurements (run INTEGER, case_id TEXT, name TEXT, point TEXT);
     CREATE INDEX IF NOT EXISTS measurements_by_run ON measurements (run);
     CREATE TABLE IF NOT EXISTS damaged (target INTEGER, id TEXT, stamp TEXT, message TEXT, PRIMARY KEY (target, id));
@@ -112,7 +132,9 @@ impl Folder<'_> {
             }
         }
         self.db.execute("DELETE FROM damaged WHERE target = ?", [target])?;
-        self.forget(target, outdated.keys())?;
+        for id in outdated.keys() {
+            self.db.prepare_cached("DELETE FROM runs WHERE target = ? AND id = ?")?.execute((target, id))?;
+        }
         fresh.sort();
         for id in fresh {
             let stamp = self.file_stamp(id.as_str());
@@ -127,25 +149,9 @@ impl Folder<'_> {
         Ok(())
     }
 
-    fn forget<'a>(&self, target: i64, ids: impl ExactSizeIterator<Item = &'a String>) -> rusqlite::Result<()> {
-        if ids.len() == 0 {
-            return Ok(());
-        }
-        self.db.execute("UPDATE targets SET total = total - ? WHERE target = ?", (ids.len() as i64, target))?;
-        for id in ids {
-            let mut delete = self.db.prepare_cached("DELETE FROM runs WHERE target = ? AND id = ? RETURNING run")?;
-            let run: i64 = delete.query_row((target, id), |row| row.get(0))?;
-            self.db.prepare_cached("DELETE FROM cases WHERE run = ?")?.execute([run])?;
-            self.db.prepare_cached("DELETE FROM measurements WHERE run = ?")?.execute([run])?;
-        }
-        self.db
-            .execute("DELETE FROM failures WHERE target = ? AND run NOT IN (SELECT run FROM runs)", [target])
-            .map(drop)
-    }
-
     pub fn insert(&self, target: i64, record: &RunRecord) -> rusqlite::Result<()> {
         let id = record.execution_id.as_str();
-        let row = super::index::RunRow::of(record);
+        let (row, code) = (super::index::RunRow::of(record), code_of(record));
         let mut insert =
             self.db.prepare_cached("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         let added = insert.execute(params![
@@ -156,8 +162,8 @@ impl Folder<'_> {
             record.test_name,
             record.kind.as_str(),
             record.status.as_str(),
-            record.git.branch,
-            code_of(record),
+            record.git.branch.as_deref().unwrap_or_default(),
+            code,
             record.coverage.is_some(),
             serde_json::json!(row).to_string(),
         ])?;
@@ -165,16 +171,15 @@ impl Folder<'_> {
             return Ok(());
         }
         let run = self.db.last_insert_rowid();
-        self.db.prepare_cached("UPDATE targets SET total = total + 1 WHERE target = ?")?.execute([target])?;
         let mut add_case = self.db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?, ?)")?;
-        let mut add_failure = self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?)")?;
+        let mut add_failure = self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)")?;
         let mut add_measurement = self.db.prepare_cached("INSERT INTO measurements VALUES (?, ?, ?, ?)")?;
         for case in &record.cases {
             let key = case_key(&case.id);
             let status = if was_stopped_from_outside(record, case) { CaseStatus::NotRun } else { case.status };
             add_case.execute((run, key, status.as_str(), case.duration_seconds, case.flaky))?;
             if status.is_failure() {
-                add_failure.execute((target, key, id, run))?;
+                add_failure.execute((target, record.fixture_mode.as_str(), &record.test_name, key, id, run, &code))?;
             }
             for (name, point) in super::index::points_of(record, case) {
                 add_measurement.execute((run, &case.id, name, serde_json::json!(point).to_string()))?;
@@ -185,7 +190,7 @@ impl Folder<'_> {
 }
 
 /// A case that someone cancelled says nothing of the code, so its next pass is neither a fix nor luck.
-fn was_stopped_from_outside(record: &RunRecord, case: &crate::record::Case) -> bool {
+pub fn was_stopped_from_outside(record: &RunRecord, case: &crate::record::Case) -> bool {
     use crate::record::Outcome::{Cancelled, Interrupted};
     matches!(record.outcome, Cancelled | Interrupted)
         && case.status == CaseStatus::Error

@@ -1,1 +1,6 @@
-//! What a senior engineer would look up about a failure, without running anything again.
+//! What an engineer looks up after a failure: its history, its cause, what changed and what covers that.
+
+pub mod coverage;
+pub mod git;
+pub mod groups;
+pub mod history;

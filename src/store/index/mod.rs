@@ -1,17 +1,20 @@
 //! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
 
+mod past;
+
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset};
 use indexmap::IndexMap;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, named_params};
+use rusqlite::{Connection, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::past::CasePast;
 use super::Store;
 use super::sync::{self, Folder, case_key};
 use crate::files;
@@ -19,6 +22,8 @@ use crate::record::{
     Case, CaseStatus, ExecutionId, Kind, Number, Outcome, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
 };
 use crate::refusal::{AtPath, Result};
+
+const WHOLE: &str = "kind IN ('full', 'import')";
 
 pub struct Index {
     store: Store,
@@ -106,14 +111,19 @@ impl<'a> Filter<'a> {
                 values.push(value.to_owned().into());
             }
         }
-        for (condition, wanted) in [
-            (" AND kind IN ('full', 'import')", self.whole),
-            (" AND kind != 'import'", self.without_imports),
-            (" AND covered", self.with_coverage),
-        ] {
-            sql += if wanted { condition } else { "" };
+        for (condition, wanted) in
+            [(WHOLE, self.whole), ("kind != 'import'", self.without_imports), ("covered", self.with_coverage)]
+        {
+            sql.extend(wanted.then(|| format!(" AND {condition}")));
         }
         (sql, values)
+    }
+
+    /// How many runs match if `case_id` and `before` are left aside, without visiting any.
+    fn upper_bound(&self, db: &Connection, target: i64) -> rusqlite::Result<i64> {
+        let (conditions, values) = Self { before: None, ..self.clone() }.conditions();
+        let sql = format!("SELECT coalesce(sum(total), 0) FROM totals AS runs WHERE target = {target}{conditions}");
+        db.query_row(&sql, rusqlite::params_from_iter(values), |row| row.get(0))
     }
 
     /// The `FROM` and `WHERE` of a query, with `cases` joined if a case is named.
@@ -166,16 +176,6 @@ pub fn points_of<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item =
     })
 }
 
-/// What earlier runs in the same mode on the same station say of a case that has failed.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct CasePast {
-    pub failed_last_time: bool,
-    /// That last failure was on the code that is being tested now.
-    pub on_same_code: bool,
-    /// It has both passed and failed on some identical code, the present run included.
-    pub was_flaky: bool,
-}
-
 /// The stamps of a results folder around a change of our own that added no result.
 #[derive(Debug, Clone, Default)]
 pub struct OwnChange(Option<String>, Option<String>);
@@ -196,6 +196,9 @@ impl Index {
     /// Newest first.
     pub fn runs(&self, target: &TargetKey, filter: &Filter, limit: usize) -> Result<Vec<RunRow>> {
         self.synced(target, |db, target| {
+            if filter.upper_bound(db, target)? == 0 {
+                return Ok(Vec::new());
+            }
             let (source, values) = filter.source(target);
             let case_status = if filter.case_id.is_some() { "cases.status" } else { "NULL" };
             let limit = i64::try_from(limit).unwrap_or(i64::MAX);
@@ -228,16 +231,19 @@ impl Index {
     /// The latest full run or import for each mode and station.
     pub fn latest_by_mode_and_station(&self, target: &TargetKey) -> Result<Vec<RunRow>> {
         self.synced(target, |db, target| {
-            let (source, values) = Filter { whole: true, ..Filter::default() }.source(target);
-            let mut query = db.prepare(&format!("SELECT row, max(id) {source} GROUP BY mode, station"))?;
-            query.query_map(values, |row| from_json(row, 0))?.collect()
+            let mut query = db.prepare(&format!(
+                "SELECT (SELECT row FROM runs WHERE target = ?1 AND mode = totals.mode AND station = totals.station
+                         AND {WHOLE} ORDER BY id DESC LIMIT 1)
+                 FROM totals WHERE target = ?1 AND {WHOLE} AND total > 0 GROUP BY mode, station"
+            ))?;
+            query.query_map([target], |row| from_json(row, 0))?.collect()
         })
     }
 
     pub fn count(&self, target: &TargetKey, filter: &Filter) -> Result<u64> {
         let count: i64 = self.synced(target, |db, target| {
-            if filter.case_id.is_none() && filter.conditions().0.is_empty() {
-                return db.query_row("SELECT total FROM targets WHERE target = ?", [target], |row| row.get(0));
+            if filter.case_id.is_none() && filter.before.is_none() {
+                return filter.upper_bound(db, target);
             }
             let (source, values) = filter.source(target);
             db.query_row(&format!("SELECT count(*) {source}"), values, |row| row.get(0))
@@ -277,20 +283,7 @@ impl Index {
 
     /// The past of each case of `record` that fails now or has ever failed, by its position in `record.cases`.
     pub fn past_of(&self, record: &RunRecord) -> Result<BTreeMap<usize, CasePast>> {
-        self.synced(&record.target(), |db, target| {
-            let mut ever_failed = HashSet::new();
-            // Steps from key to key, so that the cost does not grow with the number of failed runs.
-            let mut next_key = db.prepare("SELECT min(key) FROM failures WHERE target = ? AND key > ?")?;
-            let mut after = i64::MIN;
-            while let Some(key) = next_key.query_row((target, after), |row| row.get::<_, Option<i64>>(0))? {
-                ever_failed.insert(key);
-                after = key;
-            }
-            let judged = record.cases.iter().enumerate().filter(|(_, case)| {
-                case.status.is_failure() || (!ever_failed.is_empty() && ever_failed.contains(&case_key(&case.id)))
-            });
-            judged.map(|(position, case)| Ok((position, case_past(db, target, record, case)?))).collect()
-        })
+        self.synced(&record.target(), |db, target| past::of(db, target, record))
     }
 
     /// Spares the next query a rescan that `change` alone would cause.
@@ -349,7 +342,7 @@ impl Index {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.cache_dir().join("index-1.sqlite")
+        self.store.cache_dir().join("index-2.sqlite")
     }
 }
 
@@ -365,37 +358,4 @@ fn prepare(mut db: Connection) -> rusqlite::Result<Connection> {
 fn from_json<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?)
         .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, cause.into()))
-}
-
-fn case_past(db: &Connection, target: i64, record: &RunRecord, case: &Case) -> rusqlite::Result<CasePast> {
-    const ALIKE: &str = "runs.target = :target AND mode = :mode AND station = :station AND runs.id < :id";
-    const FAILURES: &str = "failures CROSS JOIN runs USING (run) WHERE failures.target = :target AND key = :key";
-    const PASSES: &str = "runs CROSS JOIN cases USING (run) WHERE key = :key AND (cases.status = 'passed' OR flaky)";
-    let code = sync::code_of(record);
-    let shared = named_params! {
-        ":target": target,
-        ":mode": record.fixture_mode.as_str(),
-        ":station": record.test_name,
-        ":id": record.execution_id.as_str(),
-        ":key": case_key(&case.id),
-    };
-    let exists = |source: &str, extra: &[(&str, &dyn rusqlite::ToSql)]| {
-        db.prepare_cached(&format!("SELECT 1 FROM {source} AND {ALIKE}"))?.exists(&*[shared, extra].concat())
-    };
-
-    let mut query =
-        db.prepare_cached(&format!("SELECT runs.id, code FROM {FAILURES} AND {ALIKE} ORDER BY failures.id DESC"))?;
-    let last_failure: Option<(String, Option<String>)> = query.query_row(shared, |row| row.try_into()).optional()?;
-    let mut past = CasePast::default();
-    if let Some((since, failed_code)) = &last_failure {
-        let later_pass = format!("{PASSES} AND cases.status = 'passed' AND runs.id > :since");
-        past.failed_last_time = !exists(&later_pass, named_params! {":since": since})?;
-        past.on_same_code = code.is_some() && code == *failed_code;
-    }
-    if case.status.is_failure() && !past.failed_last_time {
-        let passed_on_this_code = exists(&format!("{PASSES} AND code = :code"), named_params! {":code": code})?;
-        past.was_flaky =
-            passed_on_this_code || exists("runs CROSS JOIN cases USING (run) WHERE key = :key AND flaky", &[])?;
-    }
-    Ok(past)
 }

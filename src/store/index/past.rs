@@ -1,0 +1,104 @@
+//! What earlier runs in the same mode on the same station say of a run's cases. No query reads all of them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use rusqlite::{Connection, OptionalExtension, Result, ToSql};
+
+use crate::record::{Case, CaseStatus, RunRecord};
+use crate::store::sync::{case_key, code_of, was_stopped_from_outside};
+
+const BENCH: &str = "target = ?1 AND mode = ?2 AND station = ?3";
+/// How many failures of a case, and how many runs of one state of the code, are searched for a sign of flakiness.
+const WINDOW: u32 = 100;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct CasePast {
+    pub failed_last_time: bool,
+    /// That last failure was on the code that is being tested now.
+    pub on_same_code: bool,
+    /// For a case that fails now.
+    pub passed_on_this_code: bool,
+    /// For a case that fails now but not last time: it has both passed and failed on some identical code.
+    pub was_flaky: bool,
+}
+
+struct Earlier<'a> {
+    db: &'a Connection,
+    target: i64,
+    record: &'a RunRecord,
+    code: Option<String>,
+}
+
+pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<usize, CasePast>> {
+    let earlier = Earlier { db, target, record, code: code_of(record) };
+    let ever_failed = earlier.ever_failed()?;
+    let judged = record.cases.iter().enumerate().filter(|(_, case)| match case.status {
+        CaseStatus::Passed => !ever_failed.is_empty() && ever_failed.contains(&case_key(&case.id)),
+        status => status.is_failure(),
+    });
+    judged.map(|(position, case)| Ok((position, earlier.past_of(case)?))).collect()
+}
+
+impl Earlier<'_> {
+    /// Steps from key to key, so that the cost does not grow with the number of failed runs.
+    fn ever_failed(&self) -> Result<HashSet<i64>> {
+        let sql = format!("SELECT key FROM failures WHERE {BENCH} AND key > ?4 ORDER BY key LIMIT 1");
+        let mut query = self.db.prepare_cached(&sql)?;
+        let (mut keys, mut after) = (HashSet::new(), i64::MIN);
+        let (mode, station) = (self.record.fixture_mode.as_str(), &self.record.test_name);
+        while let Some(key) = query.query_row((self.target, mode, station, after), |row| row.get(0)).optional()? {
+            keys.insert(key);
+            after = key;
+        }
+        Ok(keys)
+    }
+
+    fn past_of(&self, case: &Case) -> Result<CasePast> {
+        let (key, fails) = (case_key(&case.id), case.status.is_failure());
+        let failures = self.failures(key, if fails { WINDOW } else { 1 })?;
+        let mut past = CasePast::default();
+        if let Some((since, failed_code)) = failures.first() {
+            let later_pass = "runs INDEXED BY runs_by_bench CROSS JOIN cases USING (run) WHERE id > ?6";
+            past.failed_last_time = !self.exists(later_pass, "cases.status = 'passed'", key, since)?;
+            past.on_same_code = self.code.is_some() && self.code == *failed_code;
+        }
+        if fails && !was_stopped_from_outside(self.record, case) {
+            past.passed_on_this_code = self.passed_on(self.code.as_deref(), key)?;
+        }
+        if fails && !past.failed_last_time {
+            past.was_flaky = self.exists("cases CROSS JOIN runs USING (run) WHERE ?6", "flaky", key, &true)?;
+            for code in failures.iter().map(|(_, code)| code.as_deref()).collect::<HashSet<_>>() {
+                past.was_flaky = past.was_flaky || self.passed_on(code, key)?;
+            }
+        }
+        Ok(past)
+    }
+
+    /// The execution id and code of the latest failures of a case, newest first.
+    fn failures(&self, key: i64, limit: u32) -> Result<Vec<(String, Option<String>)>> {
+        let sql =
+            format!("SELECT id, code FROM failures WHERE {BENCH} AND id < ?4 AND key = ?5 ORDER BY id DESC LIMIT ?6");
+        self.db.prepare_cached(&sql)?.query_map(self.values(key, &limit), |row| row.try_into())?.collect()
+    }
+
+    fn passed_on(&self, code: Option<&str>, key: i64) -> Result<bool> {
+        let Some(code) = code else { return Ok(false) };
+        let recent = format!(
+            "(SELECT run, target, mode, station, id FROM runs INDEXED BY runs_by_code
+              WHERE {BENCH} AND code = ?6 AND id < ?4 ORDER BY id DESC LIMIT {WINDOW})
+             CROSS JOIN cases USING (run) WHERE true"
+        );
+        self.exists(&recent, "(cases.status = 'passed' OR flaky)", key, &code)
+    }
+
+    /// Whether an earlier run among `source`, which uses `extra` as `?6`, has the case in a state that fits `wanted`.
+    fn exists(&self, source: &str, wanted: &str, key: i64, extra: &dyn ToSql) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {source} AND {BENCH} AND id < ?4 AND key = ?5 AND {wanted}");
+        self.db.prepare_cached(&sql)?.exists(self.values(key, extra))
+    }
+
+    fn values<'a>(&'a self, key: i64, extra: &'a dyn ToSql) -> impl rusqlite::Params + 'a {
+        let RunRecord { fixture_mode, test_name, execution_id, .. } = self.record;
+        (self.target, fixture_mode.as_str(), test_name, execution_id.as_str(), key, extra)
+    }
+}

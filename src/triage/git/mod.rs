@@ -1,0 +1,140 @@
+//! What git knows of the project. Nothing here changes the user's index, branches or files.
+
+mod snapshot;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use glob::{MatchOptions, Pattern};
+
+pub use self::snapshot::Snapshot;
+use crate::process;
+use crate::record::Git;
+use crate::registry::paths;
+use crate::store::Store;
+
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const CACHE_FOLDERS: [&str; 3] = ["__pycache__", ".pytest_cache", ".hypothesis"];
+/// What a store writes, for one whose folder is the project root itself.
+const STORE_AREAS: [&str; 6] = ["results", "markdown", "pandocs", "attachments", "coverage", "notes"];
+/// A git hook exports these, and they would point every command at its repository.
+const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_LITERAL_PATHSPECS"];
+const SECRET_NAMES: [&str; 22] = [
+    ".env",
+    ".env.*",
+    "*.env",
+    ".envrc",
+    ".netrc",
+    "_netrc",
+    ".npmrc",
+    ".pypirc",
+    "*.pem",
+    "*.key",
+    "*.p12",
+    "*.pfx",
+    "*.jks",
+    "*.keystore",
+    "*.creds",
+    "id_rsa*",
+    "id_ecdsa*",
+    "id_ed25519*",
+    "*credentials*",
+    "*secret*",
+    "*password*",
+    "*token*",
+];
+/// `tokenizer.py` is code, whatever its name suggests.
+const SOURCE_EXTENSIONS: [&str; 12] = ["py", "c", "h", "cc", "cpp", "hpp", "rs", "go", "js", "ts", "java", "cs"];
+const ANY_CASE: MatchOptions =
+    MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
+
+/// The state of the code, for a result. `generated` are globs of files that runs write, which are not code.
+pub fn snapshot(store: &Store, generated: &[String]) -> Git {
+    Repository::of(store, generated).and_then(|repository| repository.snapshot().ok()).unwrap_or_default().git
+}
+
+/// Paths are relative to the top of the work tree, unless a name says otherwise.
+pub struct Repository {
+    top: PathBuf,
+    /// The project root: empty, or ending in `/`.
+    prefix: String,
+    own_folders: Vec<String>,
+    generated: Vec<Pattern>,
+}
+
+impl Repository {
+    /// Starts no process.
+    pub fn of(store: &Store, generated: &[String]) -> Option<Self> {
+        let top = store.root.ancestors().find(|folder| folder.join(".git").exists())?;
+        let below = store.root.strip_prefix(top).ok()?;
+        let prefix: String = below.iter().map(|part| format!("{}/", part.display())).collect();
+        let from_top = |path: &Path| paths::inside(top, &path.to_string_lossy());
+        let mut own_folders: Vec<_> = [store.dir(), store.docs_dir()].iter().filter_map(|dir| from_top(dir)).collect();
+        let count = own_folders.len();
+        own_folders.retain(|folder| folder != "." && !prefix.starts_with(&format!("{folder}/")));
+        if own_folders.len() < count {
+            own_folders.extend(STORE_AREAS.iter().filter_map(|area| from_top(&store.dir().join(area))));
+        }
+        let generated = generated.iter().filter_map(|glob| paths::inside(&store.root, glob));
+        let generated = generated.filter_map(|glob| Pattern::new(&(Pattern::escape(&prefix) + &glob)).ok()).collect();
+        Some(Self { top: top.to_owned(), prefix, own_folders, generated })
+    }
+
+    fn is_generated(&self, path: &str) -> bool {
+        self.own_folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/')))
+            || path.split('/').any(|part| CACHE_FOLDERS.contains(&part))
+            || self.generated.iter().any(|glob| glob.matches_with(path, ANY_CASE))
+    }
+
+    /// The end of a command line that spares git a walk through every stored result.
+    fn without_own_folders(&self) -> impl Iterator<Item = String> {
+        let excluded = self.own_folders.iter().map(|folder| format!(":(exclude,literal){folder}"));
+        ["--".to_owned(), ".".to_owned()].into_iter().chain(excluded)
+    }
+
+    fn git(&self, args: &[&str]) -> io::Result<Command> {
+        let mut command = process::tool("git")?;
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        // A file monitor is a daemon, which would count as something that the tests left running.
+        let settings = ["core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false", "core.safecrlf=false"];
+        command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(args);
+        command.current_dir(&self.top).env("GIT_OPTIONAL_LOCKS", "0");
+        Ok(command)
+    }
+
+    fn ask(&self, args: &[&str]) -> io::Result<String> {
+        output(&mut self.git(args)?, &[])
+    }
+}
+
+fn output(command: &mut Command, input: &[u8]) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&process::capture(command, input, TIME_LIMIT)?.success()?).into_owned())
+}
+
+/// Whether a file's name says that it holds keys or passwords, so that its content is never shown.
+pub fn looks_secret(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_source = name.rsplit_once('.').is_some_and(|(stem, extension)| {
+        SOURCE_EXTENSIONS.contains(&extension) && !["secrets", "credentials"].iter().any(|word| stem.ends_with(word))
+    });
+    !is_source && SECRET_NAMES.iter().flat_map(|glob| Pattern::new(glob)).any(|glob| glob.matches_with(name, ANY_CASE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::looks_secret;
+
+    #[test]
+    fn secret_files_are_told_from_code_by_name() {
+        for path in [".env", "lab/.env.local", "keys/Signing.PEM", "api_token.txt", "src/arduino_secrets.h"] {
+            assert!(looks_secret(path), "{path}");
+        }
+        for path in ["src/tokenizer.py", "tests/test_password.py", "environment.yml", "secret/readme.md"] {
+            assert!(!looks_secret(path), "{path}");
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Puts failures with one cause together, so that a lost board reads as one problem.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::record::Failure;
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Group {
+    /// That of the first case.
+    pub message: String,
+    /// Null where the cases failed in different places.
+    pub location: Option<String>,
+    pub case_ids: Vec<String>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Cause<'a> {
+    /// A location and the kind of exception raised there.
+    Place(&'a str, &'a str),
+    /// Words that mean the same wherever they were raised.
+    Words(String),
+    /// An assertion without a location, which only its whole text identifies.
+    Text(&'a str),
+}
+
+/// Largest first, then in the order of the run.
+pub fn of(failures: &[Failure]) -> Vec<Group> {
+    let by_place = merge(failures.iter().map(|failure| {
+        let cause = match &failure.location {
+            Some(location) => Cause::Place(location, exception(&failure.message).unwrap_or_default()),
+            None => words(&failure.message).map_or(Cause::Text(&failure.message), Cause::Words),
+        };
+        (cause, vec![failure])
+    }));
+    let by_words =
+        merge(by_place.into_iter().map(|(place, all)| (words(&all[0].message).map_or(place, Cause::Words), all)));
+    let mut groups: Vec<_> = by_words
+        .into_values()
+        .map(|all| Group {
+            message: all[0].message.clone(),
+            location: all[0].location.clone().filter(|_| all.iter().all(|one| one.location == all[0].location)),
+            case_ids: all.iter().map(|failure| failure.id.clone()).collect(),
+        })
+        .collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.case_ids.len()));
+    groups
+}
+
+fn merge<'a>(parts: impl Iterator<Item = (Cause<'a>, Vec<&'a Failure>)>) -> IndexMap<Cause<'a>, Vec<&'a Failure>> {
+    let mut merged: IndexMap<_, Vec<_>> = IndexMap::new();
+    for (cause, failures) in parts {
+        merged.entry(cause).or_default().extend(failures);
+    }
+    merged
+}
+
+/// The `OSError` of `OSError: no such device`. Pytest names `AssertionError` only sometimes, so that counts as none.
+fn exception(message: &str) -> Option<&str> {
+    let name = text::first_line(message).split(": ").next()?;
+    let is_name = name.chars().all(|letter| letter.is_alphanumeric() || "._:".contains(letter));
+    (is_name && !name.is_empty() && name != "AssertionError").then_some(name)
+}
+
+/// The first line without its numbers. Nothing for an assertion: `assert 1 == 2` in two places is two problems.
+fn words(message: &str) -> Option<String> {
+    let line = text::first_line(message).to_lowercase();
+    let is_assertion = ["assert", "expect", "value of", "failed: did not", "measurement", "out of limits"]
+        .iter()
+        .any(|start| line.starts_with(start) || line.split([' ', '.']).any(|word| word.starts_with("assertion")));
+    if is_assertion || !line.contains(' ') {
+        return None;
+    }
+    let parts = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let wording = parts.filter(|part| !part.is_empty() && !part.starts_with(|letter: char| letter.is_ascii_digit()));
+    Some(wording.collect::<Vec<_>>().join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::record::{Failure, FailureHistory};
+
+    fn sizes(failures: &[(&str, Option<&str>)]) -> Vec<usize> {
+        let failure = |&(message, location): &(&str, Option<&str>)| Failure {
+            id: String::new(),
+            message: message.into(),
+            location: location.map(Into::into),
+            frames: Vec::new(),
+            history: FailureHistory::New,
+        };
+        super::of(&failures.iter().map(failure).collect::<Vec<_>>()).iter().map(|group| group.case_ids.len()).collect()
+    }
+
+    #[test]
+    fn one_place_is_one_cause_for_each_kind_of_exception() {
+        let place = Some("a.py:3");
+        let failures = ["OSError: gone", "KeyError: 'a'", "KeyError: 'b'", "assert 1", "AssertionError: assert 'x'"];
+        assert_eq!(sizes(&failures.map(|message| (message, place))), [2, 2, 1]);
+    }
+
+    #[test]
+    fn one_message_is_one_cause_wherever_it_is_raised() {
+        let first = ("TimeoutError: no reply from 0x1f after 1.02 s", Some("a.py:3"));
+        assert_eq!(sizes(&[first, ("TimeoutError: no reply from 0x20 after 3.5 s", None)]), [2]);
+        assert_eq!(sizes(&[("OSError: COM3 is gone", Some("a.py:3")), ("OSError: COM4 is gone", None)]), [1, 1]);
+    }
+
+    #[test]
+    fn equal_assertions_in_two_places_are_two_causes() {
+        for message in ["assert 1 == 2", "Expected equality of these values:", "Failed: DID NOT RAISE", "KeyError"] {
+            assert_eq!(sizes(&[(message, Some("a.py:3")), (message, Some("a.py:9"))]), [1, 1], "{message}");
+        }
+    }
+}
