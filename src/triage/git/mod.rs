@@ -1,5 +1,6 @@
 //! What git knows of the project. Nothing here changes the user's index, branches or files.
 
+mod diff;
 mod snapshot;
 
 use std::io;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use glob::{MatchOptions, Pattern};
 
+pub use self::diff::{Change, ChangeKind, Comparison};
 pub use self::snapshot::Snapshot;
 use crate::process;
 use crate::record::Git;

@@ -119,6 +119,14 @@ impl Repository {
 }
 
 impl Dirty {
+    pub fn why_left_out(&self) -> &'static str {
+        if self.opaque {
+            "a repository of its own, or a name that is not UTF-8"
+        } else {
+            "too large, or one of too many"
+        }
+    }
+
     /// One entry of `git status --porcelain=v2`.
     fn parse(entry: &str) -> Option<Self> {
         let fields_before_path = match entry.split_once(' ')?.0 {
