@@ -2,6 +2,7 @@
 
 pub mod index;
 pub mod notes;
+pub mod prune;
 mod sync;
 
 use std::fs;
@@ -30,6 +31,8 @@ pub struct RunFiles {
     pub log: PathBuf,
     pub diagnosis: PathBuf,
     pub markdown: PathBuf,
+    /// A folder: the Markdown report's pictures.
+    pub plots: PathBuf,
     pub docx: PathBuf,
     pub html: PathBuf,
     /// A folder: attachments, long series and collected files.
@@ -78,6 +81,7 @@ impl Store {
             log: path("results", "_test.log"),
             diagnosis: path("results", "_diagnosis.json"),
             markdown: path("markdown", "_result.md"),
+            plots: path("markdown", "_plots"),
             docx: path("pandocs", "_result.docx"),
             html: path("pandocs", "_result.html"),
             attachments: path("attachments", ""),

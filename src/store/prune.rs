@@ -1,0 +1,1 @@
+//! Removes old runs, when asked to.
