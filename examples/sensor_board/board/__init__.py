@@ -1,0 +1,1 @@
+"""Models of a small sensor board's interfaces, exact enough to get things wrong the way hardware does."""
