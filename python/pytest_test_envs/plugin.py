@@ -1,0 +1,85 @@
+"""The fixtures, the markers and the HIL gate. With the wheel installed, they also work under plain pytest."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Callable
+
+import pytest
+
+from . import gate
+from .ct_result import CaseRecord, CtResult
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .order import Order
+
+ORDER: pytest.StashKey[Order] = pytest.StashKey()
+"""On the config, when test-envs runs pytest."""
+RECORD: pytest.StashKey[Callable[[], CaseRecord | None]] = pytest.StashKey()
+"""On the config, when test-envs runs pytest: gives the record of the running case."""
+RESERVED_FOR_HIL: pytest.StashKey[bool] = pytest.StashKey()
+CT_RESULT: pytest.StashKey[CtResult] = pytest.StashKey()
+_MODE: pytest.StashKey[str] = pytest.StashKey()
+_OBEYS_CT_MARKER: pytest.StashKey[bool] = pytest.StashKey()
+
+_MARKERS = (
+    "ct(test_id, category, fixture_id, fixture_mode, test_prompt): the TEST ID that this case belongs to",
+    "hil: needs hardware, so it is skipped outside a HIL run",
+    "hardware: the same as hil",
+)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    order = config.stash.get(ORDER, None)
+    mode = order.mode if order else _mode_asked_for(config)
+    if mode == "hil" and not gate.is_open():
+        raise pytest.UsageError(gate.CLOSED)
+    config.stash[_MODE] = mode or "mock"
+    config.stash[_OBEYS_CT_MARKER] = order.is_scope if order else mode is None
+
+
+def _mode_asked_for(config: pytest.Config) -> str | None:
+    mode = os.environ.get("TEST_FIXTURE_MODE", "").strip().lower()
+    if mode not in ("", "mock", "hil"):
+        raise pytest.UsageError(f"TEST_FIXTURE_MODE must be mock or hil, not {mode!r}.")
+    option = config.getoption("--fixture-mode", None)
+    return mode or (option if option in ("mock", "hil") else None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    settings = item.config.stash
+    if settings[_MODE] != "hil":
+        is_reserved = RESERVED_FOR_HIL in item.stash
+        reason = gate.RESERVED if is_reserved else gate.reason_to_skip(item.iter_markers(), settings[_OBEYS_CT_MARKER])
+        if reason:
+            raise pytest.skip.Exception(reason, _use_item_location=True)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Reached only if the test's body raised nothing."""
+    __tracebackhide__ = True
+    if CT_RESULT in item.stash and (failure := item.stash[CT_RESULT].take_failure()):
+        raise failure
+
+
+@pytest.fixture(scope="session")
+def fixture_mode(pytestconfig: pytest.Config) -> str:
+    """The run's mode: "mock" or "hil"."""
+    return pytestconfig.stash[_MODE]
+
+
+@pytest.fixture
+def ct_result(request: pytest.FixtureRequest) -> Iterator[CtResult]:
+    """Records measurements with limits, metrics, statistics, attachments and devices."""
+    __tracebackhide__ = True
+    running_record = request.config.stash.get(RECORD, None)
+    result = request.node.stash[CT_RESULT] = CtResult(running_record() if running_record else None)
+    yield result
+    if failure := result.take_failure():
+        raise failure

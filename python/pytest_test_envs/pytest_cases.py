@@ -1,0 +1,157 @@
+"""Reports each case as pytest runs it.
+
+Reports are read as they are made, not as they are logged: plugins that retry hold them back, or log only some.
+"""
+
+from __future__ import annotations
+
+import traceback
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import faults, plugin, text
+from .attempt import Attempt
+from .ct_result import CaseRecord, OutOfLimitsError
+from .pytest_collection import case_id_of, skip_reason
+
+if TYPE_CHECKING:
+    from collections.abc import Generator
+
+    from .channel import Events
+    from .coverage_run import CoverageRun
+    from .order import Order
+    from .stopping import Stopper
+
+
+class Cases:
+    def __init__(
+        self, config: pytest.Config, order: Order, events: Events, stopper: Stopper, coverage: CoverageRun | None
+    ) -> None:
+        self._config = config
+        self._order = order
+        self._events = events
+        self._stopper = stopper
+        self._coverage = coverage
+        self._item: pytest.Item | None = None
+        self._attempt: Attempt | None = None
+        self._is_watched = False
+        self._record: CaseRecord | None = None
+        self._holder: object = None
+        config.stash[plugin.RECORD] = self.record
+        stopper.on_stop.append(self.send_dicts)
+
+    def record(self) -> CaseRecord | None:
+        if self._attempt and not self._record:
+            self._record = CaseRecord(self._events, self._attempt.id, self._order.attachments_dir)
+        return self._record
+
+    def send_dicts(self) -> None:
+        item = self._item
+        if self._holder is None and item:
+            self._holder = (getattr(item, "funcargs", None) or {}).get("ct_result")
+            if self._holder is None and plugin.CT_RESULT in item.stash:
+                self._holder = item.stash[plugin.CT_RESULT]
+        if self._holder is not None and (record := self.record()):
+            record.dicts(self._holder)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._item, self._is_watched = item, False
+        if self._stopper.is_stopping:
+            item.session.shouldstop = "stopped by test-envs"
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
+        if self._stopper.is_stopping:
+            raise item.session.Interrupted("stopped by test-envs")
+        if self._attempt:  # A plugin retries it without a report of the first try.
+            self._attempt.conclude("failed")
+            self._end(None)
+        self._item, self._is_watched = item, True
+        self._begin(item)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        outcome = yield
+        if self._is_watched and outcome.excinfo is None:
+            self._take(outcome.get_result(), call.excinfo.value if call.excinfo else None)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """For a case that a plugin ran elsewhere, as pytest-forked does."""
+        if not self._is_watched and self._item:
+            if not self._attempt:
+                self._begin(self._item)
+            self._take(report, None)
+
+    def tear_down_interrupted(self, error: BaseException) -> None:
+        """unittest skips `tearDown` and cleanups after a KeyboardInterrupt, and they may switch the bench off."""
+        case = getattr(self._item, "_testcase", None) or getattr(self._item, "_instance", None)
+        if self._attempt and hasattr(case, "doCleanups"):
+            try:
+                if "_callTestMethod" in faults.function_names(error):
+                    _callTearDown(case)
+            except Exception:
+                traceback.print_exc()
+            case.doCleanups()  # type: ignore[union-attr]
+
+    def _begin(self, item: pytest.Item) -> None:
+        self._attempt = Attempt(self._events, case_id_of(item))
+        if self._coverage:
+            self._coverage.switch_to(self._attempt.id)
+
+    def _take(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        attempt, item, phase = self._attempt, self._item, report.when
+        if attempt is None or item is None:
+            return
+        if report.outcome not in ("passed", "skipped"):
+            is_failure = phase == "call" or isinstance(error, OutOfLimitsError)
+            known_phase = phase if phase in ("setup", "teardown") else "call"
+            attempt.fail("failed" if is_failure else "error", known_phase, _fault(item, report, error))
+        elif report.outcome == "skipped":
+            if hasattr(report, "wasxfail"):
+                attempt.conclude("xfailed", report.wasxfail.removeprefix("reason: "))
+            else:
+                attempt.conclude("skipped", skip_reason(report))
+        elif phase == "call":
+            attempt.conclude("passed")
+        self.send_dicts()
+        if phase not in ("setup", "call"):
+            self._end(report)
+
+    def _end(self, report: pytest.TestReport | None) -> None:
+        attempt, item = self._attempt, self._item
+        if attempt is None or item is None:
+            return
+        if plugin.CT_RESULT in item.stash:
+            # A fixture that outlasts `ct_result` may have measured in its own teardown.
+            if failure := item.stash[plugin.CT_RESULT].take_failure():
+                attempt.fail("failed", "teardown", failure.fault)
+            del item.stash[plugin.CT_RESULT]
+        self._attempt = self._record = self._holder = None
+        # The case in progress at a stop stays open, even if it swallowed the interrupt.
+        if not self._stopper.is_stopping:
+            attempt.end(report.capstdout + report.capstderr if report and attempt.fault_count else None)
+        if self._coverage:
+            self._coverage.switch_to("")
+
+
+def _callTearDown(case: Any) -> None:  # noqa: N802 - the name by which a stop knows a teardown
+    case.tearDown()
+
+
+def _fault(item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> faults.Fault:
+    if isinstance(error, OutOfLimitsError):
+        return error.fault
+    if error is not None and not isinstance(error, pytest.FixtureLookupError):
+        subtest = getattr(getattr(item, "_testcase", None), "_subtest", None)
+        fault = faults.of_exception(error, f"{text.words(subtest._subDescription())} " if subtest else "")
+    else:
+        details = report.longreprtext
+        message = getattr(report.longrepr, "errorstring", None) or details
+        fault = faults.saying(message.partition("\n available fixtures")[0], details)
+    if not fault.get("location") and item.location[1] is not None:
+        fault["location"] = f"{case_id_of(item).partition('::')[0]}:{item.location[1] + 1}"
+    return fault

@@ -1,0 +1,134 @@
+"""Holds pytest's collection to the order, and reports what was collected."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import faults, places, plugin, text
+from .order import PathSet
+from .selection import Selection
+
+if TYPE_CHECKING:
+    from collections.abc import Generator, Sequence
+
+    from .channel import Events
+    from .order import Order
+
+CASE_ID: pytest.StashKey[str] = pytest.StashKey()
+
+# The modules and functions of pytest that deselect, and the option that each acts on.
+_DESELECTORS = {
+    "deselect_by_keyword": "keyword",
+    "deselect_by_mark": "markexpr",
+    "_pytest.main": "deselect",
+    "_pytest.cacheprovider": "lf",
+    "_pytest.stepwise": "stepwise",
+}
+
+
+def node_id(node: pytest.Item | pytest.Collector) -> str:
+    """pytest's node id, but from the project root, which need not be pytest's rootdir."""
+    _, separator, name = node.nodeid.partition("::")
+    if "@" in name and getattr(node.config.option, "loadgroup", False) and node.get_closest_marker("xdist_group"):
+        name = name.rpartition("@")[0]
+    return places.relative(str(node.path)) + separator + name
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The project's own exception, where pytest has wrapped it."""
+    is_wrapper = type(error).__name__ in ("CollectError", "ConftestImportFailure", "PluginImportFailure")
+    return root_cause(error.__cause__) if is_wrapper and error.__cause__ else error
+
+
+def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
+    reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else str(report.longrepr)
+    return reason.removeprefix("Skipped: ")
+
+
+class Collection:
+    def __init__(self, config: pytest.Config, order: Order, paths: list[str], args: list[str], events: Events) -> None:
+        self._config = config
+        self._order = order
+        self._paths = paths
+        self._target_args = args
+        self._events = events
+        self._allowed = PathSet(order.paths)
+        self._selection = Selection(order.only)
+        self._deselected = 0
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        # Paths in `addopts` would be imported even if their cases were dropped afterwards.
+        self._config.args = list(self._paths)
+        self._config.option.file_or_dir = list(self._paths)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        outcome = yield
+        if outcome.excinfo is None and (report := outcome.get_result()).skipped:
+            self._selection.skip_file(self._events, node_id(collector), skip_reason(report))
+
+    def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any], report: object) -> None:
+        if isinstance(report, pytest.CollectReport) and call.excinfo:
+            error, prefix = root_cause(call.excinfo.value), f"{node_id(node)}: "
+            fault = faults.of_exception(error, prefix)
+            self._events.send("collection_error", fault)
+            setattr(report, "is_sent_to_test_envs", True)  # noqa: B010
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and not hasattr(report, "is_sent_to_test_envs"):
+            self._events.send("collection_error", faults.saying(report.longreprtext, report.longreprtext))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
+        # Judged before other plugins can rename the items.
+        named = [(item, name) for item in items if self._allowed.covers(name := node_id(item))]
+        items[:] = [item for item, _ in named]
+        for item, name in named:
+            if self._order.reserves_for_hil(name):
+                item.stash[plugin.RESERVED_FOR_HIL] = True
+        yield
+        for item, case_id in zip(items, text.case_ids(map(node_id, items))):
+            item.stash[CASE_ID] = case_id
+        items[:] = [item for item in items if self._selection.takes(item.stash[CASE_ID])]
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        option = _deselecting_option()
+        if option is None:
+            return
+        parse = self._config._parser.parse_known_args
+        from_addopts = getattr(parse(self._config.getini("addopts")), option, None)
+        from_target = getattr(parse(self._target_args), option, None)
+        if option == "deselect":
+            items = [item for item in items if not item.nodeid.startswith(tuple(from_target or ()))]
+        elif from_target:
+            return
+        if from_addopts:
+            self._deselected += sum(map(Selection(self._order.only).takes, text.case_ids(map(node_id, items))))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, Any, None]:
+        case_ids = [case_id_of(item) for item in session.items]
+        self._selection.announce(self._events, case_ids)
+        if self._deselected:
+            self._events.send("deselected", self._deselected)
+        yield
+
+
+def case_id_of(item: pytest.Item) -> str:
+    """Plugins may add items at any time."""
+    return item.stash.get(CASE_ID, None) or text.case_ids([node_id(item)])[0]
+
+
+def _deselecting_option() -> str | None:
+    """The option behind the present call of `pytest_deselected`, or None if a conftest.py or a plugin made it."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = frame.f_globals.get("__name__", "")
+        if module != __name__ and not module.startswith("pluggy"):
+            return _DESELECTORS.get(frame.f_code.co_name) or _DESELECTORS.get(module)
+    return None

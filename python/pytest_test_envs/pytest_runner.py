@@ -1,0 +1,180 @@
+"""Runs pytest for the supervisor: pauses it before any conftest.py, and reports how the session goes."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+import traceback
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import faults, plugin
+from .pytest_cases import Cases
+from .pytest_collection import Collection, root_cause
+from .pytest_options import ProjectOptions
+
+if TYPE_CHECKING:
+    from collections.abc import Generator
+
+    from .channel import Events
+    from .launch import Launch
+    from .order import Order
+    from .stopping import Stopper
+
+    Wrapper = Generator[None, Any, None]
+
+# What pytest imports only after the pause.
+_LATE_IMPORTS = (
+    "pdb",
+    "faulthandler",
+    "tracemalloc",
+    "unittest",
+    "getpass",
+    "decimal",
+    "_pytest._argcomplete",
+    "pygments.lexers.python",
+    "pygments.formatters.terminal",
+)
+
+
+def run(launch: Launch) -> int:
+    paths = as_arguments(launch.paths)
+    arguments = [*paths, "-p", "no:test_envs", "-q", "--tb=short", *launch.args, "-s"]
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
+    progress = Progress(launch.channel, launch.stopper)
+    try:
+        code = int(pytest.main(arguments, plugins=[plugin, progress, Start(launch, progress)]))
+    except BaseException as error:
+        traceback.print_exc()
+        progress.report(error)
+        return int(pytest.ExitCode.INTERNAL_ERROR)
+    return code
+
+
+def as_arguments(paths: list[str]) -> list[str]:
+    return [f"./{path}" if path.startswith(("-", "@")) else path for path in paths]
+
+
+class Start:
+    """Holds pytest until the order comes, then fits the command line to it."""
+
+    def __init__(self, launch: Launch, progress: Progress) -> None:
+        self._launch = launch
+        self._progress = progress
+        self._order: Order
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Wrapper:
+        launch, config = self._launch, early_config
+        tools = {"pytest": pytest.__version__}
+        tools.update((dist.project_name, dist.version) for _, dist in config.pluginmanager.list_plugin_distinfo())
+        if launch.standby:
+            launch.standby.preload(_LATE_IMPORTS)
+        order = self._order = launch.await_order(tools, [str(config.inipath)] if config.inipath else [])
+
+        paths = as_arguments(order.paths)
+        rest = list(config.invocation_params.args[len(launch.paths) :])
+        args[-len(config.invocation_params.args) :] = sys.argv[1:] = paths + rest
+        config.known_args_namespace.file_or_dir = paths
+        if launch.coverage:
+            config.known_args_namespace.cov_source = []  # Two tracers would blind each other.
+        options = ProjectOptions(config, order, launch.channel)
+        config.stash[plugin.ORDER] = order
+        config.pluginmanager.register(options)
+        config.pluginmanager.register(Collection(config, order, paths, launch.args, launch.channel))
+        self._progress.cases = Cases(config, order, launch.channel, launch.stopper, launch.coverage)
+        yield
+        added = options.arguments()
+        args += added
+        config.invocation_params = dataclasses.replace(config.invocation_params, args=(*paths, *rest, *added))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
+        if hasattr(config.option, "numprocesses") and (self._order.mode == "hil" or self._launch.coverage):
+            vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
+        if hasattr(config.option, "looponfail"):
+            config.option.looponfail = False
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if session.config.pluginmanager.has_plugin("dsession"):
+            from .xdist_controller import Controller
+
+            self._progress.cases = None
+            session.config.pluginmanager.register(Controller(session.config, self._order, self._launch))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_report_teststatus(self) -> Wrapper:
+        """Drops the progress dots, which would land in the middle of what the cases print."""
+        outcome = yield
+        if outcome.excinfo is None and (status := outcome.get_result()) and status[1]:
+            outcome.force_result((status[0], "", status[2]))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self) -> Wrapper:
+        self._launch.channel.end_cases()
+        yield
+
+
+class Progress:
+    """Reports what ends a session early."""
+
+    def __init__(self, events: Events, stopper: Stopper) -> None:
+        self.cases: Cases | None = None
+        self._events = events
+        self._stopper = stopper
+        self._has_collected = False
+        self._reported: BaseException | None = None
+
+    def report(self, error: BaseException) -> None:
+        if error is self._reported:
+            return
+        self._reported = error
+        if isinstance(error, (KeyboardInterrupt, pytest.exit.Exception)):
+            if self.cases:
+                self.cases.send_dicts()
+            self._events.send("aborted", faults.of_exception(error))
+        elif isinstance(error, pytest.UsageError):
+            self._events.send("collection_error", faults.saying(_without_usage("\n".join(map(str, error.args)))))
+        else:
+            kind = "suite_error" if self._has_collected else "collection_error"
+            self._events.send(kind, faults.of_exception(root_cause(error)))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_parse(self) -> Wrapper:
+        outcome = yield
+        if outcome.excinfo:
+            self.report(outcome.excinfo[1])
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self) -> Wrapper:
+        outcome = yield
+        if outcome.excinfo:
+            self.report(outcome.excinfo[1])
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.report(excinfo.value)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest and xdist raise their own kinds of KeyboardInterrupt after collection errors, at --maxfail and so on.
+        if excinfo.typename != "Interrupted":
+            self.report(excinfo.value)
+            if self.cases:
+                self.cases.tear_down_interrupted(excinfo.value)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Wrapper:
+        self._has_collected = True
+        self._stopper.on_stop.append(lambda: setattr(session, "shouldstop", "stopped by test-envs"))
+        if self.cases:
+            # Registered last, so that its wrappers see each report as all other plugins have left it.
+            session.config.pluginmanager.register(self.cases)
+        yield
+
+
+def _without_usage(message: str) -> str:
+    """argparse puts a line of usage before the cause."""
+    return message.partition(": error: ")[2] if message.startswith("usage: ") and ": error: " in message else message

@@ -1,0 +1,44 @@
+"""Narrows a run to the cases that a rerun or a flaky check asks for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from . import faults, text
+
+if TYPE_CHECKING:
+    from .channel import Events
+
+DEVICE_SEPARATOR = " > "
+"""Between the id of a host case and the name of a case that ran on the device."""
+
+
+class Selection:
+    def __init__(self, only: list[str] | None) -> None:
+        self._only = only
+        self._wanted = {*(only or ()), *(case_id.rpartition(DEVICE_SEPARATOR)[0] for case_id in only or ())}
+        self._found: set[str] = set()
+
+    def takes(self, case_id: str) -> bool:
+        if self._only is None:
+            return True
+        if case_id in self._wanted:
+            self._found.add(case_id)
+        return case_id in self._wanted
+
+    def announce(self, events: Events, case_ids: list[str]) -> None:
+        """A case that was asked for and is gone stays in the run as not run, so the rest cannot pass in its name."""
+        gone = [
+            case_id
+            for case_id in self._only or ()
+            if self._found.isdisjoint((case_id, case_id.rpartition(DEVICE_SEPARATOR)[0]))
+        ]
+        if gone:
+            names = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if len(gone) > 5 else "")
+            events.send("warning", text.clip(f"No longer collected: {names}. Run the whole target.", faults.MAX_MESSAGE))
+        events.collected(case_ids + gone if case_ids else [])
+
+    def skip_file(self, events: Events, file: str, reason: str) -> None:
+        """A file that skips itself on import counts as one skipped case."""
+        if self._only is None or any(case_id.partition("::")[0] == file for case_id in self._only):
+            events.send("whole_case", {"id": file, "status": "skipped", "reason": text.clip(reason, faults.MAX_MESSAGE)})
