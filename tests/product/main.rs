@@ -2,3 +2,15 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+
+mod cli;
+mod gates;
+mod registry;
+mod tools;
+mod verdicts;
+
+// These use signals, /proc or bubblewrap. tests/platform.rs covers their ground on every system.
+#[cfg(target_os = "linux")]
+mod safety;
+#[cfg(target_os = "linux")]
+mod standby;

@@ -1,0 +1,147 @@
+//! What each operating system does in its own way. These tests need only Python and pytest, and run everywhere.
+
+mod common;
+
+use std::time::Duration;
+
+use common::*;
+
+/// A case that starts a child, which starts a grandchild and exits. The case then waits for the file `go`.
+const LEAVES_A_GRANDCHILD: &str = "
+    ORPHANER = '''
+    import subprocess, sys
+    flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.DETACHED_PROCESS if sys.platform == 'win32' else 0
+    sleeper = [sys.executable, '-c', 'import time; time.sleep(300)']
+    child = subprocess.Popen(sleeper, creationflags=flags, start_new_session=sys.platform == 'linux')
+    open('grandchild.pid', 'w').write(str(child.pid))
+    '''
+    @pytest.fixture
+    def supply():
+        yield
+        Path('torn down').touch()
+    def test_it(supply):
+        subprocess.run([sys.executable, '-c', ORPHANER], check=True)
+        Path('runner.pid').write_text(str(os.getpid()))
+        while not Path('go').exists(): time.sleep(0.05)";
+
+const BENCH: &str = r#"
+    [equipment.psu]
+    safe_state = ['{python}', '-c', 'open("off", "w").close()']
+    [pytest.CT-1]
+    path = 'tests\test_it.py'
+    fixture_modes = ['hil']
+    equipment = ['psu']"#;
+
+fn bench(project: Project) -> Project {
+    project.registry(BENCH);
+    project.tests(LEAVES_A_GRANDCHILD);
+    project.allow_hil()
+}
+
+#[track_caller]
+fn assert_left_safe(project: &Project) {
+    assert!(project.has("torn down") && project.has("off"));
+    assert!(!alive(project.pid("runner.pid")) && !alive(project.pid("grandchild.pid")));
+}
+
+#[test]
+fn a_pytest_run_goes_from_the_tool_call_to_the_report() {
+    let project = Project::new();
+    project.tests(
+        "
+        def test_ripple(ct_result): ct_result.measure('ripple', 4.5, unit='µV', max=10)
+        def test_fails():
+            print('Grüße 台')
+            assert 1 == 2",
+    );
+    let run = project.serve().run("CT-1");
+    assert_eq!(counts(&run), "1 passed, 1 failed", "{run:#}");
+    assert_eq!(run["failures"][0]["location"], "tests/test_it.py:5");
+    assert_eq!(project.result(&run)["cases"][0]["measurements"][0]["unit"], "µV");
+    assert_contains(project.log(&run), "Grüße 台");
+    assert_contains(project.read(text(&run["reports"]["markdown"])), "FAIL");
+    assert_lacks(&run["result_path"], "\\");
+}
+
+#[test]
+fn a_timeout_runs_teardown_and_kills_the_grandchild() {
+    let project = bench(Project::new());
+    let run = project.serve().call("run_test_pytest", json!({"test_id": "CT-1", "timeout_seconds": 10}));
+    assert_verdict(&run, "ERROR", "timeout");
+    assert_left_safe(&project);
+}
+
+#[test]
+fn a_passing_run_leaves_no_grandchild() {
+    let project = bench(Project::new());
+    project.write("go", "");
+    let run = project.cli(&["run", "CT-1", "--json"]).expect(0).json();
+    assert_left_safe(&project);
+    assert_contains(&run["warnings"], &project.pid("grandchild.pid").to_string());
+}
+
+#[test]
+fn a_killed_server_leaves_the_bench_safe_and_a_result() {
+    let project = bench(Project::new());
+    let mut host = project.serve();
+    let run = host.launch("CT-1");
+    project.pid("runner.pid");
+    assert!(alive(project.pid("grandchild.pid")));
+    host.kill();
+    assert_verdict(&project.serve().wait(&run), "ERROR", "interrupted");
+    assert_left_safe(&project);
+}
+
+#[test]
+fn equipment_is_locked_across_projects_until_its_run_is_cancelled() {
+    let first = bench(Project::new());
+    let second = bench(first.neighbour("second"));
+    second.write("go", "");
+    let (mut holder, mut waiter) = (first.serve(), second.serve());
+    let holding = holder.launch("CT-1");
+    first.pid("runner.pid");
+    assert_eq!(second.json(&["equipment"])["equipment"][0]["state"], "busy");
+    let waiting = waiter.call("run_test_pytest", json!({"test_id": "CT-1", "wait_seconds": 2}));
+    assert_verdict(&waiting, "RUNNING", "queued");
+    assert_verdict(&holder.cancel(&holding), "ERROR", "cancelled");
+    assert_left_safe(&first);
+    assert_verdict(&waiter.wait(&waiting), "PASS", "passed");
+}
+
+#[test]
+fn a_script_is_a_program_and_its_arguments_arrive_whole() {
+    let project = Project::new();
+    project.write(
+        "write.py",
+        "import sys\nopen(sys.argv[1], 'w').write('<testsuite><testcase name=\"%s\"/></testsuite>' % sys.argv[2])",
+    );
+    #[cfg(windows)]
+    project.write("tools/run tests.cmd", "@%1 write.py %2 %3\r\n");
+    #[cfg(unix)]
+    {
+        project.write("tools/run tests", "#!/bin/sh\nexec \"$1\" write.py \"$2\" \"$3\"\n");
+        Output::of(project.program("chmod").args(["+x", "tools/run tests"])).expect(0);
+    }
+    project.registry("[unittest.script]\ncommand = ['tools/run tests', '{python}', '{junit}', 'two words']");
+    let run = project.cli(&["run", "script", "--json"]).expect(0).json();
+    assert_contains(&project.result(&run)["cases"][0]["id"], "two words");
+}
+
+#[test]
+fn a_repeat_run_gets_a_pytest_that_was_started_before_it_was_asked_for() {
+    let project = Project::new();
+    project.tests(
+        "
+        import logging
+        def test_started_ahead():
+            started = time.time() - logging.makeLogRecord({}).relativeCreated / 1000
+            assert started < Path('asked').stat().st_mtime",
+    );
+    let mut host = project.serve();
+    let mut started_ahead = || {
+        std::thread::sleep(Duration::from_secs(2));
+        project.write("asked", "now");
+        host.run("CT-1")["status"] == "PASS"
+    };
+    eventually("a run is served by a standby", &mut started_ahead);
+}

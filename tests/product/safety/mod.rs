@@ -1,0 +1,9 @@
+//! Whatever a test or a host does, nothing leaks, the equipment ends up safe and the result is kept.
+
+mod bench;
+mod environment;
+mod equipment;
+mod queue;
+mod recovery;
+mod sandbox;
+mod stopping;

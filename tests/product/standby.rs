@@ -1,0 +1,174 @@
+//! The pytest that is started ahead makes a run faster, and never different.
+
+use std::time::Duration;
+
+use crate::common::*;
+
+const NOTES_ITS_PID: &str = "def test_it(): Path('runner.pid').write_text(str(os.getpid()))";
+
+/// The pytest processes below a server that is running nothing.
+fn idle_pytests(host: &Host) -> Vec<u32> {
+    let is_python =
+        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name.starts_with("py"));
+    descendants(host.pid()).into_iter().filter(is_python).collect()
+}
+
+/// Waits until a standby has read its settings and is paused, which shows as no more use of the processor.
+fn paused(host: &Host) -> Vec<u32> {
+    let activity = || -> Vec<_> {
+        let of = |pid| (pid, std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok());
+        idle_pytests(host).into_iter().map(of).collect()
+    };
+    eventually("a standby is paused", || {
+        let before = activity();
+        std::thread::sleep(Duration::from_millis(150));
+        !before.is_empty() && before == activity()
+    });
+    idle_pytests(host)
+}
+
+fn warmed(project: &Project) -> (Host, Vec<u32>) {
+    let mut host = project.serve();
+    host.run("CT-1");
+    let standbys = paused(&host);
+    (host, standbys)
+}
+
+#[test]
+fn a_repeat_run_uses_the_standby_once_and_gets_its_own_id() {
+    let project = Project::new();
+    project.tests(&format!("{NOTES_ITS_PID}\ndef test_id(): Path('id').write_text(os.environ['TEST_EXECUTION_ID'])"));
+    let (mut host, standbys) = warmed(&project);
+    let run = host.run("CT-1");
+    let used = project.pid("runner.pid");
+    assert!(standbys.contains(&used));
+    assert_eq!(run["execution_id"], project.read("id"));
+    assert!(!paused(&host).contains(&used));
+}
+
+#[test]
+fn edits_to_code_settings_and_the_registry_all_count() {
+    let project = Project::new();
+    project.write("limit.py", "VALUE = 1");
+    project.tests(
+        "
+        import limit
+        def test_it(): assert limit.VALUE == 1
+        def check_board(): assert 'BOARD' not in os.environ",
+    );
+    let (mut host, _) = warmed(&project);
+    let mut after = |file: &str, content: &str| {
+        paused(&host);
+        project.write(file, content);
+        counts(&host.run("CT-1"))
+    };
+    assert_eq!(after("limit.py", "VALUE = 22"), "1 failed");
+    assert_eq!(after("pytest.ini", "[pytest]\npython_functions = check_*"), "1 passed");
+    assert_eq!(
+        after("tests/pytest.ini", "[pytest]\npython_functions = check_* test_*\npythonpath = .."),
+        "1 passed, 1 failed"
+    );
+    assert_eq!(
+        after("test_envs.toml", &format!("{}env = {{ BOARD = 'c' }}", project.read("test_envs.toml"))),
+        "2 failed"
+    );
+    assert_eq!(after("tests/conftest.py", "def pytest_runtest_setup(): raise OSError"), "2 errors");
+}
+
+#[test]
+fn a_newly_installed_plugin_counts() {
+    let project = Project::with_python(".venv");
+    let python = |python: &std::path::Path, arguments: &[&str]| {
+        Output::of(project.program(python).args(arguments)).expect(0).stdout.trim().to_owned()
+    };
+    let packages_of =
+        |interpreter| python(interpreter, &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
+    let (plain, own) = (plain_python(), project.path(".venv/bin/python"));
+    python(&plain, &["-m", "venv", "--without-pip", ".venv"]);
+    let packages = packages_of(&own);
+    project.write(&format!("{packages}/pytest.pth"), &packages_of(&plain));
+    project.tests("def test_it(board): pass");
+    let (mut host, _) = warmed(&project);
+
+    project.write(&format!("{packages}/boards.py"), "import pytest\n@pytest.fixture\ndef board(): pass");
+    project.write(&format!("{packages}/boards-1.dist-info/METADATA"), "Name: boards\nVersion: 1");
+    project.write(&format!("{packages}/boards-1.dist-info/entry_points.txt"), "[pytest11]\nboards = boards");
+    assert_verdict(&host.run("CT-1"), "PASS", "passed");
+}
+
+#[test]
+fn no_code_of_the_project_runs_until_asked() {
+    let notes_import = "print('imported', file=open('imports', 'a'))";
+    for (file, settings) in [("conftest.py", ""), ("own_plugin.py", "addopts = -p own_plugin")] {
+        let project = Project::new();
+        project.write(file, notes_import);
+        project.write("pytest.ini", &format!("[pytest]\n{settings}"));
+        project.tests(NOTES_ITS_PID);
+        let mut host = project.serve();
+        assert_verdict(&host.run("CT-1"), "PASS", "passed");
+        std::thread::sleep(Duration::from_secs(1));
+        assert_eq!(project.read("imports"), "imported\n", "{file}");
+    }
+}
+
+#[test]
+fn a_hil_run_always_starts_afresh() {
+    let project = Project::new().allow_hil();
+    project.registry("[pytest.CT-1]\npath = 'tests/test_it.py'\nfixture_modes = ['mock', 'hil']");
+    project.tests(NOTES_ITS_PID);
+    let (mut host, _) = warmed(&project);
+    for _ in 0..2 {
+        let standbys = idle_pytests(&host);
+        host.call("run_test_pytest", json!({"test_id": "CT-1", "fixture_mode": "hil"}));
+        assert!(!standbys.contains(&project.pid("runner.pid")));
+    }
+}
+
+#[test]
+fn alternating_targets_gain_too_and_idle_processes_stay_few() {
+    let project = Project::new();
+    let target = |number| format!("[pytest.CT-{number}]\npath = 'tests/test_it.py'\nenv = {{ N = '{number}' }}\n");
+    project.registry(&(1..=6).map(target).collect::<String>());
+    project.tests(NOTES_ITS_PID);
+    let mut host = project.serve();
+    for number in 1..=6 {
+        host.run(&format!("CT-{number}"));
+    }
+    for name in ["CT-5", "CT-6"] {
+        let standbys = paused(&host);
+        assert!(standbys.len() <= 3, "{standbys:?}");
+        host.run(name);
+        assert!(standbys.contains(&project.pid("runner.pid")), "{name}");
+    }
+}
+
+#[test]
+fn a_standby_that_died_is_not_missed() {
+    let project = Project::new();
+    project.tests(NOTES_ITS_PID);
+    let (mut host, standbys) = warmed(&project);
+    standbys.iter().copied().for_each(kill);
+    standbys.into_iter().for_each(wait_until_dead);
+    assert_verdict(&host.run("CT-1"), "PASS", "passed");
+}
+
+#[test]
+fn it_goes_with_the_server_or_when_idle_and_can_be_turned_off() {
+    let project = Project::new();
+    project.tests(NOTES_ITS_PID);
+    let (mut host, _) = warmed(&project);
+    let helpers = descendants(host.pid());
+    host.kill();
+    helpers.into_iter().for_each(wait_until_dead);
+
+    project.registry("standby_idle_seconds = 2\n[pytest.CT-1]\npath = 'tests/test_it.py'");
+    let mut host = project.serve();
+    host.run("CT-1");
+    eventually("a standby starts", || !idle_pytests(&host).is_empty());
+    eventually("the standby goes", || idle_pytests(&host).is_empty());
+
+    project.registry("standby = false\n[pytest.CT-1]\npath = 'tests/test_it.py'");
+    host.run("CT-1");
+    std::thread::sleep(Duration::from_millis(500));
+    assert_eq!(idle_pytests(&host), [0; 0]);
+}
