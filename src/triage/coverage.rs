@@ -11,6 +11,7 @@ use crate::files;
 use crate::record::{CoverageSummary, ExecutionId, TargetKey};
 use crate::refusal::{Code, Result};
 use crate::store::Store;
+use crate::store::index::{Filter, Index, RunRow};
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Coverage {
@@ -37,6 +38,17 @@ pub fn summary(store: &Store, target: &TargetKey, id: &ExecutionId) -> Option<Co
         path: store.relative(&folder),
         html: pages.into_iter().find(|page| page.is_file()).map(|page| store.relative(&page)),
     })
+}
+
+/// The latest run with coverage of each target, newest first. A partial run counts only where no full one has any.
+pub fn latest_runs(store: &Store, index: &Index) -> Result<Vec<(TargetKey, RunRow)>> {
+    let mut runs = Vec::new();
+    for target in store.stored_targets() {
+        let latest = |whole| index.latest(&target, &Filter { with_coverage: true, whole, ..Filter::default() });
+        runs.extend(latest(true)?.map_or_else(|| latest(false), |run| Ok(Some(run)))?.map(|run| (target, run)));
+    }
+    runs.sort_by(|a, b| b.1.execution_id.cmp(&a.1.execution_id));
+    Ok(runs)
 }
 
 /// To two decimals, and 100 only if nothing is missing.
@@ -82,6 +94,10 @@ impl FileCoverage {
         self.statements.extend(other.statements);
         self.missing = &self.statements - &executed;
         self.cases.extend(other.cases);
+    }
+
+    pub fn was_executed(&self) -> bool {
+        self.executed().next().is_some()
     }
 
     fn executed(&self) -> impl Iterator<Item = u32> {

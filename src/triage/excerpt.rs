@@ -21,11 +21,6 @@ pub struct Excerpt {
     pub cut: bool,
 }
 
-/// How many files can have a useful part in an excerpt of `budget` bytes.
-pub fn room_for(budget: usize) -> usize {
-    budget / 160
-}
-
 /// `patches` come most important first. Where a file's is cut, the hunks with the highest `worth` stay.
 pub fn of(patches: &[Patch], budget: usize, worth: impl Fn(&str, &str) -> usize) -> Excerpt {
     let mut reserved = 0;
