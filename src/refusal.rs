@@ -19,6 +19,8 @@ pub enum Code {
     Conflict,
     Busy,
     AlreadyRunning,
+    /// No station of the lab took the request in time.
+    Expired,
     /// Something that the operation needs is missing on this machine.
     Unavailable,
     /// A file of ours cannot be read or written.

@@ -23,6 +23,7 @@ pub struct RegistryFile {
     #[serde(default)]
     pub reports: ReportsTable,
     pub ollama: Option<OllamaTable>,
+    pub lab: Option<LabTable>,
     /// Instruments and boards, by a name that means the same thing in every project on the machine.
     #[serde(default)]
     pub equipment: IndexMap<String, EquipmentTable>,
@@ -118,6 +119,22 @@ pub struct OllamaTable {
 impl Default for OllamaTable {
     fn default() -> Self {
         Self { url: None, model: "llama3.2:3b".into(), timeout_seconds: 120 }
+    }
+}
+
+/// The broker that joins this machine to other stations. Without this table nothing connects anywhere.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct LabTable {
+    /// `tls://host:port`. Plain `nats://` is allowed only on loopback.
+    pub url: String,
+    /// How long a request from this machine waits for a station before it expires.
+    pub queue_seconds: u64,
+}
+
+impl Default for LabTable {
+    fn default() -> Self {
+        Self { url: "tls://127.0.0.1:4222".into(), queue_seconds: 300 }
     }
 }
 

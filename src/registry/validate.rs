@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 use super::format::{Argv, Paths, PythonRunner, RegistryFile};
 use super::{Target, paths};
 use crate::record::{Mode, TestType};
-use crate::text;
+use crate::{lab, text};
 
 const MAX_NAME: usize = 100;
 const MAX_SECONDS: u64 = 366 * 24 * 3600;
@@ -146,6 +146,11 @@ fn check(file: &RegistryFile) -> Checked {
     place.require(!file.reports.dir.is_empty(), "dir", "`dir` needs a folder's name.")?;
     place.require(!file.reports.docs_dir.is_empty(), "docs_dir", "`docs_dir` needs a folder's name.")?;
     Place::new(&["ollama"]).time_limits(file.ollama.as_ref().map(|ollama| ollama.timeout_seconds), None)?;
+    if let Some(table) = &file.lab {
+        let place = Place::new(&["lab"]);
+        lab::member::broker_url(&table.url).map_err(|cause| place.problem("url", cause.into()))?;
+        place.number("queue_seconds", Some(table.queue_seconds), 1, lab::subjects::MAX_QUEUE_SECONDS)?;
+    }
 
     let mut names = HashSet::new();
     for (name, equipment) in &file.equipment {

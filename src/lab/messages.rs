@@ -1,0 +1,120 @@
+//! What callers and stations say, as JSON. Unknown keys are ignored, so that a lab can upgrade one PC at a time.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
+use crate::refusal::{Code, Refusal};
+
+/// The broker's limit is 1 MB a message, and it hands stored ones out in base64.
+pub const CHUNK_BYTES: u64 = 512 << 10;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Order {
+    /// A `plan::Request`. Kept as JSON, so that a station can refuse one that it cannot read.
+    pub request: Value,
+    pub queue_seconds: u64,
+}
+
+/// The first claim on a request decides it, for good.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    Taken { station: String },
+    Cancelled {},
+    Withdrawn(Refusal),
+}
+
+/// Unlike a claim, this survives a restart of the broker.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Started {
+    pub station: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ended {
+    Refused(Refusal),
+    Finished(Parcel),
+}
+
+/// Describes an archive whose chunks are already on the broker.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Parcel {
+    pub bytes: u64,
+    pub sha256: String,
+    pub wishes: Wishes,
+}
+
+impl Parcel {
+    pub fn chunks(&self) -> u64 {
+        self.bytes.div_ceil(CHUNK_BYTES)
+    }
+}
+
+/// Who asked for the run, and with which reports. Callers write those themselves, from the checked result.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Wishes {
+    pub caller: String,
+    pub markdown: bool,
+    pub pandoc: PandocFormat,
+}
+
+/// Asked of a station directly and never stored. The answer is a `Result<Value, Refusal>`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Status {},
+    Progress { id: ExecutionId },
+    Log { id: ExecutionId, search: Option<String>, cursor: Option<String> },
+    Cancel { id: ExecutionId },
+}
+
+/// What a station offers. Stored whenever it changes, so that a lost station is still known.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Announcement {
+    pub name: String,
+    pub os: String,
+    pub version: String,
+    pub commit: Option<String>,
+    pub pytest_hil_allow: bool,
+    pub targets: Vec<Offer>,
+    pub equipment: Vec<EquipmentState>,
+    /// Why it can run nothing, such as a broken registry.
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub name: String,
+    pub test_type: TestType,
+    pub modes: Vec<Mode>,
+    pub default_mode: Mode,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EquipmentState {
+    pub name: String,
+    pub state: String,
+}
+
+/// The answer to `Question::Status`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StationStatus {
+    pub running: Vec<ExecutionId>,
+}
+
+pub fn expired(queue_seconds: u64) -> Refusal {
+    Code::Expired.because(format!(
+        "No station took the request within {queue_seconds} s, so it expired and will never start. get_test_envs \
+         (`test-envs envs`) shows which stations are busy or lost. Submit it again, or raise [lab] queue_seconds."
+    ))
+}
+
+pub fn not_started(station: &str) -> Refusal {
+    Code::Unavailable.because(format!(
+        "{station} took the request but has no such run: it stopped or lost the broker just before starting, or its \
+         reports folder was emptied. The request will not be taken again. Submit a new one."
+    ))
+}
