@@ -1,1 +1,125 @@
-//! Reports: Markdown, HTML, DOCX and MkDocs pages, all made from result files.
+//! Turns a result into what people read. One Markdown template feeds every format.
+
+mod assets;
+mod changes;
+pub mod docx;
+pub mod escape;
+mod html;
+pub mod junit;
+mod measurements;
+mod numbers;
+mod past;
+mod plot;
+mod raster;
+pub mod templates;
+mod view;
+
+use std::io;
+use std::path::Path;
+
+use minijinja::context;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use self::assets::Assets;
+use self::past::Past;
+use self::templates::Templates;
+use self::view::View;
+use crate::files::{self, Durability};
+use crate::record::{PandocFormat, RunRecord};
+use crate::store::Store;
+
+/// What a template's Markdown is for. That decides how text is escaped and where pictures go.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Markdown,
+    Html,
+    Docx,
+    Site,
+    Summary,
+}
+
+/// Writes the reports that are asked for. Whatever goes wrong is a warning, since no report may change a verdict.
+pub fn write(store: &Store, record: &RunRecord, markdown: bool, pandoc: PandocFormat) -> Vec<String> {
+    if !markdown && pandoc == PandocFormat::None {
+        return Vec::new();
+    }
+    let (files, mut report) = (store.files_of(record), Report::new(store, record));
+    if markdown {
+        let written = report.write_markdown(&files.markdown, &files.plots);
+        report.warn_unless(written, &files.markdown);
+    }
+    if pandoc.html() {
+        let written = report.html().and_then(|page| save(&files.html, page.as_bytes()));
+        report.warn_unless(written, &files.html);
+    }
+    if pandoc.docx() {
+        let source = report.source(&mut Assets::new(store, Format::Docx, String::new()));
+        let written = source.and_then(|source| docx::convert(store, &source, &mut report.templates.warnings));
+        report.warn_unless(written.and_then(|document| save(&files.docx, &document)), &files.docx);
+    }
+    report.templates.warnings
+}
+
+/// A short report without pictures, for `GITHUB_STEP_SUMMARY`, and any warnings.
+pub fn summary(store: &Store, record: &RunRecord) -> io::Result<(String, Vec<String>)> {
+    let mut report = Report::new(store, record);
+    let text = report.source(&mut Assets::new(store, Format::Summary, String::new()))?;
+    Ok((text, report.templates.warnings))
+}
+
+struct Report<'a> {
+    store: &'a Store,
+    record: &'a RunRecord,
+    past: Past,
+    templates: Templates,
+}
+
+impl<'a> Report<'a> {
+    fn new(store: &'a Store, record: &'a RunRecord) -> Self {
+        let mut templates = Templates::of(store);
+        let past = Past::of(store, record, &mut templates.warnings);
+        Self { store, record, past, templates }
+    }
+
+    fn source(&mut self, assets: &mut Assets) -> io::Result<String> {
+        let format = assets.format;
+        let name = if format == Format::Summary { templates::SUMMARY } else { templates::RESULT };
+        let view = View::of(self.store, self.record, &self.past, assets);
+        self.templates.render(name, format, Serde(&view).into())
+    }
+
+    fn write_markdown(&mut self, path: &Path, plots: &Path) -> io::Result<()> {
+        let folder = plots.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut assets = Assets::new(self.store, Format::Markdown, folder);
+        let source = self.source(&mut assets)?;
+        for (name, content) in &assets.files {
+            save(&plots.join(name), &content.bytes()?)?;
+        }
+        save(path, source.as_bytes())
+    }
+
+    fn html(&mut self) -> io::Result<String> {
+        let source = self.source(&mut Assets::new(self.store, Format::Html, String::new()))?;
+        let body = html::body(&source, &mut self.templates.warnings);
+        self.templates.render(templates::PAGE, Format::Html, context! { body, run => Serde(self.record) })
+    }
+
+    fn warn_unless(&mut self, written: io::Result<()>, path: &Path) {
+        let Err(cause) = written else { return };
+        let mend = match cause.kind() {
+            io::ErrorKind::PermissionDenied => " Close it if Word has it open, and check that the folder is writable.",
+            _ => "",
+        };
+        self.templates.warnings.push(format!(
+            "{} was not written: {}.{mend} update_latest_result (`test-envs report`) writes it without a new run.",
+            self.store.relative(path),
+            cause.to_string().trim_end_matches('.'),
+        ));
+    }
+}
+
+fn save(path: &Path, content: &[u8]) -> io::Result<()> {
+    files::replace(path, content, Durability::Derived)
+}

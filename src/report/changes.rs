@@ -1,0 +1,93 @@
+//! What differs between a run and the one before it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use serde::Serialize;
+
+use super::view::{Capped, pairs};
+use crate::record::{Case, CaseStatus, RunRecord};
+use crate::store::index::RunRow;
+
+const MAX_NAMES: usize = 10;
+const MAX_FACTS: usize = 30;
+
+#[derive(Serialize)]
+pub struct Changes<'a> {
+    previous: RunRow,
+    facts: Capped<Difference>,
+    cases: Vec<CaseChange<'a>>,
+}
+
+#[derive(Serialize)]
+struct Difference {
+    what: String,
+    before: String,
+    now: String,
+}
+
+#[derive(Serialize)]
+struct CaseChange<'a> {
+    what: &'static str,
+    ids: Capped<&'a str>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn between(previous: &'a RunRecord, record: &'a RunRecord) -> Self {
+        let (before, now) = (facts(previous), facts(record));
+        let names: BTreeSet<_> = before.keys().chain(now.keys()).collect();
+        let shown = |facts: &BTreeMap<String, String>, name| facts.get(name).cloned().unwrap_or("none".into());
+        let differences = names.into_iter().filter(|name| before.get(*name) != now.get(*name));
+        let differences = differences.map(|name| Difference {
+            what: name.clone(),
+            before: shown(&before, name),
+            now: shown(&now, name),
+        });
+        let facts = Capped::of(differences, MAX_FACTS);
+        Self { previous: RunRow::of(previous), facts, cases: case_changes(previous, record) }
+    }
+}
+
+fn facts(record: &RunRecord) -> BTreeMap<String, String> {
+    let short = |hash: &str| hash.chars().take(12).collect::<String>();
+    let mut facts = BTreeMap::new();
+    if let Some(commit) = &record.git.commit {
+        let edits = match (record.git.dirty, &record.git.fingerprint) {
+            (Some(true), Some(fingerprint)) => format!(" with uncommitted changes {}", short(fingerprint)),
+            (Some(true), None) => " with uncommitted changes".into(),
+            _ => String::new(),
+        };
+        facts.insert("Commit".into(), short(commit) + &edits);
+    }
+    facts.extend(record.git.branch.clone().map(|branch| ("Branch".into(), branch)));
+    facts.extend(record.python.clone().map(|version| ("Python".into(), version)));
+    facts.extend(record.tools.clone());
+    for artifact in &record.artifacts {
+        facts.insert(artifact.path.clone(), artifact.sha256.as_deref().map_or("missing".into(), short));
+    }
+    for (position, device) in record.devices.iter().enumerate() {
+        facts.insert(format!("Device {}", position + 1), pairs(device));
+    }
+    facts
+}
+
+fn case_changes<'a>(previous: &'a RunRecord, record: &'a RunRecord) -> Vec<CaseChange<'a>> {
+    let before: HashMap<_, _> = previous.cases.iter().map(|case| (case.id.as_str(), case.status)).collect();
+    let those = |what, wanted: &dyn Fn(Option<CaseStatus>, &Case) -> bool| {
+        let cases = record.cases.iter().filter(|case| wanted(before.get(case.id.as_str()).copied(), case));
+        CaseChange { what, ids: Capped::of(cases.map(|case| case.id.as_str()), MAX_NAMES) }
+    };
+    let failed = |status: Option<CaseStatus>| status.is_some_and(CaseStatus::is_failure);
+    let mut changes = vec![
+        those("Newly failing", &|was, case| case.status.is_failure() && !failed(was)),
+        those("Passing again", &|was, case| case.status == CaseStatus::Passed && failed(was)),
+        those("Newly skipped", &|was, case| case.status == CaseStatus::Skipped && was == Some(CaseStatus::Passed)),
+    ];
+    if record.kind.is_whole() && !record.cases.is_empty() && !previous.cases.is_empty() {
+        let present: HashSet<_> = record.cases.iter().map(|case| case.id.as_str()).collect();
+        let gone = previous.cases.iter().map(|case| case.id.as_str()).filter(|id| !present.contains(id));
+        changes.push(those("Added", &|was, _| was.is_none()));
+        changes.push(CaseChange { what: "Removed", ids: Capped::of(gone, MAX_NAMES) });
+    }
+    changes.retain(|change| !change.ids.shown.is_empty());
+    changes
+}

@@ -1,0 +1,30 @@
+//! Markdown to the body of an HTML page, through Pandoc if it is there and comrak if not.
+
+use std::io;
+use std::time::Duration;
+
+use crate::process;
+
+pub const PANDOC_LIMIT: Duration = Duration::from_secs(60);
+
+pub fn body(source: &str, warnings: &mut Vec<String>) -> String {
+    let Ok(mut pandoc) = process::tool("pandoc") else { return with_comrak(source) };
+    pandoc.args(["--from=commonmark+pipe_tables", "--to=html5", "--wrap=none", "--preserve-tabs", "--eol=lf"]);
+    let converted = process::capture(&mut pandoc, source.as_bytes(), PANDOC_LIMIT).and_then(|output| output.success());
+    let converted = converted.and_then(|body| match body.is_empty() {
+        true => Err(io::Error::other("it wrote nothing")),
+        false => Ok(String::from_utf8_lossy(&body).into_owned()),
+    });
+    converted.unwrap_or_else(|cause| {
+        warnings.push(format!("Pandoc failed ({cause}), so the HTML report was made without it."));
+        with_comrak(source)
+    })
+}
+
+pub fn with_comrak(source: &str) -> String {
+    let mut options = comrak::Options::default();
+    options.extension.table = true;
+    // Any HTML in the source is a template's own, since values are escaped as they go in.
+    options.render.r#unsafe = true;
+    comrak::markdown_to_html(source, &options)
+}

@@ -1,0 +1,59 @@
+//! Numbers as a report shows them.
+
+/// `value` to at most `digits` significant digits.
+pub fn rounded(value: f64, digits: usize) -> String {
+    if value.is_infinite() {
+        return if value > 0.0 { "Infinity" } else { "-Infinity" }.into();
+    }
+    let near = format!("{value:.*e}", digits - 1).parse().ok().filter(|near: &f64| near.is_finite()).unwrap_or(value);
+    match near.abs() {
+        0.0 => "0".into(),
+        1e-4..1e12 => near.to_string(),
+        _ => format!("{near:e}"),
+    }
+}
+
+/// A limit, without the noise that arithmetic such as `3.3 * 1.05` leaves.
+pub fn limit(value: f64) -> String {
+    rounded(value, 15)
+}
+
+/// A reading, with as many digits as it takes to show on which side of each limit it lies.
+pub fn reading(value: f64, limits: [Option<f64>; 2]) -> String {
+    let keeps_sides = |shown: &String| {
+        let near: f64 = shown.parse().unwrap_or(value);
+        limits.iter().flatten().all(|limit| near.partial_cmp(limit) == value.partial_cmp(limit))
+    };
+    let fewest = if value.fract() == 0.0 { 16 } else { 7 };
+    (fewest..=17).map(|digits| rounded(value, digits)).find(keeps_sides).unwrap_or_else(|| value.to_string())
+}
+
+pub fn duration(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match seconds {
+        ..0.0005 => "0 ms".into(),
+        ..1.0 => format!("{:.0} ms", seconds * 1000.0),
+        ..60.0 => format!("{seconds:.2} s"),
+        ..3600.0 => format!("{} min {} s", whole / 60, whole % 60),
+        _ => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    indicatif::DecimalBytes(bytes).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_moves_a_reading_onto_or_across_a_limit() {
+        assert_eq!(reading(0.1 + 0.2, [None, Some(1.0)]), "0.3");
+        assert_eq!(reading(0.1 + 0.2, [None, Some(0.3)]), "0.30000000000000004");
+        assert_eq!(reading(3.400_000_01, [Some(3.2), Some(3.4)]), "3.40000001");
+        assert_eq!(reading(168_000_123.0, [None, None]), "168000123");
+        assert_eq!(reading(f64::NAN, [Some(1.0), None]), "NaN");
+        assert_eq!(reading(-2.5e-9, [None, None]), "-2.5e-9");
+    }
+}

@@ -1,0 +1,198 @@
+//! Values against their limits, as a few shapes. A plot holds only numbers: names stay in the text beside it.
+
+use std::fmt::Write;
+
+use super::numbers;
+use crate::record::Number;
+use crate::store::index::Point;
+
+pub type Position = (f32, f32);
+pub type Colour = u32;
+
+const DATA: Colour = 0x1f5fa8;
+const OUT_OF_LIMITS: Colour = 0xc62828;
+const FORBIDDEN: Colour = 0xfdeeee;
+const GRID: Colour = 0xdde2e8;
+pub const INK: Colour = 0x4a5563;
+/// The room for one character of a label.
+const CHARACTER: f32 = 6.6;
+
+pub enum Shape {
+    Area {
+        from: Position,
+        to: Position,
+        colour: Colour,
+    },
+    Line {
+        points: Vec<Position>,
+        colour: Colour,
+        width: f32,
+        dashed: bool,
+    },
+    Dot {
+        at: Position,
+        colour: Colour,
+    },
+    /// `at` is the middle of the text's left or right edge.
+    Label {
+        at: Position,
+        text: String,
+        ends_there: bool,
+    },
+}
+
+pub struct Plot {
+    pub width: f32,
+    pub height: f32,
+    pub shapes: Vec<Shape>,
+}
+
+struct Sample {
+    value: f64,
+    limits: [Option<f64>; 2],
+    passed: bool,
+}
+
+impl Plot {
+    pub fn of_series(values: &[Number], count: u64, limits: [Option<f64>; 2]) -> Self {
+        let within = |value| limits[0].is_none_or(|min| value >= min) && limits[1].is_none_or(|max| value <= max);
+        let samples = values.iter().map(|value| Sample { value: value.0, limits, passed: within(value.0) });
+        Self::draw(&samples.collect::<Vec<_>>(), (640.0, 190.0), ["point 1".into(), count.to_string()])
+    }
+
+    pub fn of_trend(points: &[Point]) -> Self {
+        let samples = points.iter().map(|point| Sample {
+            value: point.value.0,
+            limits: [point.min, point.max].map(|limit| limit.map(|limit| limit.0)),
+            passed: point.passed,
+        });
+        let first = if points.len() == 2 { "previous run".into() } else { format!("{} runs before", points.len() - 1) };
+        Self::draw(&samples.collect::<Vec<_>>(), (400.0, 110.0), [first, "latest".into()])
+    }
+
+    fn draw(samples: &[Sample], (width, height): Position, [first, last]: [String; 2]) -> Self {
+        let axis = Axis::over(samples, if height > 150.0 { 5.0 } else { 3.0 });
+        let widest = axis.ticks.iter().map(|(_, label)| label.len()).max().unwrap_or(0);
+        let (left, right) = ((widest as f32 * CHARACTER + 10.0).max(52.0), width - 8.0);
+        let (top, bottom) = (8.0, height - 20.0);
+        let step = (right - left) / samples.len() as f32;
+        let y = |value| bottom - (bottom - top) * axis.share(value);
+        let line = |points, colour, width, dashed| Shape::Line { points, colour, width, dashed };
+
+        let (mut shapes, mut limit_lines, mut start) = (Vec::new(), Vec::new(), left);
+        for stretch in samples.chunk_by(|a, b| a.limits == b.limits) {
+            let end = start + step * stretch.len() as f32;
+            for (limit, edge) in stretch[0].limits.into_iter().zip([bottom, top]) {
+                if let Some(level) = limit.filter(|limit| limit.is_finite()).map(y) {
+                    let (from, to) = ((start, level.min(edge)), (end, level.max(edge)));
+                    shapes.push(Shape::Area { from, to, colour: FORBIDDEN });
+                    limit_lines.push(line(vec![(start, level), (end, level)], OUT_OF_LIMITS, 1.0, true));
+                }
+            }
+            start = end;
+        }
+        for (value, text) in axis.ticks.iter().cloned() {
+            shapes.push(line(vec![(left, y(value)), (right, y(value))], GRID, 0.7, false));
+            shapes.push(Shape::Label { at: (left - 6.0, y(value)), text, ends_there: true });
+        }
+        shapes.push(line(vec![(left, top), (left, bottom), (right, bottom)], INK, 0.7, false));
+        shapes.push(Shape::Label { at: (left, bottom + 11.0), text: first, ends_there: false });
+        shapes.push(Shape::Label { at: (right, bottom + 11.0), text: last, ends_there: true });
+        shapes.append(&mut limit_lines);
+
+        let place = |(index, sample): (usize, &Sample)| (left + step * (index as f32 + 0.5), y(sample.value));
+        let placed: Vec<_> = samples.iter().enumerate().map(place).zip(samples).collect();
+        // A value that is not finite breaks the line, and is a dot at the edge.
+        for stretch in placed.split(|(_, sample)| !sample.value.is_finite()).filter(|stretch| stretch.len() > 1) {
+            shapes.push(line(stretch.iter().map(|(at, _)| *at).collect(), DATA, 1.3, false));
+        }
+        for (at, sample) in placed {
+            let is_bad = !sample.passed || !sample.value.is_finite();
+            if is_bad || samples.len() <= 60 {
+                shapes.push(Shape::Dot { at, colour: if is_bad { OUT_OF_LIMITS } else { DATA } });
+            }
+        }
+        Self { width, height, shapes }
+    }
+
+    pub fn svg(&self) -> String {
+        let Self { width, height, .. } = self;
+        let mut svg = format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
+             viewBox=\"0 0 {width} {height}\" font-family=\"sans-serif\" font-size=\"11\" fill=\"#{INK:06x}\">\n\
+             <rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n"
+        );
+        for shape in &self.shapes {
+            let _ = match shape {
+                Shape::Area { from: (x, y), to: (right, bottom), colour } => {
+                    writeln!(svg, r##"<path d="M{x:.1} {y:.1}H{right:.1}V{bottom:.1}H{x:.1}" fill="#{colour:06x}"/>"##)
+                }
+                Shape::Line { points, colour, width, dashed } => {
+                    svg.push_str("<polyline points=\"");
+                    let _ = points.iter().try_for_each(|(x, y)| write!(svg, "{x:.1},{y:.1} "));
+                    let dashes = if *dashed { r#"stroke-dasharray="5 3""# } else { r#"stroke-linejoin="round""# };
+                    writeln!(svg, r##"" fill="none" stroke="#{colour:06x}" stroke-width="{width}" {dashes}/>"##)
+                }
+                Shape::Dot { at: (x, y), colour } => {
+                    writeln!(svg, r##"<circle cx="{x:.1}" cy="{y:.1}" r="2.6" fill="#{colour:06x}"/>"##)
+                }
+                Shape::Label { at: (x, y), text, ends_there } => {
+                    let anchor = if *ends_there { "end" } else { "start" };
+                    writeln!(svg, r#"<text x="{x:.1}" y="{:.1}" text-anchor="{anchor}">{text}</text>"#, y + 4.0)
+                }
+            };
+        }
+        svg + "</svg>\n"
+    }
+}
+
+struct Axis {
+    low: f64,
+    high: f64,
+    ticks: Vec<(f64, String)>,
+}
+
+impl Axis {
+    /// Spans every finite value and limit, with about `wanted` round ticks.
+    fn over(samples: &[Sample], wanted: f64) -> Self {
+        // Far enough from the largest float for the span to be finite.
+        const FARTHEST: f64 = 1e300;
+        let all = samples.iter().flat_map(|sample| [Some(sample.value), sample.limits[0], sample.limits[1]]);
+        let finite = all.flatten().filter(|value| value.is_finite()).map(|value| value.clamp(-FARTHEST, FARTHEST));
+        let range = finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let (low, high) = range.unwrap_or_default();
+        let room = match (high - low, high.abs()) {
+            (span, size) if span > (size * 1e-12).max(1.0 / FARTHEST) => span * 0.12,
+            (_, size) if size > 1.0 / FARTHEST => size * 0.05,
+            _ => 1.0,
+        };
+        let (low, high) = (low - room, high + room);
+        let rough = (high - low) / wanted;
+        let decade = 10_f64.powf(rough.log10().floor());
+        let step =
+            decade * [(1.4, 1.0), (3.2, 2.0), (7.0, 5.0)].iter().find(|s| rough / decade < s.0).map_or(10.0, |s| s.1);
+        let ticks = (0..12).map(|index| ((low / step).ceil() + f64::from(index)) * step).filter(|tick| *tick <= high);
+        Self { low, high, ticks: ticks.map(|tick| (tick, numbers::rounded(tick, 14))).collect() }
+    }
+
+    /// From 0 at the bottom to 1 at the top, where NaN goes too.
+    fn share(&self, value: f64) -> f32 {
+        if value.is_nan() { 1.0 } else { ((value - self.low) / (self.high - self.low)).clamp(0.0, 1.0) as f32 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extreme_values_give_finite_coordinates_and_a_picture() {
+        let extremes = [0.0, 1.0, 1.0 + f64::EPSILON, 5e-324, f64::MAX, f64::MIN, f64::NAN, f64::INFINITY];
+        for (a, b) in extremes.iter().flat_map(|a| extremes.map(|b| (*a, b))) {
+            let svg = Plot::of_series(&[Number(a), Number(b)], 2, [Some(b), None]).svg();
+            assert!(!svg.contains("NaN") && !svg.contains("inf") && svg.contains("<circle"), "{a} {b}: {svg}");
+        }
+        let plot = Plot::of_series(&extremes.map(Number), 8, [Some(0.0), Some(1.0)]);
+        assert!(crate::report::raster::png(&plot).unwrap().starts_with(b"\x89PNG"));
+    }
+}
