@@ -1,1 +1,10 @@
-//! Taking over an existing project: its registry, its editor config and its past results.
+//! Taking over an existing project. Nothing here imports or runs any of the project's code.
+
+pub mod check;
+mod document;
+mod draft;
+pub mod hosts;
+pub mod init;
+mod markers;
+mod pytest_settings;
+mod survey;

@@ -1,0 +1,137 @@
+//! `check`: what is amiss in a valid registry, and where it has drifted from the `ct` markers.
+
+use serde::Serialize;
+
+use super::survey::{Declared, MarkedCase, Survey, covers};
+use crate::record::{Mode, TestType};
+use crate::registry::{Registry, Target, paths};
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub test_ids: usize,
+    pub scopes: usize,
+    pub warnings: Vec<String>,
+}
+
+pub fn check(registry: &Registry) -> Checked {
+    Checked {
+        test_ids: registry.file.pytest.len(),
+        scopes: registry.file.unittest.len(),
+        warnings: warnings(registry, &Survey::of(&registry.root)),
+    }
+}
+
+pub(super) fn warnings(registry: &Registry, survey: &Survey) -> Vec<String> {
+    let mut warnings = survey.warnings.clone();
+    if registry.targets().next().is_none() {
+        warnings.push("No target is registered. Add a [unittest.NAME] table with a `path` or a `command`.".into());
+    }
+    for target in registry.targets() {
+        let missing = paths_on_disk(registry, target).into_iter();
+        let missing = missing.filter(|path| !registry.root.join(paths::split_node_id(path).0).exists());
+        warnings.extend(missing.map(|path| format!("{}: {path} does not exist. Correct its `path`.", target.name)));
+    }
+    for declared in survey.declared.values() {
+        let namesake = registry.targets().find(|target| target.name.eq_ignore_ascii_case(&declared.name));
+        let drift = match namesake {
+            Some(target) if target.test_type == TestType::Pytest => drift(registry, target, declared),
+            Some(_) => vec!["a marker uses the name of this scope. Rename one of the two.".into()],
+            None => {
+                vec![format!("marked at {} but not registered. `test-envs init` adds it.", declared.cases[0].place())]
+            }
+        };
+        warnings.extend(drift.into_iter().map(|drift| format!("{}: {drift}", declared.name)));
+    }
+    warnings.extend(stale_node_ids(registry, survey));
+    let listed: Vec<_> = registry.targets().flat_map(|target| paths_on_disk(registry, target)).collect();
+    let mut left_out = survey.unmarked_tests.iter().filter(|test| !listed.iter().any(|path| overlap(path, test)));
+    if let Some(first) = left_out.next() {
+        let others = Some(left_out.count()).filter(|count| *count > 0).map(|count| format!(" (and {count} more)"));
+        let others = others.unwrap_or_default();
+        warnings.push(format!("{first}{others} has no ct marker and is in no target. Mark it, or add it to a `path`."));
+    }
+    warnings
+}
+
+pub(super) fn paths_on_disk(registry: &Registry, target: Target) -> Vec<String> {
+    target.paths().iter().map(|path| paths::as_on_disk(&registry.root, path)).collect()
+}
+
+/// The cases that are marked with the target's name and that its `path` leaves out.
+pub(super) fn unlisted<'a>(
+    registry: &Registry,
+    target: Target,
+    declared: &'a Declared,
+) -> impl Iterator<Item = &'a MarkedCase> + use<'a> {
+    let listed = paths_on_disk(registry, target);
+    declared.cases.iter().filter(move |case| !listed.iter().any(|path| overlap(path, &case.node_id)))
+}
+
+/// A path may also name one parameter set of a test.
+fn overlap(path: &str, node_id: &str) -> bool {
+    covers(path, node_id) || covers(node_id, path)
+}
+
+fn drift(registry: &Registry, target: Target, declared: &Declared) -> Vec<String> {
+    let mut found = Vec::new();
+    if !target.paths().is_empty() {
+        let unlisted = unlisted(registry, target, declared);
+        found.extend(unlisted.map(|case| format!("{} has its marker but is not in its `path`. Add it.", case.node_id)));
+    }
+    if let Some(case) = declared.cases.iter().find(|case| !target.modes().contains(&case.mode())) {
+        found.push(format!(
+            "the marker at {} asks for {}, which `fixture_modes` lacks. Change one of the two, or split the TEST ID.",
+            case.place(),
+            case.mode()
+        ));
+    } else if declared.cases.iter().all(|case| case.mode() == Mode::Hil) && target.default_mode() == Mode::Mock {
+        found.push("its markers ask for hil, but it runs as mock by default. Set `default_mode`.".into());
+    }
+    let is_unreadable = |case: &&MarkedCase| {
+        case.mode() == Mode::Hil
+            && case.marker.text("fixture_mode").is_none_or(|word| word.trim().parse::<Mode>().is_err())
+    };
+    if let Some(case) = declared.cases.iter().find(is_unreadable) {
+        found.push(format!(
+            "the fixture_mode at {} is not plainly \"mock\" or \"hil\", so it counts as hil.",
+            case.place()
+        ));
+    }
+    for (key, registered) in [("category", &target.table.category), ("fixture_id", &target.table.fixture_id)] {
+        if let (Some(marked), Some(registered)) = (declared.text(key), registered)
+            && !declared.cases.iter().any(|case| case.marker.text(key) == Some(registered))
+        {
+            found.push(format!("`{key}` is `{registered}` here and `{marked}` in its marker. Change one of the two."));
+        }
+    }
+    found
+}
+
+/// Node ids of TEST IDs that no longer lead to a case with that marker.
+fn stale_node_ids(registry: &Registry, survey: &Survey) -> Vec<String> {
+    let owners = survey.owners();
+    let mut found = Vec::new();
+    for target in registry.targets_of(TestType::Pytest) {
+        let is_declared = survey.declared.contains_key(&target.name.to_lowercase());
+        for path in paths_on_disk(registry, target) {
+            let (file, node) = paths::split_node_id(&path);
+            let test = node.split('[').next().unwrap_or(node);
+            let problem = match owners.get(format!("{file}{test}").as_str()) {
+                Some(owner) if !owner.eq_ignore_ascii_case(target.name) => format!("is marked {owner}"),
+                None if is_declared && survey.unmarked_tests.contains(&path) => "has no ct marker".into(),
+                None if is_gone(registry, file, test) => "is not in that file".into(),
+                _ => continue,
+            };
+            found.push(format!("{}: {path} {problem}. Correct its `path` or the test.", target.name));
+        }
+    }
+    found
+}
+
+/// Only where the file does not even mention the name: tests can be inherited or generated.
+fn is_gone(registry: &Registry, file: &str, test: &str) -> bool {
+    let Some(name) = test.split("::").nth(1) else { return false };
+    let source = std::fs::read(registry.root.join(file));
+    let is_part_of_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    source.is_ok_and(|source| !String::from_utf8_lossy(&source).split(|c| !is_part_of_word(c)).any(|word| word == name))
+}

@@ -1,0 +1,215 @@
+//! `init`: writes a registry, or adds what is new to the one that is there.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use toml_edit::{DocumentMut, Item, Value};
+
+use super::check;
+pub use super::document::Change;
+use super::document::Document;
+use super::draft::{self, NewTarget};
+use super::hosts::McpHost;
+use super::survey::{Declared, PlainFile, Survey, covers};
+use crate::record::{Mode, TestType};
+use crate::refusal::Result;
+use crate::registry::{self, ALL_SCOPES, Registry};
+
+/// Tests in a folder of this name are taken to need hardware, marked or not.
+const HARDWARE_FOLDERS: [&str; 2] = ["hil", "hardware"];
+/// One scope, however it is divided inside.
+const UNIT_FOLDERS: [&str; 2] = ["unit", "unit_tests"];
+
+#[derive(Serialize)]
+pub struct Adopted {
+    pub root: PathBuf,
+    pub files: Vec<WrittenFile>,
+    pub added: Vec<Addition>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct WrittenFile {
+    pub path: String,
+    pub change: Change,
+}
+
+/// A new target, or new paths of one that was there.
+#[derive(Serialize)]
+pub struct Addition {
+    pub test_type: TestType,
+    pub name: String,
+    pub paths: Vec<String>,
+}
+
+/// The registry that other commands would use, unless the working directory is a project of its own.
+pub fn registry_path(explicit: Option<&Path>) -> PathBuf {
+    let is_named = explicit.is_some() || crate::host::setting("TEST_ENVS_REGISTRY").is_some();
+    let is_project = [".git", "pyproject.toml", "setup.py"].iter().any(|mark| Path::new(mark).exists());
+    registry::locate(explicit).ok().filter(|_| is_named || !is_project).unwrap_or(registry::FILE_NAME.into())
+}
+
+/// Writes nothing until every file's new text is known to be valid.
+pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
+    let empty = Registry::parse(path, "version = 1")?;
+    let document = Document::open(&empty.path)?;
+    let text = if document.text.trim().is_empty() { draft::opening(&empty.root) } else { document.text.clone() };
+    let before = Registry::parse(path, &text)?;
+    let survey = Survey::of(&before.root);
+
+    let mut added = Vec::new();
+    let mut text = extend_test_ids(&text, &before, &survey, &mut added).map_err(|cause| document.unusable(cause))?;
+    let commented_out: HashSet<_> =
+        text.lines().filter_map(|line| Some(line.trim().strip_prefix('#')?.trim().to_lowercase())).collect();
+    for target in new_targets(&before, &survey) {
+        if !commented_out.contains(&target.header().to_lowercase()) {
+            text = format!("{}\n{}", text.trim_end_matches('\n'), target.table());
+            added.push(Addition { test_type: target.test_type, name: target.name, paths: target.paths });
+        }
+    }
+    let after = Registry::parse(path, &text).map_err(|cause| document.unusable(cause))?;
+
+    let mut edits = vec![(after.store().relative(&after.path), document, text)];
+    for host in hosts {
+        let settings = Document::open(&after.root.join(host.file()))?;
+        let text = host.with_server(&settings, &after.path)?;
+        edits.push((host.file().to_owned(), settings, text));
+    }
+    let saved = edits.into_iter().map(|(path, document, text)| Ok(WrittenFile { path, change: document.save(&text)? }));
+    let files = saved.collect::<Result<_>>()?;
+    Ok(Adopted { files, added, warnings: check::warnings(&after, &survey), root: after.root })
+}
+
+/// Adds newly marked cases to the TEST IDs that are already registered.
+fn extend_test_ids(
+    text: &str,
+    registry: &Registry,
+    survey: &Survey,
+    added: &mut Vec<Addition>,
+) -> Result<String, toml_edit::TomlError> {
+    let mut document: DocumentMut = text.parse()?;
+    for target in registry.targets_of(TestType::Pytest).filter(|target| !target.paths().is_empty()) {
+        let Some(declared) = survey.declared.get(&target.name.to_lowercase()) else { continue };
+        // Whether a HIL case may join a target that runs without the gate is for a person to decide.
+        let fitting = check::unlisted(registry, target, declared).filter(|case| {
+            case.mode() == Mode::Mock || target.default_mode() == Mode::Hil && !target.modes().contains(&Mode::Mock)
+        });
+        let paths: Vec<_> = fitting.map(|case| case.node_id.clone()).collect();
+        if !paths.is_empty() {
+            append_paths(&mut document["pytest"][target.name]["path"], &paths);
+            added.push(Addition { test_type: TestType::Pytest, name: target.name.to_owned(), paths });
+        }
+    }
+    Ok(if added.is_empty() { text.to_owned() } else { document.to_string() })
+}
+
+fn append_paths(item: &mut Item, paths: &[String]) {
+    match item.as_value_mut() {
+        Some(Value::Array(list)) => paths.iter().for_each(|path| draft::push_on_own_line(list, path)),
+        Some(single) => {
+            let mut list = draft::path_value(&[&[single.as_str().unwrap_or_default().to_owned()], paths].concat());
+            *list.decor_mut() = single.decor().clone();
+            *single = list;
+        }
+        None => {}
+    }
+}
+
+fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
+    let mut names: HashSet<_> = registry.targets().map(|target| target.name.to_lowercase()).collect();
+    let unregistered = survey.declared.iter().filter(|(name, _)| names.insert((*name).clone()));
+    let mut targets: Vec<_> = unregistered.map(|(_, declared)| marked_test_id(declared)).collect();
+    names.insert(ALL_SCOPES.into());
+
+    let listed: Vec<_> = registry.targets().flat_map(|target| check::paths_on_disk(registry, target)).collect();
+    let is_new = |path: &str| !listed.iter().any(|listed| covers(registry::paths::split_node_id(listed).0, path));
+    let new_files = survey.plain_files.iter().filter(|file| is_new(&file.path));
+    let (hardware, plain): (Vec<_>, Vec<_>) =
+        new_files.partition(|file| folder_named(&file.path, &HARDWARE_FOLDERS).is_some());
+
+    let mut folders: Vec<_> = hardware.iter().filter_map(|file| folder_named(&file.path, &HARDWARE_FOLDERS)).collect();
+    folders.dedup();
+    for folder in folders {
+        let (name, paths) = (free_name(folder, &mut names), vec![folder.to_owned()]);
+        targets.push(NewTarget { test_type: TestType::Pytest, name, paths, mode: Mode::Hil, texts: Vec::new() });
+    }
+
+    let groups =
+        if survey.settings.collects_doctests { whole_test_paths(survey, is_new) } else { by_folder(survey, &plain) };
+    let lacks_pytest = draft::virtualenv(&registry.root).is_some_and(|venv| draft::lacks_pytest(&registry.root, &venv));
+    for (folder, paths) in groups {
+        let mut inside = plain.iter().filter(|file| paths.iter().any(|path| covers(path, &file.path)));
+        let by_unittest =
+            lacks_pytest && !survey.settings.collects_doctests && inside.all(|file| file.needs_only_unittest);
+        let texts = by_unittest.then(|| ("runner", "unittest".to_owned())).into_iter().collect();
+        let name = free_name(&folder, &mut names);
+        targets.push(NewTarget { test_type: TestType::Unittest, name, paths, mode: Mode::Mock, texts });
+    }
+    targets
+}
+
+fn marked_test_id(declared: &Declared) -> NewTarget {
+    let keys = [
+        ("description", "description"),
+        ("category", "category"),
+        ("fixture_id", "fixture_id"),
+        ("prompt", "test_prompt"),
+    ];
+    let texts = keys.iter().filter_map(|(key, argument)| Some((*key, declared.text(argument)?.to_owned())));
+    NewTarget {
+        test_type: TestType::Pytest,
+        name: declared.name.clone(),
+        paths: declared.cases.iter().map(|case| case.node_id.clone()).collect(),
+        mode: declared.mode(),
+        texts: texts.filter(|(_, text)| !text.is_empty()).collect(),
+    }
+}
+
+/// A scope for each outermost folder that holds test files. Files in the root are listed one by one.
+fn by_folder(survey: &Survey, files: &[&PlainFile]) -> BTreeMap<String, Vec<String>> {
+    let test_paths = &survey.settings.test_paths;
+    let is_collected = |path: &str| test_paths.is_empty() || test_paths.iter().any(|wanted| covers(wanted, path));
+    let homes: Vec<_> = (files.iter().map(|file| file.path.as_str()).filter(|path| is_collected(path)))
+        .map(|path| {
+            let folders = [folder_named(path, &UNIT_FOLDERS), path.rsplit_once('/').map(|(folder, _)| folder)];
+            (path, folders.into_iter().flatten().find(|folder| is_collected(folder)))
+        })
+        .collect();
+    let folders: HashSet<_> = homes.iter().filter_map(|(_, folder)| *folder).collect();
+    let mut groups = BTreeMap::<String, Vec<String>>::new();
+    for (path, _) in homes {
+        match parents(path).find(|folder| folders.contains(folder)) {
+            Some(folder) => drop(groups.insert(folder.to_owned(), vec![folder.to_owned()])),
+            None => groups.entry(".".into()).or_default().push(path.to_owned()),
+        }
+    }
+    groups
+}
+
+/// Doctests can be in any file, so the scopes are what plain pytest would start from.
+fn whole_test_paths(survey: &Survey, is_new: impl Fn(&str) -> bool) -> BTreeMap<String, Vec<String>> {
+    let paths = Some(survey.settings.test_paths.clone()).filter(|paths| !paths.is_empty()).unwrap_or(vec![".".into()]);
+    paths.into_iter().filter(|path| is_new(path)).map(|path| (path.clone(), vec![path])).collect()
+}
+
+/// Outermost first.
+fn parents(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+fn folder_named<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
+    parents(path).find(|folder| names.contains(&folder.rsplit('/').next().unwrap_or(folder).to_lowercase().as_str()))
+}
+
+/// The folder's own name, else its whole path, else that with a number.
+fn free_name(folder: &str, taken: &mut HashSet<String>) -> String {
+    let valid = |name: &str| {
+        let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
+        let name: String = name.trim_matches(['-', '_']).chars().take(80).collect();
+        if name.is_empty() { "tests".to_owned() } else { name }
+    };
+    let (short, long) = (valid(folder.rsplit('/').next().unwrap_or(folder)), valid(folder));
+    let numbered = (2..).map(|number| format!("{long}-{number}"));
+    [short, long.clone()].into_iter().chain(numbered).find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
+}

@@ -1,0 +1,108 @@
+//! The project's own pytest settings, as far as they decide what is collected.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use configparser::ini::Ini;
+use glob::Pattern;
+
+use crate::registry::paths;
+
+/// In pytest's order: each file, and the sections of it that count.
+const PLACES: [(&str, &[&str]); 7] = [
+    ("pytest.toml", &["pytest"]),
+    (".pytest.toml", &["pytest"]),
+    ("pytest.ini", &["pytest"]),
+    (".pytest.ini", &["pytest"]),
+    ("pyproject.toml", &["tool.pytest.ini_options", "tool.pytest"]),
+    ("tox.ini", &["pytest"]),
+    ("setup.cfg", &["tool:pytest"]),
+];
+
+type Options = HashMap<String, Vec<String>>;
+
+pub struct PytestSettings {
+    /// Those that exist, relative to the root.
+    pub test_paths: Vec<String>,
+    /// Any source or text file may then hold tests.
+    pub collects_doctests: bool,
+    files: Vec<Pattern>,
+    classes: Vec<Pattern>,
+    functions: Vec<Pattern>,
+    unvisited: Vec<Pattern>,
+    ignored: Vec<String>,
+}
+
+impl PytestSettings {
+    /// A file that cannot be read counts as absent: pytest will say what is wrong with it.
+    pub fn of(root: &Path) -> Self {
+        let options = PLACES.iter().find_map(|(file, sections)| options_in(&root.join(file), sections));
+        let options = options.unwrap_or_default();
+        let words = |key: &str, default: &str| options.get(key).cloned().unwrap_or_else(|| split(default));
+        let patterns = |key, default, suffix: &str| {
+            let pattern = |word: &String| Pattern::new(&format!("{}{suffix}", word.trim_end_matches(suffix))).ok();
+            words(key, default).iter().filter_map(pattern).collect()
+        };
+        let added = words("addopts", "").join(" ").replace("--ignore ", "--ignore=");
+        let ignored = added.split(' ').filter_map(|option| paths::inside(root, option.strip_prefix("--ignore=")?));
+        Self {
+            test_paths: words("testpaths", "").iter().flat_map(|pattern| existing(root, pattern)).collect(),
+            collects_doctests: added.contains("--doctest-modules") || added.contains("--doctest-glob"),
+            files: patterns("python_files", "test_*.py *_test.py", ""),
+            classes: patterns("python_classes", "Test", "*"),
+            functions: patterns("python_functions", "test", "*"),
+            unvisited: patterns("norecursedirs", "*.egg _darcs build CVS dist node_modules venv {arch}", ""),
+            ignored: ignored.collect(),
+        }
+    }
+
+    pub fn is_test_file(&self, path: &str) -> bool {
+        path.ends_with(".py") && matches_path(&self.files, path)
+    }
+
+    pub fn passes_over(&self, path: &str, is_folder: bool) -> bool {
+        self.ignored.iter().any(|ignored| ignored == path) || is_folder && matches_path(&self.unvisited, path)
+    }
+
+    pub fn is_test_class(&self, name: &str) -> bool {
+        self.classes.iter().any(|pattern| pattern.matches(name))
+    }
+
+    pub fn is_test_function(&self, name: &str) -> bool {
+        self.functions.iter().any(|pattern| pattern.matches(name))
+    }
+}
+
+/// A pattern without `/` is for the last part of the path.
+fn matches_path(patterns: &[Pattern], path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    patterns.iter().any(|pattern| pattern.matches(if pattern.as_str().contains('/') { path } else { name }))
+}
+
+fn existing(root: &Path, pattern: &str) -> Vec<String> {
+    let pattern = format!("{}/{}", Pattern::escape(&root.to_string_lossy()), paths::with_slashes(pattern));
+    let found = glob::glob(&pattern).into_iter().flatten().flatten();
+    found.filter_map(|path| paths::inside(root, path.strip_prefix(root).ok()?.to_str()?)).collect()
+}
+
+fn split(words: &str) -> Vec<String> {
+    words.split_whitespace().map(|word| word.trim_matches(['"', '\'']).to_owned()).collect()
+}
+
+fn options_in(file: &Path, sections: &[&str]) -> Option<Options> {
+    let text = encoding_rs::UTF_8.decode(&fs::read(file).ok()?).0.into_owned();
+    if file.extension()? == "toml" {
+        let document = toml::Value::Table(text.parse().ok()?);
+        let mut found = sections.iter().filter_map(|keys| keys.split('.').try_fold(&document, |up, key| up.get(key)));
+        let words = |value: &toml::Value| match value.as_array() {
+            Some(items) => items.iter().filter_map(|item| item.as_str().map(str::to_owned)).collect(),
+            None => split(value.as_str().unwrap_or_default()),
+        };
+        return Some(found.next()?.as_table()?.iter().map(|(key, value)| (key.clone(), words(value))).collect());
+    }
+    let mut parser = Ini::new();
+    parser.set_multiline(true);
+    let section = parser.read(text).ok()?.remove(sections[0])?;
+    Some(section.into_iter().map(|(key, value)| (key, split(&value.unwrap_or_default()))).collect())
+}

@@ -1,0 +1,172 @@
+//! What a project's files say of its tests: the TEST IDs that markers declare, and the files without markers.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use walkdir::{DirEntry, WalkDir};
+
+use super::markers::{self, Marker};
+use super::pytest_settings::PytestSettings;
+use crate::record::Mode;
+use crate::registry::{self, paths};
+use crate::text;
+
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
+/// A file that marks one of these is a virtualenv, a conda environment, a cache or another project.
+const FOREIGN_FOLDER_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", registry::FILE_NAME];
+
+pub struct Survey {
+    pub settings: PytestSettings,
+    /// By the name in lower case.
+    pub declared: IndexMap<String, Declared>,
+    /// Test files without a `ct` marker.
+    pub plain_files: Vec<PlainFile>,
+    /// Node ids of unmarked tests in files that have markers.
+    pub unmarked_tests: Vec<String>,
+    /// What could not be read.
+    pub warnings: Vec<String>,
+}
+
+pub struct PlainFile {
+    pub path: String,
+    pub needs_only_unittest: bool,
+}
+
+/// A TEST ID as its markers describe it.
+pub struct Declared {
+    pub name: String,
+    pub cases: Vec<MarkedCase>,
+}
+
+pub struct MarkedCase {
+    pub node_id: String,
+    pub marker: Marker,
+}
+
+impl MarkedCase {
+    /// A mode that cannot be read counts as HIL, so that the gate stays in front of the case.
+    pub fn mode(&self) -> Mode {
+        match self.marker.arguments.get("fixture_mode") {
+            None => Mode::Mock,
+            Some(written) => written.as_deref().and_then(|word| word.trim().parse().ok()).unwrap_or(Mode::Hil),
+        }
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", paths::split_node_id(&self.node_id).0, self.marker.line)
+    }
+}
+
+impl Declared {
+    /// One HIL case makes it HIL: a mock run would override that marker and start the case with the gate closed.
+    pub fn mode(&self) -> Mode {
+        if self.cases.iter().any(|case| case.mode() == Mode::Hil) { Mode::Hil } else { Mode::Mock }
+    }
+
+    pub fn text(&self, argument: &str) -> Option<&str> {
+        self.cases.iter().find_map(|case| case.marker.text(argument))
+    }
+}
+
+impl Survey {
+    pub fn of(root: &Path) -> Self {
+        let mut survey = Self {
+            settings: PytestSettings::of(root),
+            declared: IndexMap::new(),
+            plain_files: Vec::new(),
+            unmarked_tests: Vec::new(),
+            warnings: Vec::new(),
+        };
+        for path in test_files(root, &survey.settings) {
+            match source_of(&root.join(&path)) {
+                Ok(source) => survey.add_file(path, &source),
+                Err(cause) => survey.warnings.push(format!("{path} was passed over: {cause}.")),
+            }
+        }
+        survey
+    }
+
+    /// The `ct` marker's TEST ID for each node id that has one.
+    pub fn owners(&self) -> HashMap<&str, &str> {
+        let cases = self.declared.values().flat_map(|id| id.cases.iter().map(|case| (&*case.node_id, &*id.name)));
+        cases.collect()
+    }
+
+    fn add_file(&mut self, path: String, source: &str) {
+        let module = if source.contains(".ct") { markers::scan(source, &self.settings) } else { Default::default() };
+        let has_markers = module.tests.values().any(Option::is_some) || !module.stray_lines.is_empty();
+        if module.has_syntax_error && source.contains("mark.ct") {
+            self.warnings.push(format!("{path} has a syntax error, so its markers may be incomplete. Mend it."));
+        }
+        if !has_markers {
+            let has_functions = source.contains("\ndef test") || source.contains("\nasync def test");
+            let needs_only_unittest = source.contains("unittest") && !source.contains("pytest") && !has_functions;
+            return self.plain_files.push(PlainFile { path, needs_only_unittest });
+        }
+        for line in module.stray_lines {
+            self.warnings.push(format!(
+                "{path}:{line}: this ct marker is not on a test function, class or module. Register its cases by hand."
+            ));
+        }
+        for (test, marker) in module.tests {
+            let node_id = format!("{path}::{test}");
+            match marker {
+                Some(marker) => self.add_case(MarkedCase { node_id, marker }),
+                None => self.unmarked_tests.push(node_id),
+            }
+        }
+    }
+
+    fn add_case(&mut self, case: MarkedCase) {
+        let problem = match case.marker.text("test_id") {
+            Some(name) if registry::is_valid_name(name) => {
+                let new = || Declared { name: name.to_owned(), cases: Vec::new() };
+                return self.declared.entry(name.to_lowercase()).or_insert_with(new).cases.push(case);
+            }
+            Some(name) => {
+                format!("`{}` cannot be a TEST ID. Use letters, digits, `.`, `_` and `-`.", text::head(name, 100))
+            }
+            None => "the marker's test_id is not a plain string. Write one, or register the test by hand.".into(),
+        };
+        let warning = format!("{}: {problem}", case.place());
+        if self.warnings.last() != Some(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// Whether running `path` (a folder, file or node id) collects `node_id`.
+pub fn covers(path: &str, node_id: &str) -> bool {
+    let rest = node_id.strip_prefix(path);
+    path == "." || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']) || rest.starts_with("::"))
+}
+
+fn test_files(root: &Path, settings: &PytestSettings) -> Vec<String> {
+    let relative = |entry: &DirEntry| {
+        entry
+            .path()
+            .strip_prefix(root)
+            .unwrap_or(entry.path())
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
+    };
+    let is_visited = |entry: &DirEntry| {
+        let (path, is_folder) = (relative(entry), entry.file_type().is_dir());
+        let name = entry.file_name().to_string_lossy();
+        let is_foreign = || FOREIGN_FOLDER_MARKS.iter().any(|mark| entry.path().join(mark).exists());
+        let is_unwanted = name.starts_with('.') || name == "site-packages" || settings.passes_over(&path, is_folder);
+        settings.test_paths.iter().any(|wanted| covers(&path, wanted)) || !(is_unwanted || is_folder && is_foreign())
+    };
+    let entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_visited).flatten();
+    let paths = entries.map(|entry| relative(&entry));
+    paths.filter(|path| settings.is_test_file(path) && root.join(path).is_file()).collect()
+}
+
+fn source_of(path: &Path) -> std::io::Result<String> {
+    if path.metadata()?.len() > MAX_SOURCE_BYTES {
+        return Err(std::io::Error::other(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned())
+}
