@@ -41,7 +41,11 @@ class Attempt:
             self._events.send("warning", f"{self.id}: only its first {_MAX_FAULTS} failures are kept.")
 
     def end(self, output: str | None = None) -> None:
-        body: dict[str, Any] = {"id": self.id, "status": self.status, "seconds": round(self._clock() - self._started, 6)}
+        body: dict[str, Any] = {
+            "id": self.id,
+            "status": self.status,
+            "seconds": round(self._clock() - self._started, 6),
+        }
         if self._reason:
             body["reason"] = text.clip(self._reason, faults.MAX_MESSAGE)
         if output:

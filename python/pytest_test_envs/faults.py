@@ -18,7 +18,17 @@ MAX_MESSAGE = 2000
 MAX_TRACEBACK = 16_000
 _OUTER_FRAMES, _INNER_FRAMES = 4, 8
 _MAX_LOCALS = 25
-_RUNNERS = {"_pytest", "pluggy", "unittest", "importlib", "xdist", "execnet", "__channelexec__", "__main__", __package__}
+_RUNNERS = {
+    "_pytest",
+    "pluggy",
+    "unittest",
+    "importlib",
+    "xdist",
+    "execnet",
+    "__channelexec__",
+    "__main__",
+    __package__,
+}
 
 
 def saying(message: str, details: str = "") -> Fault:

@@ -80,7 +80,7 @@ def main(argv: list[str]) -> int:
         return launch.finish(unittest_runner.run(launch))
 
     try:
-        import pytest  # noqa: F401
+        import pytest
     except Exception as error:
         is_missing = isinstance(error, ModuleNotFoundError) and error.name == "pytest"
         return _refuse(launch, "is not installed" if is_missing else f"cannot be imported ({text.headline(error)})")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import text
@@ -25,11 +24,10 @@ class Measurement:
         if floor > ceiling:
             raise ValueError(f"measure({self.name!r}): min {floor} is above max {ceiling}")
 
-        series = _as_series(value)
-        self.is_series = series is not None
+        self.is_series = text.is_series(value)
         self.points = [
             point if type(point) is float else self._number(point, "the value")
-            for point in ([value] if series is None else series)
+            for point in (_points_of(value) if self.is_series else [value])
         ]
         self._numbers = [point for point in self.points if point == point]
         self.lowest = min(self._numbers, default=math.nan)
@@ -40,7 +38,7 @@ class Measurement:
         self.passed = not has_limits or (bool(self.points) and not self.outside)
 
     def _number(self, value: object, role: str) -> float:
-        if not isinstance(value, (str, bytes)) and getattr(getattr(value, "dtype", None), "kind", "") != "c":
+        if not isinstance(value, (str, bytes, bytearray)) and getattr(getattr(value, "dtype", None), "kind", "") != "c":
             try:
                 return text.as_float(value)
             except (TypeError, ValueError):
@@ -120,18 +118,14 @@ class Measurement:
         return kept
 
 
-def _as_series(value: Any) -> Iterable[Any] | None:
-    if isinstance(value, (str, Mapping)) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
-        return None
-    if hasattr(value, "to_numpy"):
-        value = value.to_numpy()  # type: ignore[attr-defined,unused-ignore]
-    array: Any = value
+def _points_of(series: Any) -> Any:
+    """NumPy and pandas convert a million points faster than a loop does."""
+    array = series.to_numpy() if hasattr(series, "to_numpy") else series
     if not hasattr(array, "ravel"):
-        return iter(array)
-    array = array.ravel()
+        return array
     if array.dtype.kind == "f" and array.dtype.itemsize < 8:
         array = array.astype(str).astype(float)  # As `text.as_float` does.
-    return iter(array.tolist())
+    return array.ravel().tolist()
 
 
 def _difference(larger: float, smaller: float) -> float | str:

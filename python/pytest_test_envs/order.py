@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 
 class Order:
-    """The fields of `Order` in src/runners."""
-
     def __init__(self, fields: dict[str, Any]) -> None:
         self.fields = fields
         self.paths: list[str] = fields["paths"]

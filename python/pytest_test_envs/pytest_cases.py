@@ -5,6 +5,8 @@ Reports are read as they are made, not as they are logged: plugins that retry ho
 
 from __future__ import annotations
 
+import contextlib
+import sys
 import traceback
 from typing import TYPE_CHECKING, Any
 
@@ -55,12 +57,9 @@ class Cases:
         if self._holder is not None and (record := self.record()):
             record.dicts(self._holder)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self._item, self._is_watched = item, False
-        if self._stopper.is_stopping:
-            item.session.shouldstop = "stopped by test-envs"
-        yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -86,16 +85,19 @@ class Cases:
                 self._begin(self._item)
             self._take(report, None)
 
-    def tear_down_interrupted(self, error: BaseException) -> None:
-        """unittest skips `tearDown` and cleanups after a KeyboardInterrupt, and they may switch the bench off."""
-        case = getattr(self._item, "_testcase", None) or getattr(self._item, "_instance", None)
-        if self._attempt and hasattr(case, "doCleanups"):
+    def close_interrupted(self, error: BaseException) -> None:
+        if not (self._attempt and self._item):
+            return
+        logging = self._config.pluginmanager.get_plugin("logging-plugin")
+        _print_logging(logging.report_handler.stream.getvalue() if logging else "")
+        # unittest skips `tearDown` and cleanups after a KeyboardInterrupt, and they may switch the bench off.
+        if isinstance(error, KeyboardInterrupt) and (case := _test_case_in(error)):
             try:
                 if "_callTestMethod" in faults.function_names(error):
                     _callTearDown(case)
             except Exception:
                 traceback.print_exc()
-            case.doCleanups()  # type: ignore[union-attr]
+            case.doCleanups()
 
     def _begin(self, item: pytest.Item) -> None:
         self._attempt = Attempt(self._events, case_id_of(item))
@@ -131,14 +133,33 @@ class Cases:
                 attempt.fail("failed", "teardown", failure.fault)
             del item.stash[plugin.CT_RESULT]
         self._attempt = self._record = self._holder = None
+        output = None
+        if report and attempt.fault_count:
+            _print_logging(report.caplog)
+            if hasattr(self._config, "workerinput"):
+                output = report.capstdout + report.capstderr + report.caplog
         # The case in progress at a stop stays open, even if it swallowed the interrupt.
         if not self._stopper.is_stopping:
-            attempt.end(report.capstdout + report.capstderr if report and attempt.fault_count else None)
+            attempt.end(output)
         if self._coverage:
             self._coverage.switch_to("")
 
 
-def _callTearDown(case: Any) -> None:  # noqa: N802 - the name by which a stop knows a teardown
+def _print_logging(records: str) -> None:
+    """pytest holds back what `logging` wrote. A failing case's records belong with its output."""
+    if records:
+        with contextlib.suppress(OSError, ValueError):
+            print(records.rstrip(), file=sys.__stderr__)
+
+
+def _test_case_in(error: BaseException) -> Any:
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    inside = (frame for frame in frames if frame.f_code.co_name in ("_callSetUp", "_callTestMethod"))
+    return next((frame.f_locals.get("self") for frame in inside), None)
+
+
+def _callTearDown(case: Any) -> None:
+    """Named as in unittest, so that a stop knows it for a teardown."""
     case.tearDown()
 
 

@@ -56,7 +56,9 @@ class ProjectOptions:
         option = self._find("--fixture-mode")
         choices = option.attrs().get("choices") if option else None
         if choices and self._order.mode not in choices:
-            self._events.send("warning", f"The project's --fixture-mode has no choice {self._order.mode!r}: left as it is.")
+            self._events.send(
+                "warning", f"The project's --fixture-mode has no choice {self._order.mode!r}: left as it is."
+            )
             return None
         return option
 

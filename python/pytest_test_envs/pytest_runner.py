@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults, plugin
+from . import faults, plugin, text
 from .pytest_cases import Cases
 from .pytest_collection import Collection, root_cause
 from .pytest_options import ProjectOptions
@@ -41,7 +41,7 @@ _LATE_IMPORTS = (
 
 def run(launch: Launch) -> int:
     paths = as_arguments(launch.paths)
-    arguments = [*paths, "-p", "no:test_envs", "-q", "--tb=short", *launch.args, "-s"]
+    arguments = [*paths, "-p", "no:test_envs", "-q", "--tb=short", "--show-capture=no", *launch.args, "-s"]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
     progress = Progress(launch.channel, launch.stopper)
     try:
@@ -100,6 +100,8 @@ class Start:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if self._order.secrets and session.config.pluginmanager.has_plugin("terminalreporter"):
+            _mask_output(session.config.get_terminal_writer())
         if session.config.pluginmanager.has_plugin("dsession"):
             from .xdist_controller import Controller
 
@@ -163,7 +165,7 @@ class Progress:
         if excinfo.typename != "Interrupted":
             self.report(excinfo.value)
             if self.cases:
-                self.cases.tear_down_interrupted(excinfo.value)
+                self.cases.close_interrupted(excinfo.value)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Wrapper:
@@ -172,7 +174,17 @@ class Progress:
         if self.cases:
             # Registered last, so that its wrappers see each report as all other plugins have left it.
             session.config.pluginmanager.register(self.cases)
+            if "pytest_embedded" in sys.modules:
+                from .device_cases import DeviceCases
+
+                session.config.pluginmanager.register(DeviceCases(self._events))
         yield
+
+
+def _mask_output(writer: Any) -> None:
+    """The supervisor masks whole secrets in the log, but pytest's summary shortens them."""
+    write = writer.write
+    writer.write = lambda message, **style: write(text.mask(message), **style)
 
 
 def _without_usage(message: str) -> str:

@@ -16,7 +16,7 @@ DEVICE_SEPARATOR = " > "
 class Selection:
     def __init__(self, only: list[str] | None) -> None:
         self._only = only
-        self._wanted = {*(only or ()), *(case_id.rpartition(DEVICE_SEPARATOR)[0] for case_id in only or ())}
+        self._wanted = {name for case_id in only or () for name in _with_hosts(case_id)}
         self._found: set[str] = set()
 
     def takes(self, case_id: str) -> bool:
@@ -28,17 +28,23 @@ class Selection:
 
     def announce(self, events: Events, case_ids: list[str]) -> None:
         """A case that was asked for and is gone stays in the run as not run, so the rest cannot pass in its name."""
-        gone = [
-            case_id
-            for case_id in self._only or ()
-            if self._found.isdisjoint((case_id, case_id.rpartition(DEVICE_SEPARATOR)[0]))
-        ]
+        gone = [case_id for case_id in self._only or () if self._found.isdisjoint(_with_hosts(case_id))]
         if gone:
             names = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if len(gone) > 5 else "")
-            events.send("warning", text.clip(f"No longer collected: {names}. Run the whole target.", faults.MAX_MESSAGE))
+            events.send(
+                "warning", text.clip(f"No longer collected: {names}. Run the whole target.", faults.MAX_MESSAGE)
+            )
         events.collected(case_ids + gone if case_ids else [])
 
     def skip_file(self, events: Events, file: str, reason: str) -> None:
         """A file that skips itself on import counts as one skipped case."""
         if self._only is None or any(case_id.partition("::")[0] == file for case_id in self._only):
-            events.send("whole_case", {"id": file, "status": "skipped", "reason": text.clip(reason, faults.MAX_MESSAGE)})
+            events.send(
+                "whole_case", {"id": file, "status": "skipped", "reason": text.clip(reason, faults.MAX_MESSAGE)}
+            )
+
+
+def _with_hosts(case_id: str) -> list[str]:
+    """The id, and each start of it that could be the host case of a case on a device."""
+    parts = case_id.split(DEVICE_SEPARATOR)
+    return [DEVICE_SEPARATOR.join(parts[: count + 1]) for count in range(len(parts))]

@@ -150,11 +150,10 @@ class JsonCopy:
             return int(value) if -(2**63) <= value < 2**64 else self._string(str(value))
         if isinstance(value, Mapping):
             return {self._string(words(key)): self.of(item) for key, item in self._affordable(value.items())}
-        is_numpy = hasattr(type(value), "dtype")
-        if isinstance(value, Iterable) and hasattr(value, "__len__") and getattr(value, "ndim", 1):  # noqa: SIM102
-            if not isinstance(value, (bytes, bytearray)):
-                return [self.of(item) for item in self._affordable(value)]
-        if is_numpy and value.dtype.kind in "biu":
+        # An iterator is left alone: reading it would use it up, and it may never end.
+        if is_series(value) and hasattr(value, "__len__"):
+            return [self.of(item) for item in self._affordable(value)]
+        if getattr(getattr(value, "dtype", None), "kind", None) in ("b", "i", "u"):
             return value.item()
         if hasattr(type(value), "__float__"):
             return json_number(as_float(value))
@@ -173,6 +172,13 @@ class JsonCopy:
         value = clip(value, self.MAX_STRING)
         self._characters_left -= len(value)
         return value
+
+
+def is_series(value: object) -> bool:
+    is_scalar_array = getattr(value, "ndim", None) == 0
+    return (
+        isinstance(value, Iterable) and not isinstance(value, (str, bytes, bytearray, Mapping)) and not is_scalar_array
+    )
 
 
 def as_float(value: Any) -> float:

@@ -27,7 +27,7 @@ class _Stopped(BaseException):
     """After a KeyboardInterrupt unittest runs no teardown. After this, it does."""
 
 
-class _StoppedInSharedSetUp(Exception):  # noqa: N818
+class _StoppedInSharedSetUp(Exception):
     """Around `setUpClass` and `setUpModule` unittest catches only an Exception."""
 
 
@@ -162,7 +162,7 @@ class _Result(unittest.TestResult):
     def addError(self, test: unittest.TestCase, err: Any) -> None:
         self._fail(test, err[1])
 
-    addFailure = addError  # noqa: N815
+    addFailure = addError
 
     def addSubTest(self, test: unittest.TestCase, subtest: Any, err: Any) -> None:
         if err:
