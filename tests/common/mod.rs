@@ -45,6 +45,11 @@ pub fn plain_python() -> PathBuf {
     installed("TEST_ENVS_TEST_PLAIN_PYTHON", "plain")
 }
 
+/// An interpreter with pytest-embedded, which would slow down and change every other test.
+pub fn embedded_python() -> PathBuf {
+    installed("TEST_ENVS_TEST_EMBEDDED_PYTHON", "embedded")
+}
+
 /// The folder that scripts/test installs into.
 fn tools() -> PathBuf {
     let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);

@@ -5,6 +5,8 @@ mod common;
 
 mod cli;
 mod gates;
+mod measurements;
+mod python_runners;
 mod registry;
 mod tools;
 mod verdicts;

@@ -1,0 +1,192 @@
+//! The `ct_result` fixture.
+
+use crate::common::*;
+
+fn cases(project: &Project, run: &Value) -> Vec<Value> {
+    list(&project.result(run)["cases"]).to_vec()
+}
+
+#[test]
+fn a_value_out_of_limits_fails_the_case_after_its_body_has_finished() {
+    let project = Project::new();
+    project.tests(
+        r#"
+        def test_rails(ct_result):
+            assert not ct_result.measure("vcc", 3.61, unit="V", min=3.2, max=3.4)
+            assert ct_result.measure("idle", 11.5, unit="mA", max=20)
+            ct_result.measure("vref", 0.9, min=1)
+            Path("finished").touch()
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_verdict(&run, "FAIL", "failed");
+    assert!(project.has("finished"));
+    assert_eq!(run["failures"][0]["message"], "vcc = 3.61 V is above max 3.4 V; vref = 0.9 is below min 1");
+    assert_eq!(run["failures"][0]["location"], "tests/test_it.py:3");
+    let expected = json!({
+        "name": "vcc", "value": 3.61, "unit": "V", "min": 3.2, "max": 3.4, "passed": false,
+        "margin_to_min": 0.41, "margin_to_max": -0.21,
+    });
+    assert_eq!(cases(&project, &run)[0]["measurements"][0], expected);
+}
+
+#[test]
+fn nothing_after_a_bad_measurement_turns_it_into_a_pass_or_a_skip() {
+    let project = Project::new();
+    project.tests(
+        r#"
+        @pytest.fixture
+        def before(ct_result): ct_result.measure("inrush", 9, max=1)
+        @pytest.fixture
+        def after(ct_result):
+            yield
+            ct_result.measure("leak", 9, max=1)
+        def test_in_setup(before): pass
+        def test_in_teardown(after): pass
+        def test_then_skips(ct_result):
+            ct_result.measure("vcc", 9, max=1)
+            pytest.skip("board is odd")
+        def test_then_raises(ct_result):
+            ct_result.measure("vcc", 9, max=1)
+            raise OSError("port closed")
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(counts(&run), "4 failed");
+    let faults = &cases(&project, &run)[3]["faults"];
+    assert_eq!(each(faults, "message"), ["OSError: port closed", "vcc = 9 is above max 1"]);
+}
+
+#[test]
+fn every_kind_of_number_is_judged() {
+    let project = Project::with_python(python());
+    project.tests(
+        r#"
+        from decimal import Decimal
+        from fractions import Fraction
+        import numpy as np
+        VALUES = {
+            "decimal": Decimal("3.4"), "fraction": Fraction(17, 5), "float32": np.float32(3.4), "int8": np.int8(3),
+            "scalar array": np.array(3.4, dtype="float32"), "float32 array": np.array([[3.3], [3.4]], dtype="float32"),
+            "generator": (n for n in (1, 2)), "nan": float("nan"), "infinity": np.inf, "huge": 10**400,
+            "empty": [], "gap": [1, float("nan")],
+        }
+        def test_values(ct_result):
+            for name, value in VALUES.items(): ct_result.measure(name, value, max=Decimal("3.4"))
+            ct_result.measure("no limits", float("nan"))
+        @pytest.mark.parametrize("value", [None, "3.3", b"3.3", 1j, [1, None]])
+        def test_not_a_number(ct_result, value):
+            with pytest.raises(TypeError, match="must be a real number"): ct_result.measure("vcc", value, max=99)
+        def test_limits_that_nothing_meets(ct_result):
+            with pytest.raises(ValueError, match="above max"): ct_result.measure("vcc", 1, min=2, max=1)
+            with pytest.raises(ValueError, match="NaN"): ct_result.measure("vcc", 1, min=float("nan"))
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(counts(&run), "6 passed, 1 failed");
+    let cases = cases(&project, &run);
+    let judged: Vec<_> = list(&cases[0]["measurements"]).iter().map(|m| json!([m["value"], m["passed"]])).collect();
+    let expected = json!([
+        [3.4, true],
+        [3.4, true],
+        [3.4, true],
+        [3, true],
+        [3.4, true],
+        [[3.3, 3.4], true],
+        [[1, 2], true],
+        ["NaN", false],
+        ["Infinity", false],
+        ["Infinity", false],
+        [[], false],
+        [[1, "NaN"], false],
+        ["NaN", true],
+    ]);
+    assert_eq!(judged, list(&expected));
+}
+
+#[test]
+fn one_spike_in_a_million_points_fails_and_survives_thinning() {
+    let project = Project::new();
+    project.tests(
+        r#"
+        def test_ripple(ct_result):
+            ct_result.measure("ripple/mV", (9.0 if n == 654_321 else 1.0 for n in range(1_000_000)), max=5)
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_contains(&run["failures"][0]["message"], "1 of 1000000 points");
+    let measurement = &cases(&project, &run)[0]["measurements"][0];
+    assert_eq!(list(&measurement["value"]).len(), 1000);
+    assert_eq!(measurement["value"][655], 9);
+    assert_eq!((&measurement["series"]["count"], &measurement["margin_to_max"]), (&json!(1_000_000), &json!(-4)));
+    let points = project.read(text(&measurement["series"]["path"]));
+    assert_eq!(points.lines().nth(654_322), Some("654321,9.0"));
+}
+
+#[test]
+fn attachments_are_copied_at_once_and_never_replace_each_other() {
+    let project = Project::new();
+    project.tests(
+        r#"
+        @pytest.mark.parametrize("content", ["first", "second"])
+        def test_capture(ct_result, content):
+            Path("capture 1.csv").write_text(content)
+            ct_result.attach(Path("capture 1.csv"))
+            os.remove("capture 1.csv")
+            ct_result.device(serial="A17", revision=3)
+        def test_missing(ct_result): ct_result.attach("absent.png")
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(counts(&run), "2 passed, 1 failed");
+    assert_contains(&run["failures"][0]["message"], "absent.png");
+    for (case, content) in cases(&project, &run).iter().zip(["first", "second"]) {
+        assert_eq!(case["attachments"][0]["name"], "capture 1.csv");
+        assert_eq!(project.read(text(&case["attachments"][0]["path"])), content);
+    }
+    assert_eq!(project.result(&run)["devices"][0], json!({"serial": "A17", "revision": 3}));
+}
+
+#[test]
+fn nothing_that_a_test_records_can_lose_the_run() {
+    let project = Project::new();
+    project.tests(
+        r#"
+        import itertools
+        class Hostile:
+            def __repr__(self): raise RuntimeError
+        def test_odd(ct_result):
+            ct_result.metrics.update({(1, 2): {3}, "nan": float("nan"), "big": 2**80, "lone": "\ud800"})
+            ct_result.metrics.update(hostile=Hostile(), endless=itertools.count(), loop=ct_result.metrics)
+        def test_huge(ct_result):
+            ct_result.statistics.update({n: "x" * 100_000 for n in range(200)})
+            for _ in range(500): ct_result.metrics = {"deeper": ct_result.metrics}
+        def test_many(ct_result):
+            for n in range(10_050): ct_result.measure("sample", n, max=10_048)
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(counts(&run), "2 passed, 1 failed");
+    let cases = cases(&project, &run);
+    let expected = json!({
+        "(1, 2)": [3], "nan": "NaN", "big": "1208925819614629174706176", "lone": "?",
+        "hostile": "<unprintable Hostile>", "endless": "count(0)", "loop": "[cut]",
+    });
+    assert_eq!(cases[0]["metrics"], expected);
+    assert!(cases[1].to_string().len() < 600_000);
+    assert_eq!(list(&cases[2]["measurements"]).len(), 10_001);
+    assert_eq!(cases[2]["measurements"][10_000]["value"], 10_049);
+    assert_contains(&project.result(&run)["warnings"], "test_huge: its metrics or statistics were too large");
+    assert_contains(&project.result(&run)["warnings"], "test_many: only its first 10000 passing");
+}
+
+#[test]
+fn what_was_recorded_survives_a_crash_and_an_exit() {
+    for (ending, outcome) in [("os._exit(0)", "crashed"), ("pytest.exit('board lost')", "aborted")] {
+        let project = Project::new();
+        project.tests(&format!("def test_it(ct_result): ct_result.measure('vcc', 3.3); {ending}"));
+        let run = project.json(&["run", "CT-1"]);
+        assert_verdict(&run, "ERROR", outcome);
+        assert_eq!(cases(&project, &run)[0]["measurements"][0]["value"], 3.3);
+    }
+}
