@@ -67,8 +67,9 @@ impl<'a> Assets<'a> {
                 format!("![{name}]({})", self.add("plot.svg", Content::Made(plot.svg().into())))
             }
             Format::Html => format!("![{name}]({})", data_url("image/svg+xml", plot.svg().as_bytes())),
+            // A little smaller than on a screen, to suit the page's smaller type.
             Format::Docx => raster::png(plot).map_or(String::new(), |png| {
-                format!("![{name}]({}){{width={}px}}", data_url("image/png", &png), plot.width)
+                format!("![{name}]({}){{width={:.0}px}}", data_url("image/png", &png), plot.width * 0.88)
             }),
             Format::Summary => String::new(),
         }

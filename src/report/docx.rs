@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{self, Cursor, Write};
-use std::path::Path;
 
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -11,6 +10,8 @@ use super::html::PANDOC_LIMIT;
 use crate::process;
 use crate::store::Store;
 
+/// Pandoc's own dialect would take backslashes and dollar signs for TeX.
+pub const DIALECT: &str = "commonmark+pipe_tables+attributes+bracketed_spans";
 const LAYOUT: &str = include_str!("../../templates/docx/layout.lua");
 const PARTS: [(&str, &str); 6] = [
     ("[Content_Types].xml", include_str!("../../templates/docx/content_types.xml")),
@@ -55,12 +56,12 @@ pub(super) fn convert(store: &Store, source: &str, warnings: &mut Vec<String>) -
 
 fn run_pandoc(store: &Store, source: &str, styles: &[u8]) -> io::Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
-    let place = |name: &str| folder.path().join(Path::new(name));
+    let place = |name: &str| folder.path().join(name);
     fs::write(place("reference.docx"), styles)?;
     fs::write(place("layout.lua"), LAYOUT)?;
     let mut pandoc = process::tool("pandoc")?;
     pandoc.current_dir(folder.path()).args([
-        "--from=commonmark+pipe_tables+attributes+bracketed_spans",
+        &format!("--from={DIALECT}"),
         "--reference-doc=reference.docx",
         "--lua-filter=layout.lua",
         "--output=report.docx",

@@ -11,6 +11,7 @@ mod numbers;
 mod past;
 mod plot;
 mod raster;
+pub mod site;
 pub mod templates;
 mod view;
 

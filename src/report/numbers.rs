@@ -24,7 +24,8 @@ pub fn reading(value: f64, limits: [Option<f64>; 2]) -> String {
         let near: f64 = shown.parse().unwrap_or(value);
         limits.iter().flatten().all(|limit| near.partial_cmp(limit) == value.partial_cmp(limit))
     };
-    let fewest = if value.fract() == 0.0 { 16 } else { 7 };
+    // At least six digits, and every one before the point.
+    let fewest = if value.abs() < 1e15 { (value.abs().log10() as usize + 2).max(6) } else { 6 };
     (fewest..=17).map(|digits| rounded(value, digits)).find(keeps_sides).unwrap_or_else(|| value.to_string())
 }
 

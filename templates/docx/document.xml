@@ -7,7 +7,7 @@
     <w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr><w:r><w:t>Heading 1</w:t></w:r></w:p>
     <w:p><w:pPr><w:pStyle w:val="Heading2"/></w:pPr><w:r><w:t>Heading 2</w:t></w:r></w:p>
     <w:p><w:pPr><w:pStyle w:val="Compact"/></w:pPr><w:r><w:t>Compact: lists</w:t></w:r></w:p>
-    <w:p><w:pPr><w:pStyle w:val="TableText"/></w:pPr><w:r><w:t>Table Text: cells, in the table style named Table</w:t></w:r></w:p>
+    <w:p><w:pPr><w:pStyle w:val="TableText"/></w:pPr><w:r><w:t>Table Text, Table Heading and Table Form: cells, in the table style named Table</w:t></w:r></w:p>
     <w:p><w:pPr><w:pStyle w:val="SourceCode"/></w:pPr><w:r><w:t>Source Code: messages, frames and output</w:t></w:r></w:p>
     <w:p>
       <w:r><w:rPr><w:rStyle w:val="VerdictPass"/></w:rPr><w:t xml:space="preserve">Verdict Pass </w:t></w:r>

@@ -2,14 +2,14 @@
 
 local stringify = pandoc.utils.stringify
 -- Widths are counted in characters of table text.
-local PAGE, PADDING, LONGEST_WORD, PLOT = 112, 3, 26, 72
+local PAGE, PADDING, LONGEST_WORD, PLOT, BOLD = 106, 2.5, 18, 60, 1.25
 
 local function length(text)
   return utf8.len(text) or #text
 end
 
 -- The width that a cell cannot do without, and the width at which it needs no second line.
-local function needs(cell)
+local function needs(cell, weight)
   local has_plot = false
   pandoc.walk_block(pandoc.Div(cell), { Image = function() has_plot = true end })
   if has_plot then
@@ -19,7 +19,7 @@ local function needs(cell)
   for word in text:gmatch("[^ ]+") do
     longest = math.max(longest, length(word))
   end
-  return math.min(longest, LONGEST_WORD) + PADDING, math.min(length(text), PAGE) + PADDING
+  return math.min(longest * weight, LONGEST_WORD) + PADDING, math.min(length(text) * weight, PAGE) + PADDING
 end
 
 local function styled(name, inlines)
@@ -28,9 +28,9 @@ end
 
 local function widths(rows)
   local least, most, all_least, all_spare = {}, {}, 0, 0
-  for _, row in ipairs(rows) do
+  for number, row in ipairs(rows) do
     for column, cell in ipairs(row) do
-      local low, high = needs(cell)
+      local low, high = needs(cell, number == 1 and BOLD or 1)
       least[column], most[column] = math.max(least[column] or 0, low), math.max(most[column] or 0, high)
     end
   end
@@ -45,6 +45,7 @@ local function widths(rows)
   return fractions
 end
 
+-- A table with nothing but its first column filled in needs room for a pen.
 local function is_form(rows)
   for _, row in ipairs(rows) do
     if stringify(pandoc.Div(row[#row])) ~= "" or #row < 3 or stringify(pandoc.Div(row[2])) ~= "" then
@@ -61,10 +62,10 @@ function Table(original)
   for number, row in ipairs(rows) do
     for column, cell in ipairs(row) do
       local inlines = pandoc.utils.blocks_to_inlines(cell)
-      if to_fill_in and number > 1 and column == 1 then
-        inlines:insert(pandoc.LineBreak()) -- Room for a pen.
+      if to_fill_in then
+        fractions[column] = 1 / #row
       end
-      row[column] = { styled("Table Text", inlines) }
+      row[column] = { styled(number == 1 and "Table Heading" or to_fill_in and "Table Form" or "Table Text", inlines) }
     end
   end
   local headers = table.remove(rows, 1)

@@ -14,12 +14,21 @@
   </w:style>
   <w:style w:type="paragraph" w:customStyle="1" w:styleId="Compact">
     <w:name w:val="Compact"/><w:basedOn w:val="Normal"/><w:qFormat/>
-    <w:pPr><w:spacing w:before="50" w:after="30"/></w:pPr>
+    <w:pPr><w:spacing w:before="80" w:after="80"/></w:pPr>
   </w:style>
   <w:style w:type="paragraph" w:customStyle="1" w:styleId="TableText">
     <w:name w:val="Table Text"/><w:basedOn w:val="Normal"/><w:qFormat/>
     <w:pPr><w:spacing w:before="40" w:after="40"/></w:pPr>
     <w:rPr><w:sz w:val="16"/></w:rPr>
+  </w:style>
+  <w:style w:type="paragraph" w:customStyle="1" w:styleId="TableHeading">
+    <w:name w:val="Table Heading"/><w:basedOn w:val="TableText"/><w:qFormat/>
+    <w:pPr><w:keepNext/></w:pPr>
+    <w:rPr><w:b/></w:rPr>
+  </w:style>
+  <w:style w:type="paragraph" w:customStyle="1" w:styleId="TableForm">
+    <w:name w:val="Table Form"/><w:basedOn w:val="TableText"/><w:qFormat/>
+    <w:pPr><w:keepNext/><w:spacing w:before="200" w:after="200"/></w:pPr>
   </w:style>
   <w:style w:type="paragraph" w:styleId="Title">
     <w:name w:val="Title"/><w:basedOn w:val="Normal"/><w:qFormat/>
@@ -101,7 +110,6 @@
     </w:tblPr>
     <w:trPr><w:cantSplit/></w:trPr>
     <w:tblStylePr w:type="firstRow">
-      <w:rPr><w:b/></w:rPr>
       <w:tcPr><w:shd w:val="clear" w:color="auto" w:fill="EEF1F4"/></w:tcPr>
     </w:tblStylePr>
   </w:style>

@@ -1,0 +1,172 @@
+//! What the docs tree remembers, so that any station can write the shared pages without the others' results.
+//! Each file belongs to one station, so git merges them without conflict.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::record::{About, RunMode, RunRecord, TargetKey};
+use crate::refusal::{Code, Result};
+use crate::registry::{self, Registry};
+use crate::report::assets::plain_name;
+use crate::report::measurements::{MAX_TRENDS, worth_plotting};
+use crate::report::past::Past;
+use crate::store::Store;
+use crate::store::index::{Filter, Index, Point, RunRow, Trend};
+use crate::{files, host};
+
+/// MkDocs leaves out folders whose name starts with a dot.
+pub const FOLDER: &str = ".test-envs";
+/// Older runs stay in a history only if they were published.
+const RECENT_RUNS: usize = 30;
+
+pub trait Entry: DeserializeOwned {
+    const FOLDER: &str;
+
+    /// Paths and links are built from these.
+    fn targets(&self) -> Vec<&TargetKey>;
+}
+
+/// One target's runs in one mode on one station.
+#[derive(Serialize, Deserialize)]
+pub struct Ledger {
+    pub target: TargetKey,
+    pub mode: RunMode,
+    pub station: String,
+    pub about: About,
+    /// Newest first. The newest whole run is always a published one.
+    pub runs: Vec<RunRow>,
+    trends: Vec<(String, String, Vec<Point>)>,
+}
+
+/// What one station's registry lists.
+#[derive(Serialize, Deserialize)]
+pub struct Station {
+    pub targets: Vec<Registered>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Registered {
+    pub target: TargetKey,
+    pub verifies: Vec<String>,
+    /// For each of its modes, whether the station has a full run in it.
+    pub has_run: BTreeMap<RunMode, bool>,
+}
+
+impl Entry for Ledger {
+    const FOLDER: &str = "runs";
+
+    fn targets(&self) -> Vec<&TargetKey> {
+        vec![&self.target]
+    }
+}
+
+impl Entry for Station {
+    const FOLDER: &str = "stations";
+
+    fn targets(&self) -> Vec<&TargetKey> {
+        self.targets.iter().map(|registered| &registered.target).collect()
+    }
+}
+
+/// By path from `docs_dir`. An unreadable file is a conflict, since going on would drop its rows from the site.
+pub fn read_all<T: Entry>(store: &Store, force: bool) -> Result<BTreeMap<PathBuf, T>> {
+    let (docs, mut all) = (store.docs_dir(), BTreeMap::new());
+    let paths = WalkDir::new(docs.join(FOLDER).join(T::FOLDER)).into_iter().flatten().map(|entry| entry.into_path());
+    for path in paths.filter(|path| path.extension().is_some_and(|ending| ending == "json")) {
+        let cause = match files::read_json::<T>(&path) {
+            Ok(entry) if entry.targets().iter().all(|target| registry::is_valid_name(&target.name)) => {
+                all.insert(path.strip_prefix(&docs).unwrap_or(&path).to_owned(), entry);
+                continue;
+            }
+            Ok(_) => "it has an invalid name".to_owned(),
+            Err(cause) => crate::text::head(&cause.to_string(), 200),
+        };
+        if !force {
+            return Err(Code::Conflict.because(format!(
+                "{} is unreadable ({cause}), so nothing was published. Restore it, or remove it to drop its rows.",
+                store.relative(&path)
+            )));
+        }
+    }
+    Ok(all)
+}
+
+pub fn path_of_runs(record: &RunRecord) -> PathBuf {
+    let name = format!("{}-{}", record.fixture_mode, file_name(&record.test_name));
+    [FOLDER, Ledger::FOLDER, record.test_type.as_str(), &record.test_id, &name].iter().collect()
+}
+
+/// A station's name is free text, so a hash keeps apart those that differ in case or in letters that are dropped.
+fn file_name(station: &str) -> String {
+    format!("{}-{}.json", plain_name(station), hex::encode(&Sha256::digest(station)[..4]))
+}
+
+impl Ledger {
+    /// `old` with `record` added. A whole run brings the runs before it along, published or not.
+    pub fn with(old: Option<Self>, store: &Store, record: &RunRecord, past: &Past) -> Result<Self> {
+        let target = record.target();
+        let mut ledger = old.unwrap_or_else(|| Self {
+            target: target.clone(),
+            mode: record.fixture_mode,
+            station: record.test_name.clone(),
+            about: record.about.clone(),
+            runs: Vec::new(),
+            trends: Vec::new(),
+        });
+        if record.kind.is_whole() && ledger.latest().is_none_or(|latest| latest.execution_id <= record.execution_id) {
+            let earlier = Filter { whole: true, ..Filter::earlier_than(record) };
+            ledger.runs.extend(Index::new(store).runs(&target, &earlier, RECENT_RUNS)?);
+            ledger.about = record.about.clone();
+            let trends = worth_plotting(&past.trends).into_iter().take(MAX_TRENDS).cloned();
+            ledger.trends = trends.map(|trend| (trend.case_id, trend.name, trend.points)).collect();
+        }
+        // It is a hint for a model, and a site may be public.
+        ledger.about.prompt = None;
+        ledger.runs.push(RunRow::of(record));
+        ledger.runs.sort_by_key(|row| Reverse(row.execution_id.clone()));
+        ledger.runs.dedup_by(|a, b| a.execution_id == b.execution_id);
+        let older = ledger.runs.split_off(RECENT_RUNS.min(ledger.runs.len()));
+        ledger.runs.extend(older.into_iter().filter(|row| {
+            row.execution_id == record.execution_id || super::is_published(store, &target, &row.execution_id)
+        }));
+        Ok(ledger)
+    }
+
+    pub fn latest(&self) -> Option<&RunRow> {
+        self.runs.iter().find(|row| row.kind.is_whole())
+    }
+
+    pub fn trends(&self) -> Vec<Trend> {
+        let trends = self.trends.iter().cloned().map(|(case_id, name, points)| Trend {
+            case_id,
+            name,
+            fixture_mode: self.mode,
+            test_name: self.station.clone(),
+            points,
+        });
+        trends.collect()
+    }
+}
+
+impl Station {
+    /// This station's entry, and its path from `docs_dir`.
+    pub fn here(registry: &Registry, store: &Store) -> Result<(PathBuf, Self)> {
+        let (index, mut targets) = (Index::new(store), Vec::new());
+        for target in registry.targets() {
+            let mut has_run = BTreeMap::new();
+            for mode in target.modes().iter().map(|mode| RunMode::from(*mode)) {
+                let filter = Filter { whole: true, mode: Some(mode), ..Filter::default() };
+                has_run.insert(mode, index.latest(&target.key(), &filter)?.is_some());
+            }
+            targets.push(Registered { target: target.key(), verifies: target.table.verifies.clone(), has_run });
+        }
+        let name = file_name(&host::station_name());
+        Ok(([FOLDER, Self::FOLDER, &name].iter().collect(), Self { targets }))
+    }
+}
