@@ -67,6 +67,8 @@ pub enum Event {
         outcome: Outcome,
         message: String,
     },
+    /// Where in the log each of the present part's cases started, then where the last one ended.
+    LogMarks(Vec<u64>),
     Collect(Vec<Attachment>),
     Warning(String),
 

@@ -1,8 +1,12 @@
 //! The result of a run, as it is stored, and the pure fold that makes it from the journal's events.
 
+mod advice;
 mod case;
 pub mod event;
+mod flaky;
+pub mod fold;
 mod id;
+mod part;
 mod words;
 
 use std::collections::BTreeMap;

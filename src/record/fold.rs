@@ -1,0 +1,254 @@
+//! Folds a journal's events into a result. Live progress, crash recovery and the verdict are all this code.
+
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::{DateTime, FixedOffset};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::event::{Event, Header};
+use super::part::Part;
+use super::{
+    Artifact, Attachment, Case, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths, RunRecord,
+    SCHEMA_VERSION, Summary, advice, flaky,
+};
+use crate::{host, text};
+
+const MAX_WARNINGS: usize = 200;
+const MAX_DEVICES: usize = 1000;
+
+#[derive(Debug, Clone)]
+pub struct Fold {
+    pub header: Header,
+    pub started_at: Option<DateTime<FixedOffset>>,
+    activity: Option<String>,
+    parts: Vec<Part>,
+    command: Vec<String>,
+    python: Option<String>,
+    tools: BTreeMap<String, String>,
+    git: Git,
+    artifacts: Vec<Artifact>,
+    devices: Vec<Map<String, Value>>,
+    collected: Option<Vec<Attachment>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, serde::Deserialize)]
+pub struct Progress {
+    pub done: u64,
+    /// The cases known so far.
+    pub total: u64,
+    /// The case in progress.
+    pub running: Option<String>,
+    /// What the run waits for or does between cases.
+    pub activity: Option<String>,
+}
+
+/// The cases of one pass over the target, and its verdict.
+pub(super) struct Round {
+    pub outcome: Outcome,
+    pub cases: Vec<Case>,
+}
+
+impl Fold {
+    pub fn new(header: Header) -> Self {
+        Self {
+            header,
+            started_at: None,
+            activity: None,
+            parts: Vec::new(),
+            command: Vec::new(),
+            python: None,
+            tools: [("test-envs".into(), env!("CARGO_PKG_VERSION").into())].into(),
+            git: Git::default(),
+            artifacts: Vec::new(),
+            devices: Vec::new(),
+            collected: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::Waiting(activity) | Event::Step(activity) => self.activity = Some(activity),
+            Event::Started(time) => (self.started_at, self.activity) = (Some(time), None),
+            Event::Part { round, scope, command } => {
+                self.parts.push(Part::new(round, scope));
+                if self.command.is_empty() {
+                    self.command = command;
+                }
+            }
+            Event::Provenance { git, artifacts } => (self.git, self.artifacts) = (git, artifacts),
+            Event::Hello { python, tools } => {
+                self.activity = None;
+                self.python.get_or_insert(python);
+                self.tools.extend(tools);
+            }
+            Event::Collect(files) => self.collected = Some(files),
+            Event::Device(device) => add_once(&mut self.devices, device, MAX_DEVICES),
+            Event::Warning(warning) => add_once(&mut self.warnings, warning, MAX_WARNINGS),
+            event => {
+                if self.parts.is_empty() {
+                    self.parts.push(Part::default());
+                }
+                if let Some(part) = self.parts.last_mut() {
+                    part.apply(event);
+                }
+            }
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        let running = self.parts.last().and_then(|part| Some(part.cases[*part.open.first()?].id.clone()));
+        Progress {
+            done: self.parts.iter().map(|part| part.done).sum(),
+            total: self.parts.iter().map(|part| part.cases.len() as u64).sum(),
+            running,
+            activity: self.activity.clone(),
+        }
+    }
+
+    /// The cases so far, as they stand.
+    pub fn cases(&self) -> impl Iterator<Item = &Case> + Clone {
+        self.parts.iter().flat_map(|part| &part.cases)
+    }
+
+    pub fn has_collected(&self) -> bool {
+        self.collected.is_some()
+    }
+
+    pub fn was_called_off(&self) -> bool {
+        let stop = self.parts.last().and_then(|part| part.stop.as_ref());
+        stop.is_some_and(|(outcome, _)| matches!(outcome, Outcome::Cancelled | Outcome::Interrupted))
+    }
+
+    /// Whether the present part met something that another round would only repeat.
+    pub fn is_hopeless(&self) -> bool {
+        self.parts.last().is_some_and(|part| {
+            !part.collection_errors.is_empty()
+                || part.problems.iter().chain(&part.stop).any(|(outcome, _)| *outcome == Outcome::EnvironmentError)
+        })
+    }
+
+    pub fn finish(mut self, duration_seconds: f64) -> RunRecord {
+        if self.parts.is_empty() {
+            self.parts.push(Part::default());
+        }
+        let header = self.header;
+        let (mut rounds, mut problems, mut collection_errors) = (Vec::new(), Vec::new(), Vec::new());
+        for parts in self.parts.chunk_by_mut(|a, b| a.round == b.round) {
+            rounds.push(close_round(parts, header.skips_matter, &mut problems));
+            collection_errors.extend(parts.iter_mut().flat_map(|part| part.collection_errors.drain(..)));
+        }
+        let flaky_check = (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds));
+        let Round { outcome, cases } = flaky::merge(rounds);
+        let codes = || self.parts.iter().filter_map(Part::exit_code);
+        let mut record = RunRecord {
+            schema_version: SCHEMA_VERSION,
+            execution_id: header.execution_id,
+            test_type: header.target.test_type,
+            test_id: header.target.name,
+            fixture_mode: header.fixture_mode,
+            kind: header.kind,
+            status: outcome.status(),
+            outcome,
+            exit_code: codes().find(|code| *code != 0).or(codes().next()),
+            duration_seconds: (duration_seconds * 1000.0).round() / 1000.0,
+            summary: Summary::of(&cases),
+            test_name: header.test_name,
+            test_request: header.test_request,
+            started_at: self.started_at.unwrap_or(header.accepted_at),
+            about: header.about,
+            os: host::os(),
+            python: self.python,
+            tools: self.tools,
+            command: self.command,
+            git: self.git,
+            artifacts: self.artifacts,
+            devices: self.devices,
+            failures: cases.iter().filter_map(failure_of).collect(),
+            collection_errors,
+            problems,
+            fixed: Vec::new(),
+            warnings: self.warnings,
+            output_tail: String::new(),
+            next: String::new(),
+            result_path: String::new(),
+            reports: ReportPaths::default(),
+            collected: self.collected.unwrap_or_default(),
+            coverage: None,
+            flaky_check,
+            cases,
+        };
+        record.next = advice::next_step(&record);
+        record
+    }
+}
+
+pub fn failure_of(case: &Case) -> Option<Failure> {
+    let fault = case.faults.first().filter(|_| case.status.is_failure())?;
+    Some(Failure {
+        id: case.id.clone(),
+        message: fault.message.clone(),
+        location: fault.location.clone(),
+        frames: fault.frames.iter().map(|frame| Frame { locals: Default::default(), ..frame.clone() }).collect(),
+        history: FailureHistory::New,
+    })
+}
+
+fn close_round(parts: &mut [Part], skips_matter: bool, problems: &mut Vec<String>) -> Round {
+    let (mut fitting, mut cases, mut deselected) = (Vec::new(), Vec::new(), 0);
+    for part in parts {
+        let outcome = part.close();
+        fitting.extend(outcome);
+        deselected += part.deselected;
+        let prefix = part.scope.as_ref().map_or(String::new(), |scope| format!("Scope {scope}: "));
+        if outcome == Some(Outcome::NoTests) {
+            part.problems.push((Outcome::NoTests, "No test was collected.".into()));
+        }
+        for (_, message) in &part.problems {
+            add_once(problems, format!("{prefix}{}", text::head(message, 4000)), MAX_WARNINGS);
+        }
+        part.cases.iter_mut().for_each(|case| case.scope.clone_from(&part.scope));
+        if cases.is_empty() {
+            cases = std::mem::take(&mut part.cases);
+        }
+        cases.append(&mut part.cases);
+    }
+    number_repeated_ids(&mut cases);
+    let summary = Summary::of(&cases);
+    if skips_matter && deselected > 0 {
+        add_once(
+            problems,
+            format!("The project's addopts deselected {deselected} of the target's cases."),
+            MAX_WARNINGS,
+        );
+    }
+    let otherwise = match summary.passed {
+        0 => Outcome::AllSkipped,
+        _ if skips_matter && summary.skipped + deselected > 0 => Outcome::Incomplete,
+        _ => Outcome::Passed,
+    };
+    Round { outcome: fitting.into_iter().min().unwrap_or(otherwise), cases }
+}
+
+fn number_repeated_ids(cases: &mut [Case]) {
+    let mut seen: HashMap<String, u32> = HashMap::with_capacity(cases.len());
+    for case in cases {
+        loop {
+            let count = seen.entry(case.id.clone()).or_default();
+            *count += 1;
+            if *count == 1 {
+                break;
+            }
+            case.runner_id.get_or_insert_with(|| case.id.clone());
+            case.id = format!("{} #{count}", case.id);
+        }
+    }
+}
+
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T, limit: usize) {
+    if list.len() < limit && !list.contains(&item) {
+        list.push(item);
+    }
+}

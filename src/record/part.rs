@@ -1,0 +1,232 @@
+//! What one start of a runner showed: its cases, and the row of the verdict table that fits it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::event::Event;
+use super::{Attempt, Case, CaseStatus, Fault, Outcome, Phase, Summary};
+
+/// pytest's exit code for an empty collection.
+const NOTHING_COLLECTED: i32 = 5;
+
+#[derive(Debug, Clone, Default)]
+pub struct Part {
+    pub round: u32,
+    pub scope: Option<String>,
+    pub cases: Vec<Case>,
+    pub collection_errors: Vec<Fault>,
+    pub problems: Vec<(Outcome, String)>,
+    pub deselected: u64,
+    /// The cases in progress: several under xdist.
+    pub open: BTreeSet<usize>,
+    pub done: u64,
+    positions: HashMap<String, Positions>,
+    /// The case that each `case_start` opened.
+    starts: Vec<usize>,
+    pub stop: Option<(Outcome, String)>,
+    stopped_cases: BTreeSet<usize>,
+    stack: Option<Fault>,
+    aborted: Option<Fault>,
+    finished: Option<i32>,
+    exited: Option<(Option<i32>, String)>,
+}
+
+/// The cases that were collected under one id, and how many of them have started.
+#[derive(Debug, Clone, Default)]
+struct Positions {
+    all: Vec<usize>,
+    started: usize,
+}
+
+impl Part {
+    pub fn new(round: u32, scope: Option<String>) -> Self {
+        Self { round, scope, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::Collected(ids) => ids.into_iter().for_each(|id| self.expect(id)),
+            Event::Deselected(count) => self.deselected += count,
+            Event::CollectionError(fault) => self.collection_errors.push(fault),
+            Event::CaseStart(id) => self.start(id),
+            Event::CaseFault { id, status, fault } => {
+                let case = self.case(id);
+                case.faults.push(fault);
+                if case.status != CaseStatus::Failed {
+                    case.status = if status.is_failure() { status } else { CaseStatus::Error };
+                }
+            }
+            Event::Measure { id, measurement } => self.case(id).measurements.push(measurement),
+            Event::Attach { id, attachment } => self.case(id).attachments.push(attachment),
+            Event::Dicts { id, metrics, statistics } => {
+                let case = self.case(id);
+                (case.metrics, case.statistics) = (metrics, statistics);
+            }
+            Event::CaseEnd { id, status, seconds, reason, output } => {
+                let position = self.position(id);
+                self.done += u64::from(self.open.remove(&position));
+                let case = &mut self.cases[position];
+                (case.duration_seconds, case.reason, case.output) = (seconds, reason, output);
+                if !case.status.is_failure() {
+                    case.status = status;
+                }
+            }
+            Event::WholeCase(case) => {
+                self.done += 1;
+                self.cases.push(*case);
+            }
+            Event::LogMarks(marks) => {
+                for (position, range) in self.starts.iter().zip(marks.windows(2)) {
+                    let case = &mut self.cases[*position];
+                    case.log_range = (case.output.is_none() && range[0] < range[1]).then_some((range[0], range[1]));
+                }
+            }
+            Event::Stop { outcome, message } if self.stop.is_none() => {
+                self.stop = Some((outcome, message));
+                self.stopped_cases = self.unfailed_open_cases();
+            }
+            Event::Problem { outcome, message } => self.problems.push((outcome.min(Outcome::Errored), message)),
+            Event::SuiteError(fault) => self.problems.push((Outcome::Errored, fault.message)),
+            Event::Stack(fault) => self.stack = self.stack.take().or(Some(fault)),
+            Event::Aborted(fault) => self.aborted = self.aborted.take().or(Some(fault)),
+            Event::Finished(code) => self.finished = Some(code),
+            Event::Exited { code, description } => self.exited = Some((code, description)),
+            _ => {}
+        }
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.exited.as_ref().and_then(|(code, _)| *code)
+    }
+
+    /// Settles every case, and returns the first row above `all_skipped` that fits, if any does.
+    pub fn close(&mut self) -> Option<Outcome> {
+        let ending = self.early_ending();
+        if let Some((outcome, fault)) = &ending {
+            for position in &self.stopped_cases | &self.unfailed_open_cases() {
+                self.cases[position].status = CaseStatus::Error;
+                self.cases[position].faults.insert(0, fault.clone());
+            }
+            let is_explained = !self.problems.is_empty() || !self.collection_errors.is_empty();
+            if *outcome != Outcome::Crashed || !is_explained {
+                self.problems.insert(0, (*outcome, fault.message.clone()));
+            }
+        }
+        self.cases.iter_mut().for_each(settle);
+
+        let summary = Summary::of(&self.cases);
+        let nothing_failed = summary.failed + summary.errors == 0;
+        if nothing_failed && summary.not_run > 0 && self.problems.is_empty() && self.collection_errors.is_empty() {
+            self.problems
+                .push((Outcome::Aborted, format!("{} of {} cases did not run.", summary.not_run, summary.total)));
+        }
+        let code = self.finished.filter(|code| *code != 0).or(self.exit_code());
+        let is_empty = code == Some(NOTHING_COLLECTED) && summary.total == summary.skipped;
+        if nothing_failed
+            && code != Some(0)
+            && !is_empty
+            && self.problems.is_empty()
+            && self.collection_errors.is_empty()
+        {
+            let how = self.exited.as_ref().map_or("no exit code", |(_, description)| description);
+            self.problems.push((Outcome::Errored, format!("No case failed, but the runner ended with {how}.")));
+        }
+        let rows = [
+            (ending.is_some(), ending.map_or(Outcome::Crashed, |(outcome, _)| outcome)),
+            (!self.collection_errors.is_empty(), Outcome::CollectionError),
+            (summary.failed > 0, Outcome::Failed),
+            (summary.errors > 0, Outcome::Errored),
+            (is_empty || summary.total == 0, Outcome::NoTests),
+        ];
+        let fitting = rows.into_iter().filter(|(fits, _)| *fits).map(|(_, outcome)| outcome);
+        fitting.chain(self.problems.iter().map(|(outcome, _)| *outcome)).min()
+    }
+
+    /// Why the runner did not reach its end, and where it was.
+    fn early_ending(&self) -> Option<(Outcome, Fault)> {
+        if let Some((outcome, message)) = &self.stop {
+            let place = self.stack.as_ref().or(self.aborted.as_ref()).cloned().unwrap_or_default();
+            return Some((*outcome, Fault { phase: None, message: message.clone(), ..place }));
+        }
+        if let (Some(fault), Some(_)) = (&self.aborted, self.finished) {
+            return Some((Outcome::Aborted, fault.clone()));
+        }
+        let how = self.exited.as_ref().map_or("it never started", |(_, description)| description);
+        (self.finished.is_none() || !self.open.is_empty())
+            .then(|| (Outcome::Crashed, Fault::saying(format!("The runner died before its end ({how})."))))
+    }
+
+    fn unfailed_open_cases(&self) -> BTreeSet<usize> {
+        self.open.iter().copied().filter(|position| self.cases[*position].status != CaseStatus::Failed).collect()
+    }
+
+    fn expect(&mut self, id: String) {
+        self.positions.entry(id.clone()).or_default().all.push(self.cases.len());
+        self.cases.push(Case::new(id, CaseStatus::NotRun));
+    }
+
+    fn start(&mut self, id: String) {
+        if !self.positions.contains_key(&id) {
+            self.expect(id.clone());
+        }
+        let Some(positions) = self.positions.get_mut(&id) else { return };
+        let is_retry = positions.started == positions.all.len();
+        positions.started += usize::from(!is_retry);
+        let position = positions.all[positions.started - 1];
+        if is_retry {
+            let case = &mut self.cases[position];
+            fail_if_out_of_limits(case);
+            case.attempts.push(attempt_of(case));
+            (case.status, case.faults, case.measurements) = (CaseStatus::NotRun, Vec::new(), Vec::new());
+        }
+        if self.open.insert(position) && is_retry {
+            self.done = self.done.saturating_sub(1);
+        }
+        if self.stop.is_some() {
+            self.stopped_cases.insert(position);
+        }
+        self.starts.push(position);
+    }
+
+    fn position(&mut self, id: String) -> usize {
+        match self.positions.get(&id) {
+            Some(positions) => positions.all[positions.started.saturating_sub(1)],
+            None => {
+                self.expect(id);
+                self.cases.len() - 1
+            }
+        }
+    }
+
+    fn case(&mut self, id: String) -> &mut Case {
+        let position = self.position(id);
+        &mut self.cases[position]
+    }
+}
+
+pub fn attempt_of(case: &Case) -> Attempt {
+    let message = case.faults.first().map(|fault| crate::text::head(&fault.message, 500));
+    Attempt { status: case.status, duration_seconds: case.duration_seconds, message }
+}
+
+fn settle(case: &mut Case) {
+    fail_if_out_of_limits(case);
+    if case.status.is_failure() && case.faults.is_empty() {
+        case.faults.push(Fault::saying("The runner gave no reason."));
+    }
+    // A case from JUnit XML arrives with its last attempt already listed.
+    if case.attempts.last().is_some_and(|last| *last != attempt_of(case)) && !case.flaky {
+        case.attempts.push(attempt_of(case));
+    }
+    case.flaky |= case.status == CaseStatus::Passed && case.attempts.iter().any(|attempt| attempt.status.is_failure());
+}
+
+/// The plugin fails such a case itself. This holds even if a hook of the project's rewrites that report.
+fn fail_if_out_of_limits(case: &mut Case) {
+    if let Some(measurement) = case.measurements.iter().find(|measurement| !measurement.passed)
+        && matches!(case.status, CaseStatus::Passed | CaseStatus::Skipped)
+    {
+        let message = format!("{} is out of limits.", measurement.name);
+        case.faults.push(Fault { phase: Some(Phase::Call), ..Fault::saying(message) });
+        case.status = CaseStatus::Failed;
+    }
+}
