@@ -1,0 +1,114 @@
+//! The durable mark that says "not known to be safe": set before a HIL run, cleared after its `safe_state`.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Instrument, file, remove};
+use crate::plan::{Context, environment};
+use crate::record::{Mode, TargetKey};
+use crate::refusal::{AtPath, Result};
+use crate::registry::Registry;
+use crate::registry::format::Argv;
+use crate::{files, process};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Mark {
+    /// The run that set it, for people.
+    pub run: String,
+    pub registry: PathBuf,
+    pub target: TargetKey,
+    /// As it was then, in case the registry no longer has one.
+    pub safe_state: Option<Argv>,
+    pub python: Option<PathBuf>,
+    pub timeout_seconds: u64,
+    /// The mark in the environment of that run's processes.
+    pub owner: String,
+    pub grace_seconds: u64,
+}
+
+/// The `safe_state` of the project that left equipment unsafe.
+pub struct Remedy {
+    pub equipment: String,
+    pub context: Context,
+    pub argv: Argv,
+    pub timeout_seconds: u64,
+}
+
+impl Mark {
+    pub fn set(&self, name: &str) -> Result<()> {
+        let path = file(name, "unsafe");
+        files::write_json(&path, self).at(&path)
+    }
+
+    pub fn unset(name: &str) -> Result<()> {
+        remove(file(name, "unsafe"))
+    }
+
+    /// Nothing if the equipment is safe.
+    pub fn read(name: &str) -> Option<io::Result<Self>> {
+        match files::read_json(&file(name, "unsafe")) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+            read => Some(read),
+        }
+    }
+
+    pub(super) fn remedy(name: &str, run: &mut dyn FnMut(&Remedy) -> Result<(), String>) -> Result<(), String> {
+        let by_hand = format!("make it safe by hand and run `test-envs equipment clear {name}`");
+        let Some(mark) = Self::read(name) else { return Ok(()) };
+        let mark = mark.map_err(|cause| format!("The unsafe mark of {name} is unreadable ({cause}): {by_hand}."))?;
+        process::end_strays(&mark.owner, Duration::from_secs(mark.grace_seconds));
+        if let Some(remedy) = mark.remedy_for(name) {
+            if !mark.is_trusted(name) {
+                return Err(format!(
+                    "Another user's run ({}) left {name} unsafe. Let them run again, or {by_hand}.",
+                    mark.run
+                ));
+            }
+            run(&remedy).map_err(|cause| {
+                format!(
+                    "{name} is still unsafe after {}: its safe_state failed ({cause}). Mend that, or {by_hand}.",
+                    mark.run
+                )
+            })?;
+        }
+        Self::unset(name).map_err(|refusal| refusal.message)
+    }
+
+    /// The registry as it is now comes first, so that a mistake in `safe_state` can be mended there.
+    fn remedy_for(&self, name: &str) -> Option<Remedy> {
+        let registry = Registry::load(&self.registry).ok();
+        let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name).ok());
+        let timeout_seconds = current.as_ref().map_or(self.timeout_seconds, |current| current.timeout_seconds);
+        let argv = current.and_then(|current| current.safe_state).or(self.safe_state.clone())?;
+        let context = match &registry {
+            Some(registry) => Context::new(registry, registry.target(&self.target), Mode::Hil),
+            None => Context {
+                root: self.registry.parent()?.to_owned(),
+                python: self.python.clone().ok_or("that project has no Python".into()),
+                env: environment::build([], [], None),
+            },
+        };
+        Some(Remedy { equipment: name.to_owned(), context, argv, timeout_seconds })
+    }
+
+    /// Anyone can write a mark, so its command runs only for the same user, or in a project that is this user's own.
+    #[cfg(unix)]
+    fn is_trusted(&self, name: &str) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        // SAFETY: geteuid only reads.
+        let us = unsafe { libc::geteuid() };
+        let is_ours = |path: &std::path::Path| path.metadata().is_ok_and(|metadata| [us, 0].contains(&metadata.uid()));
+        let same_command =
+            |registry: Registry| Instrument::named(&registry, name).is_ok_and(|now| now.safe_state.is_some());
+        is_ours(&file(name, "unsafe"))
+            || (is_ours(&self.registry) && Registry::load(&self.registry).is_ok_and(same_command))
+    }
+
+    #[cfg(windows)]
+    fn is_trusted(&self, _name: &str) -> bool {
+        true
+    }
+}

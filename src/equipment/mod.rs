@@ -1,0 +1,183 @@
+//! Machine-wide equipment: who has it, and whether it is known to be safe.
+
+mod claim;
+mod mark;
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::claim::{Claim, Ticket};
+pub use self::mark::{Mark, Remedy};
+use crate::files::{self, Durability, Lock};
+use crate::plan::{self, Secrets};
+use crate::refusal::{AtPath, Code, Result};
+use crate::registry::format::Argv;
+use crate::registry::{Registry, Target};
+use crate::{host, process, text};
+
+/// Stands for all equipment on the machine. No registry can use this name.
+const WHOLE_BENCH: &str = "@bench";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Instrument {
+    pub name: String,
+    pub check: Option<Argv>,
+    pub safe_state: Option<Argv>,
+    pub timeout_seconds: u64,
+}
+
+impl Instrument {
+    /// What `target` names, in its order. One that names nothing may touch anything, so it gets everything.
+    pub fn for_run(registry: &Registry, target: Target) -> Vec<Self> {
+        let mut all = indexmap::IndexMap::new();
+        let names = if target.table.equipment.is_empty() {
+            let bench = Self { name: WHOLE_BENCH.into(), check: None, safe_state: None, timeout_seconds: 1 };
+            all.insert(bench.name.clone(), bench);
+            registry.file.equipment.keys().collect()
+        } else {
+            target.table.equipment.iter().collect::<Vec<_>>()
+        };
+        all.extend(
+            names.into_iter().filter_map(|name| Self::named(registry, name).ok()).map(|one| (one.name.clone(), one)),
+        );
+        all.into_values().collect()
+    }
+
+    pub fn named(registry: &Registry, name: &str) -> Result<Self> {
+        let known = &registry.file.equipment;
+        let (name, table) = known.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let hint = text::did_you_mean(name, known.keys().map(String::as_str));
+            let name = text::head(name, 100);
+            Code::NotFound.because(format!("There is no equipment `{name}`.{hint} `test-envs equipment` lists it."))
+        })?;
+        let (check, safe_state) = (table.check.clone(), table.safe_state.clone());
+        Ok(Self { name: name.clone(), check, safe_state, timeout_seconds: table.timeout_seconds })
+    }
+
+    pub fn is_whole_bench(&self) -> bool {
+        self.name == WHOLE_BENCH
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Free,
+    Busy,
+    Unsafe,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub name: String,
+    pub state: State,
+    /// Who has it, or who left it unsafe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder: Option<String>,
+}
+
+pub fn states(registry: &Registry) -> Vec<Standing> {
+    registry.file.equipment.keys().map(|name| standing(name)).collect()
+}
+
+fn standing(name: &str) -> Standing {
+    let user = user_of(name).or_else(|| user_of(WHOLE_BENCH));
+    let left_unsafe = Mark::read(name).filter(|mark| mark.as_ref().map_or(true, |mark| mark.safe_state.is_some()));
+    let (state, holder) = match (user, left_unsafe, holder_of(name)) {
+        (Some(user), ..) => (State::Busy, Some(user)),
+        (None, Some(mark), _) => (State::Unsafe, mark.ok().map(|mark| mark.run)),
+        (None, None, Some(holder)) => (State::Busy, Some(holder)),
+        (None, None, None) => (State::Free, None),
+    };
+    Standing { name: name.to_owned(), state, holder }
+}
+
+/// Keeps HIL runs off the equipment until `release`. Returns once the run that is using it, if any, has ended.
+pub fn hold(name: &str, holder: &str) -> Result<()> {
+    if let Some(other) = holder_of(name) {
+        return Err(
+            Code::Busy.because(format!("{name} is held by {other}. `test-envs equipment release {name}` ends that."))
+        );
+    }
+    let path = file(name, "hold");
+    prepare_folder().and_then(|()| files::replace(&path, holder.as_bytes(), Durability::Synced)).at(&path)?;
+    while user_of(name).or_else(|| user_of(WHOLE_BENCH)).is_some() {
+        thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
+}
+
+pub fn release(name: &str) -> Result<()> {
+    remove(file(name, "hold"))
+}
+
+/// A person's word that the equipment is safe. It runs nothing.
+pub fn clear(name: &str) -> Result<()> {
+    let path = file(name, "lock");
+    let _unused = prepare_folder().and_then(|()| Lock::try_exclusive(&path)).at(&path)?.ok_or_else(|| {
+        Code::Busy.because(format!(
+            "{name} is in use by {}. Wait for that run or cancel it.",
+            user_of(name).unwrap_or_default()
+        ))
+    })?;
+    remove(file(name, "unsafe"))
+}
+
+/// Runs the pending `safe_state` of this project's equipment that nobody is using. Returns what is still wrong.
+pub fn recover(registry: &Registry) -> Result<Vec<String>> {
+    let mut problems = Vec::new();
+    for name in registry.file.equipment.keys().filter(|name| Mark::read(name).is_some()) {
+        plan::require_hil_gate(&format!("The safe_state of {name}"))?;
+        let Ok(claim) = Claim::try_take(std::slice::from_ref(name), "recovery").at(&host::state_dir())? else {
+            continue;
+        };
+        problems.extend(claim.make_safe(&mut |Remedy { context, argv, timeout_seconds, .. }| {
+            let secrets = Secrets::new(&plan::secrets::values_in(&context.env));
+            let mut command = context.command(&context.resolve(argv)?);
+            command.env(host::HIL_GATE, "true").env("TEST_FIXTURE_MODE", "hil").env("TEST_NAME", host::station_name());
+            let done = process::capture(&mut command, &[], Duration::from_secs(*timeout_seconds));
+            done.and_then(process::Captured::success).map(drop).map_err(|cause| secrets.mask(&cause.to_string()))
+        }));
+    }
+    Ok(problems)
+}
+
+fn user_of(name: &str) -> Option<String> {
+    Lock::is_held(&file(name, "lock")).then(|| fs::read_to_string(file(name, "user")).unwrap_or("a run".into()))
+}
+
+fn holder_of(name: &str) -> Option<String> {
+    fs::read_to_string(file(name, "hold")).ok()
+}
+
+fn file(name: &str, extension: &str) -> PathBuf {
+    host::state_dir().join(format!("{}.{extension}", name.to_lowercase()))
+}
+
+/// The names that have a file with this extension, from every project.
+fn names_with(extension: &str) -> Vec<String> {
+    let entries = fs::read_dir(host::state_dir()).into_iter().flatten().flatten();
+    let suffix = format!(".{extension}");
+    entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(&suffix)?.to_owned())).collect()
+}
+
+fn remove(path: PathBuf) -> Result<()> {
+    match fs::remove_file(&path) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).at(&path),
+        _ => Ok(()),
+    }
+}
+
+fn prepare_folder() -> io::Result<()> {
+    let folder = host::state_dir();
+    if !folder.is_dir() {
+        fs::create_dir_all(&folder)?;
+        // Every user of the machine shares the bench.
+        #[cfg(unix)]
+        fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o777))?;
+    }
+    Ok(())
+}

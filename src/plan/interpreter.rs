@@ -1,0 +1,50 @@
+//! Finds the project's Python. A path is never canonicalized: that would step out of a virtualenv.
+
+use std::path::{Path, PathBuf};
+
+use crate::host;
+use crate::registry::paths;
+
+pub const DEFAULT_VIRTUALENV: &str = ".venv";
+const IN_FOLDER: &[&str] =
+    if cfg!(windows) { &[r"Scripts\python.exe", "python.exe"] } else { &["bin/python", "bin/python3"] };
+const ON_PATH: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python3", "python"] };
+
+/// The interpreter, or why there is none and how to get one.
+pub fn find(root: &Path, configured: Option<&str>) -> Result<PathBuf, String> {
+    let Some(configured) = configured else {
+        let folders = [DEFAULT_VIRTUALENV.into(), "venv".into()].into_iter().chain(host::setting("VIRTUAL_ENV"));
+        return folders.filter_map(|folder: String| in_folder(&root.join(folder))).next().or_else(on_path).ok_or_else(
+            || {
+                "There is no Python in .venv, venv, VIRTUAL_ENV or PATH. Install Python, then run `test-envs setup`."
+                    .into()
+            },
+        );
+    };
+    let path = root.join(paths::as_on_disk(root, configured));
+    in_folder(&path)
+        .or_else(|| which::which_in(configured, std::env::var_os("PATH"), root).ok())
+        .or_else(|| path.is_file().then(|| path.clone()))
+        // `.venv/bin/python` and `.venv\Scripts\python.exe` mean the same virtualenv on either platform.
+        .or_else(|| in_folder(virtualenv_of(&path)?.0))
+        .ok_or_else(|| {
+            format!(
+                "There is no Python interpreter at `{configured}`. Run `test-envs setup` to create a virtualenv there, \
+                 or mend `python` in test_envs.toml."
+            )
+        })
+}
+
+pub fn on_path() -> Option<PathBuf> {
+    ON_PATH.iter().find_map(|name| which::which(name).ok())
+}
+
+pub fn in_folder(folder: &Path) -> Option<PathBuf> {
+    IN_FOLDER.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+}
+
+/// The virtualenv that `python` is in, and its folder of programs.
+pub fn virtualenv_of(python: &Path) -> Option<(&Path, &Path)> {
+    let programs = python.parent()?;
+    programs.parent().filter(|folder| folder.join("pyvenv.cfg").is_file()).map(|folder| (folder, programs))
+}

@@ -1,0 +1,291 @@
+//! The only door to a run: a request, the registry and the gates become a `RunPlan`, or a refusal.
+
+mod context;
+pub mod environment;
+pub mod interpreter;
+mod sandbox;
+pub mod secrets;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::context::Context;
+pub use self::secrets::Secrets;
+use crate::equipment::Instrument;
+use crate::host;
+use crate::record::{About, Case, CoverageFormat, Kind, Mode, PandocFormat, Requester, TargetKey, TestType};
+use crate::refusal::{Code, Result};
+use crate::registry::format::{Argv, OllamaTable, PythonRunner};
+use crate::registry::{Registry, Target, paths};
+use crate::store::Store;
+
+/// All that a caller can ask for: a name and options, never a path or an argument.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub target: String,
+    pub test_type: Option<TestType>,
+    pub mode: Option<Mode>,
+    pub kind: Kind,
+    /// Narrows what the target collects.
+    pub only: Option<Vec<CaseRef>>,
+    pub rounds: u32,
+    pub options: RunOptions,
+}
+
+impl Request {
+    pub fn full(target: &str, test_type: Option<TestType>, mode: Option<Mode>, options: RunOptions) -> Self {
+        Self { target: target.into(), test_type, mode, kind: Kind::Full, only: None, rounds: 1, options }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct RunOptions {
+    pub coverage: CoverageFormat,
+    pub markdown: bool,
+    pub pandoc: PandocFormat,
+    pub timeout_seconds: Option<u64>,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self { coverage: CoverageFormat::None, markdown: true, pandoc: PandocFormat::None, timeout_seconds: None }
+    }
+}
+
+/// A case as its runner knows it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CaseRef {
+    pub id: String,
+    pub scope: Option<String>,
+}
+
+impl From<&Case> for CaseRef {
+    fn from(case: &Case) -> Self {
+        Self { id: case.runner_id.as_ref().unwrap_or(&case.id).clone(), scope: case.scope.clone() }
+    }
+}
+
+/// Fixed when the run is accepted. It holds secrets, so it reaches the supervisor through a pipe and never the disk.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunPlan {
+    /// Private, so that only `new` makes a plan.
+    mode: Mode,
+    pub store: Store,
+    pub registry_path: PathBuf,
+    pub registry_digest: String,
+    pub target: TargetKey,
+    pub kind: Kind,
+    pub rounds: u32,
+    pub watched_case: Option<String>,
+    pub options: RunOptions,
+    pub station: String,
+    pub requester: Requester,
+    pub about: About,
+    /// One for each scope in a run of `all`, else one.
+    pub parts: Vec<Part>,
+    /// Empty unless the mode is HIL.
+    pub instruments: Vec<Instrument>,
+    pub skips_matter: bool,
+    pub detach: bool,
+    pub artifacts: Vec<String>,
+    pub collect: Vec<String>,
+    pub source: Vec<String>,
+    /// What HIL-only TEST IDs list, and what the others do. A scope skips what is only in the first.
+    pub hil_only: Vec<String>,
+    pub mockable: Vec<String>,
+    /// How long a standby pytest may idle, unless standby is off.
+    pub standby_seconds: Option<u64>,
+    pub ollama: Option<OllamaTable>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Part {
+    pub scope: Option<String>,
+    pub context: Context,
+    pub runner: Runner,
+    pub args: Argv,
+    pub prepare: Vec<Argv>,
+    pub only: Option<Vec<String>>,
+    /// What to put before each command. Empty if the part is not confined.
+    pub sandbox: Argv,
+    pub timeout_seconds: u64,
+    pub grace_seconds: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Runner {
+    Python { runner: PythonRunner, paths: Vec<String> },
+    Command { argv: Argv, junit: Vec<String> },
+}
+
+impl RunPlan {
+    pub fn new(registry: &Registry, request: Request, requester: Requester) -> Result<Self> {
+        let key = registry.lookup(&request.target, request.test_type)?;
+        let single = registry.target(&key);
+        let mode = single.map_or(Ok(Mode::Mock), |target| choose_mode(target, request.mode))?;
+        if single.is_none() && request.mode == Some(Mode::Hil) {
+            return Err(
+                Code::InvalidArgument.because("A scope never runs in HIL. Name a TEST ID, or leave the mode out.")
+            );
+        }
+        if request.options.timeout_seconds == Some(0) || !(1..=MAX_ROUNDS).contains(&request.rounds) {
+            return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1, and runs at most 100."));
+        }
+        let mut targets: Vec<_> =
+            single.map_or_else(|| registry.targets_of(TestType::Unittest).collect(), |one| vec![one]);
+        if let (None, Some(only)) = (single, &request.only) {
+            targets.retain(|target| only.iter().any(|case| case.belongs_to(target.name)));
+        }
+        if targets.is_empty() {
+            return Err(Code::NotFound.because("The scopes of those cases are no longer registered. Run `all` again."));
+        }
+        let parts = targets.iter().map(|target| Part::new(registry, *target, mode, single.is_none(), &request));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let instruments =
+            single.filter(|_| mode == Mode::Hil).map_or(Vec::new(), |one| Instrument::for_run(registry, one));
+        let gather = |list: for<'a> fn(&Target<'a>) -> &'a [String]| targets.iter().flat_map(list).cloned().collect();
+        let table = single.map(|target| target.table.clone()).unwrap_or_default();
+        let (project, (hil_only, mockable)) = (&registry.file.project, listed_by_test_ids(registry, key.test_type));
+        Ok(Self {
+            mode,
+            store: registry.store(),
+            registry_path: registry.path.clone(),
+            registry_digest: registry.digest.clone(),
+            target: key,
+            kind: request.kind,
+            rounds: request.rounds,
+            watched_case: request
+                .only
+                .filter(|_| request.kind == Kind::FlakyCheck)
+                .and_then(|mut only| Some(only.pop()?.id)),
+            options: request.options,
+            station: host::station_name(),
+            requester,
+            about: About {
+                project: registry.project_name(),
+                description: table.description,
+                category: table.category,
+                fixture_id: table.fixture_id,
+                verifies: gather(|target| &target.table.verifies),
+                equipment: instruments.iter().filter(|one| !one.is_whole_bench()).map(|one| one.name.clone()).collect(),
+                prompt: table.prompt,
+            },
+            parts,
+            instruments,
+            skips_matter: mode == Mode::Hil && !table.allow_skips,
+            detach: table.detach,
+            artifacts: gather(|target| &target.table.artifacts),
+            collect: gather(|target| &target.table.collect),
+            source: project.source.clone(),
+            hil_only,
+            mockable,
+            standby_seconds: (project.standby && mode == Mode::Mock).then_some(project.standby_idle_seconds),
+            ollama: registry.file.ollama.clone(),
+        })
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn secret_values(&self) -> Vec<String> {
+        secrets::values_in(self.parts.iter().flat_map(|part| &part.context.env))
+    }
+}
+
+pub const MAX_ROUNDS: u32 = 100;
+
+impl CaseRef {
+    fn belongs_to(&self, scope: &str) -> bool {
+        self.scope.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(scope))
+    }
+}
+
+impl Part {
+    fn new(registry: &Registry, target: Target, mode: Mode, is_one_of_all: bool, request: &Request) -> Result<Self> {
+        let (project, table) = (&registry.file.project, target.table);
+        let for_mode = target.mode_table(mode).cloned().unwrap_or_default();
+        let runner = match target.command(mode) {
+            Some(argv) => Runner::Command {
+                argv: argv.to_vec(),
+                junit: table.junit.as_ref().map_or(Vec::new(), |patterns| patterns.as_slice().to_vec()),
+            },
+            None => Runner::Python { runner: table.runner.unwrap_or_default(), paths: real_paths(registry, target)? },
+        };
+        let context = Context::new(registry, Some(target), mode);
+        let own_cases = |only: &Vec<CaseRef>| {
+            only.iter().filter(|case| case.belongs_to(target.name)).map(|case| case.id.clone()).collect()
+        };
+        Ok(Self {
+            scope: is_one_of_all.then(|| target.name.to_owned()),
+            sandbox: if table.sandbox && mode == Mode::Mock {
+                sandbox::prefix(registry, &context)?
+            } else {
+                Vec::new()
+            },
+            context,
+            runner,
+            args: [table.args.clone(), for_mode.args].concat(),
+            prepare: [table.prepare.clone(), for_mode.prepare].concat(),
+            only: request.only.as_ref().map(own_cases),
+            timeout_seconds: for_mode.timeout_seconds.or(table.timeout_seconds).unwrap_or(project.timeout_seconds),
+            grace_seconds: for_mode.grace_seconds.or(table.grace_seconds).unwrap_or(project.grace_seconds),
+        })
+    }
+}
+
+/// Refuses `what` unless this machine allows hardware to be touched.
+pub fn require_hil_gate(what: &str) -> Result<()> {
+    if host::hil_allowed() {
+        return Ok(());
+    }
+    Err(Code::HilNotAllowed.because(format!(
+        "{what} would touch hardware, and {gate} is not `true` on this machine. A person who knows that the bench is \
+         ready can set {gate}=true in the server's environment and restart it. No argument can.",
+        gate = host::HIL_GATE
+    )))
+}
+
+fn choose_mode(target: Target, asked: Option<Mode>) -> Result<Mode> {
+    let mode = asked.unwrap_or(target.default_mode());
+    if !target.modes().contains(&mode) {
+        return Err(Code::InvalidArgument.because(format!(
+            "{} has no {mode} mode, only {}. Use that, or leave the mode out.",
+            target.name,
+            target.default_mode()
+        )));
+    }
+    if mode == Mode::Hil {
+        require_hil_gate(&format!("A HIL run of {}", target.name))?;
+    }
+    Ok(mode)
+}
+
+/// The target's paths as the disk spells them. A link may not lead out of the project either.
+fn real_paths(registry: &Registry, target: Target) -> Result<Vec<String>> {
+    let real =
+        target.paths().iter().map(|path| paths::as_on_disk(&registry.root, path)).map(
+            |path| {
+                match dunce::canonicalize(registry.root.join(paths::split_node_id(&path).0)) {
+            Ok(real) if !real.starts_with(&registry.root) => Err(Code::InvalidRegistry.because(format!(
+                "The path `{path}` of {} is a link that leaves the project. Give a path below the registry's folder.",
+                target.name
+            ))),
+            _ => Ok(path),
+        }
+            },
+        );
+    real.collect()
+}
+
+fn listed_by_test_ids(registry: &Registry, running: TestType) -> (Vec<String>, Vec<String>) {
+    let listed = |with_mock: bool| -> Vec<String> {
+        let targets =
+            registry.targets_of(TestType::Pytest).filter(|target| target.modes().contains(&Mode::Mock) == with_mock);
+        targets.flat_map(|target| target.paths()).map(|path| paths::as_on_disk(&registry.root, path)).collect()
+    };
+    let hil_only = if running == TestType::Unittest { listed(false) } else { Vec::new() };
+    let mockable = if hil_only.is_empty() { Vec::new() } else { listed(true) };
+    (hil_only, mockable)
+}

@@ -1,0 +1,44 @@
+//! Starts one process of a run, with its own pipes.
+
+use std::io::{self, PipeReader};
+use std::process::Stdio;
+
+use crate::plan::Context;
+use crate::plan::environment::Variables;
+use crate::process::Tree;
+
+pub struct Child {
+    pub process: std::process::Child,
+    pub tree: Tree,
+    /// All that it prints.
+    pub output: PipeReader,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wiring {
+    /// No input; both outputs go to the log.
+    Plain,
+    /// Orders on stdin and events on stdout, which our Python runner moves out of the tests' way at once.
+    Channel,
+}
+
+pub fn spawn(
+    context: &Context,
+    sandbox: &[String],
+    argv: &[String],
+    variables: &Variables,
+    wiring: Wiring,
+) -> Result<Child, String> {
+    let argv = [sandbox, &context.resolve(argv)?].concat();
+    let start = || {
+        let (output, writer) = io::pipe()?;
+        let mut command = context.command(&argv);
+        match wiring {
+            Wiring::Plain => command.stdin(Stdio::null()).stdout(writer.try_clone()?),
+            Wiring::Channel => command.stdin(Stdio::piped()).stdout(Stdio::piped()),
+        };
+        let (process, tree) = Tree::spawn(command.envs(variables).stderr(writer))?;
+        io::Result::Ok(Child { process, tree, output })
+    };
+    start().map_err(|cause| format!("`{}` cannot be started: {cause}. Mend or reinstall it.", argv[0]))
+}

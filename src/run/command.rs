@@ -1,0 +1,145 @@
+//! Runs the commands that have no channel to us: bench steps, and runners that write JUnit XML.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::child::{self, Wiring};
+use super::session::{Message, Session, Stop};
+use super::{Deadline, finish, log};
+use crate::plan::{Context, Part};
+use crate::record::Outcome;
+use crate::record::event::Event;
+use crate::registry::paths;
+use crate::{junit, process, text};
+
+pub enum Failure {
+    Stopped(Stop),
+    Failed(String),
+}
+
+pub struct Step<'a> {
+    pub label: &'a str,
+    pub context: &'a Context,
+    pub sandbox: &'a [String],
+    pub argv: &'a [String],
+    /// Its own limit: past it the step has failed.
+    pub limit: Option<Duration>,
+    /// The run's limit. A step that has none, as `safe_state`, also ignores every request to stop.
+    pub deadline: Option<Deadline>,
+    pub grace: Duration,
+}
+
+impl Step<'_> {
+    /// Runs it to its end. A failure says how it ended and what it printed last.
+    pub fn run(&self, session: &mut Session) -> Result<(), Failure> {
+        session.record(Event::Step(self.label.to_owned()));
+        session.print(&format!("[test-envs] {}: {}", self.label, self.argv.join(" ")));
+        let start = session.log_size();
+        let cause = match self.wait(session) {
+            Ok(status) if status.success() => return Ok(()),
+            Ok(status) => process::describe_exit(status),
+            Err(Failure::Failed(cause)) => cause,
+            Err(stopped) => return Err(stopped),
+        };
+        session.sweep_and_warn();
+        let log = log::open(&session.plan.store, &session.plan.target, session.id());
+        let said = log.tail((session.log_size() - start).min(500));
+        let said = said.trim_start_matches('…').trim();
+        Err(Failure::Failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }))
+    }
+
+    fn wait(&self, session: &mut Session) -> Result<ExitStatus, Failure> {
+        let stop_now = |session: &mut Session| self.deadline.and_then(|deadline| deadline.stop_request(session));
+        if let Some(stop) = stop_now(session) {
+            return Err(Failure::Stopped(stop));
+        }
+        let child = child::spawn(self.context, self.sandbox, self.argv, &session.variables(), Wiring::Plain);
+        let pid = session.attend(child.map_err(Failure::Failed)?);
+        let (tree, started) = (session.trees.len() - 1, Instant::now());
+        let (mut failure, mut kill_at) = (None, None);
+        loop {
+            if let Some(Message::Exited(exited, status)) = session.next_message()
+                && exited == pid
+            {
+                return failure.map_or(status.ok_or(Failure::Failed("it was lost".into())), Err);
+            }
+            if failure.is_none() {
+                let overdue = self.limit.filter(|limit| started.elapsed() > *limit);
+                let overdue = overdue.map(|limit| Failure::Failed(format!("timed out after {} s", limit.as_secs())));
+                failure = stop_now(session).map(Failure::Stopped).or(overdue);
+                if failure.is_some() {
+                    let was_asked = session.trees[tree].interrupt();
+                    kill_at = Some(Instant::now() + if was_asked { self.grace } else { Duration::ZERO });
+                }
+            }
+            if let Some(overdue) = kill_at.and_then(|at| Instant::now().checked_duration_since(at)) {
+                session.trees[tree].kill();
+                if let Some(failure) = failure.take_if(|_| overdue > super::UNKILLABLE) {
+                    return Err(failure);
+                }
+            }
+        }
+    }
+}
+
+/// Runs a `command` target and reads the JUnit files that this run of it wrote.
+pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: &[String], deadline: Deadline) {
+    let root = &part.context.root;
+    let ours = session.journal.folder.join("junit.xml");
+    let _ = std::fs::remove_file(&ours);
+    let argv: Vec<_> =
+        argv.iter().chain(&part.args).map(|word| word.replace("{junit}", &ours.to_string_lossy())).collect();
+    let reports = || -> HashMap<PathBuf, Option<(SystemTime, u64)>> {
+        let found = patterns
+            .iter()
+            .flat_map(|pattern| paths::matching(root, pattern))
+            .chain(ours.exists().then(|| ours.clone()));
+        found
+            .map(|path| (path.clone(), path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())))))
+            .collect()
+    };
+    let before = reports();
+    if part.only.is_some() {
+        session.record(Event::Warning("A `command` cannot be narrowed to some cases, so all of it ran.".into()));
+    }
+    finish::provenance(session);
+    session.record(Event::Step(format!("running {}", argv[0])));
+    let grace = Duration::from_secs(part.grace_seconds);
+    let step = Step {
+        label: "",
+        context: &part.context,
+        sandbox: &part.sandbox,
+        argv: &argv,
+        limit: None,
+        deadline: Some(deadline),
+        grace,
+    };
+    let ending = step.wait(session);
+    session.sweep_and_warn();
+
+    let mut written: Vec<_> = reports().into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp)).collect();
+    written.sort();
+    let mut unreadable = Vec::new();
+    for (path, _) in &written {
+        if let Err(cause) = junit::read(path, root, &mut |event| session.record(event)) {
+            unreadable.push(text::head(&cause, 1000));
+        }
+    }
+    let status = match ending {
+        Ok(status) => status,
+        Err(Failure::Stopped(stop)) => return session.record_stop(stop),
+        Err(Failure::Failed(cause)) => return session.problem(Outcome::EnvironmentError, cause),
+    };
+    let description = process::describe_exit(status);
+    if written.is_empty() {
+        let place = if patterns.is_empty() { "{junit}".into() } else { patterns.join(", ") };
+        unreadable.push(format!("The command ended ({description}) without writing JUnit XML to {place}."));
+    }
+    if let Some(code) = status.code().filter(|_| unreadable.is_empty()) {
+        session.record(Event::Finished(code));
+    }
+    unreadable.into_iter().for_each(|cause| session.problem(Outcome::Crashed, cause));
+    session.record(Event::Exited { code: status.code(), description });
+}

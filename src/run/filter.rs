@@ -1,0 +1,90 @@
+//! Takes secrets and the runner's case markers out of a stream, even where a read splits one.
+
+use aho_corasick::AhoCorasick;
+
+use crate::plan::secrets::{self, MASK, Secrets};
+
+pub enum Piece<'a> {
+    Text(&'a [u8]),
+    Marker,
+}
+
+#[derive(Clone)]
+pub struct Filter {
+    /// The marker first, then the secrets.
+    patterns: Vec<String>,
+    finder: AhoCorasick,
+    /// Bytes that may be the start of a pattern.
+    held: Vec<u8>,
+}
+
+impl Filter {
+    pub fn new(marker: &str, secrets: &Secrets) -> Self {
+        let patterns = [&[marker.to_owned()], secrets.spellings()].concat();
+        Self { finder: secrets::finder(&patterns), patterns, held: Vec::new() }
+    }
+
+    /// Empty `bytes` end the stream.
+    pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Piece)) {
+        self.held.extend_from_slice(bytes);
+        let undecided_from =
+            |start| if bytes.is_empty() { self.held.len() } else { self.start_of_partial_match(start) };
+        let (mut done, mut undecided) = (0, undecided_from(0));
+        for found in self.finder.find_iter(&self.held) {
+            if found.start() >= undecided {
+                break;
+            }
+            emit(Piece::Text(&self.held[done..found.start()]));
+            emit(if found.pattern().as_usize() == 0 { Piece::Marker } else { Piece::Text(MASK.as_bytes()) });
+            done = found.end();
+            if done > undecided {
+                undecided = undecided_from(done);
+            }
+        }
+        emit(Piece::Text(&self.held[done..undecided]));
+        self.held.drain(..undecided);
+    }
+
+    /// Only what could still become a match is held back, so that ordinary output is never late.
+    fn start_of_partial_match(&self, earliest: usize) -> usize {
+        let longest = self.patterns.iter().map(String::len).max().unwrap_or(0);
+        let is_partial = |start: &usize| {
+            let rest = &self.held[*start..];
+            self.patterns.iter().any(|pattern| pattern.len() > rest.len() && pattern.as_bytes().starts_with(rest))
+        };
+        (self.held.len().saturating_sub(longest).max(earliest)..self.held.len())
+            .find(is_partial)
+            .unwrap_or(self.held.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn filtered<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> String {
+        let mut filter = Filter::new("<m>", &Secrets::new(&["abababab".into(), "abababab-long".into()]));
+        let mut out = Vec::new();
+        for chunk in chunks.chain([&[][..]]) {
+            filter.feed(chunk, |piece| match piece {
+                Piece::Text(text) => out.extend(text),
+                Piece::Marker => out.push(b'|'),
+            });
+        }
+        String::from_utf8(out).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn where_reads_end_makes_no_difference(text in "(abababab|ab|-long|<m>|<|x){1,20}", size in 1..16usize) {
+            let expected = text.replace("<m>", "|");
+            let expected = Secrets::new(&["abababab".into(), "abababab-long".into()]).mask(&expected);
+            prop_assert_eq!(filtered(text.as_bytes().chunks(size)), expected);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Starts supervisors, and keeps a few waiting with a standby pytest.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::Duration;
+
+use super::standby::Launch;
+use super::{Order, Report, live};
+use crate::plan::RunPlan;
+use crate::process;
+use crate::record::{ExecutionId, RunRecord, TargetKey};
+use crate::refusal::{Code, Refusal, Result};
+use crate::store::Store;
+
+/// Targets share a standby unless their interpreter, `args`, `env` or pytest settings differ.
+const MAX_STANDBYS: usize = 3;
+
+type Pipe = Mutex<Option<ChildStdin>>;
+
+#[derive(Clone, Default)]
+pub struct Launcher {
+    keeps_standbys: bool,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The least recently used first.
+    idle: Vec<Idle>,
+    pipes: Vec<Weak<Pipe>>,
+    is_shut_down: bool,
+}
+
+struct Idle {
+    supervisor: Supervisor,
+    launch: Launch,
+    signature: String,
+}
+
+struct Supervisor {
+    /// Its reader thread holds this too, so the pipe stays open while a run that nobody waits for goes on.
+    orders: Arc<Pipe>,
+    reports: Receiver<Report>,
+}
+
+/// One accepted run. Dropping this does not stop it.
+pub struct Handle {
+    id: ExecutionId,
+    store: Store,
+    target: TargetKey,
+    ending: Receiver<Option<Box<RunRecord>>>,
+}
+
+impl Launcher {
+    /// For a process that stays, and so gains from starting the next pytest early.
+    pub fn with_standbys() -> Self {
+        Self { keeps_standbys: true, ..Self::default() }
+    }
+
+    /// `id` is for a run that was named elsewhere.
+    pub fn start(&self, plan: RunPlan, id: Option<ExecutionId>) -> Result<Handle> {
+        let (store, target) = (plan.store.clone(), plan.target.clone());
+        let ahead = Launch::ahead_of(&plan, &plan.parts[0]).zip(plan.standby_seconds).filter(|_| self.keeps_standbys);
+        let standby = self.take_standby(&plan.registry_digest, ahead.as_ref().map(|(launch, _)| launch));
+        let order = Order::Run { plan: Box::new(plan), id };
+        // One that has idled out is gone, and never admitted the run.
+        let (supervisor, answer) = match standby.and_then(|supervisor| supervisor.ask(&order)) {
+            Some(answered) => answered,
+            None => self.spawn().map_err(cannot_start)?.ask(&order).ok_or_else(|| cannot_start("it ended at once"))?,
+        };
+        let id = match answer {
+            Report::Accepted(id) => id,
+            Report::Refused(refusal) => return Err(refusal),
+            Report::Done(_) => return Err(cannot_start("it is another release")),
+        };
+        let (sender, ending) = mpsc::channel();
+        let launcher = self.clone();
+        thread::spawn(move || {
+            if let Ok(Report::Done(unstored)) = supervisor.reports.recv() {
+                let _ = sender.send(unstored);
+                ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
+            }
+        });
+        Ok(Handle { id, store, target, ending })
+    }
+
+    /// Tells every supervisor that the server has gone, as the end of this process would.
+    pub fn shut_down(&self) {
+        let mut state = self.state();
+        state.is_shut_down = true;
+        state.pipes.drain(..).filter_map(|pipe| pipe.upgrade()).for_each(|pipe| close(&pipe));
+    }
+
+    pub fn is_shut_down(&self) -> bool {
+        self.state().is_shut_down
+    }
+
+    fn take_standby(&self, registry_digest: &str, wanted: Option<&Launch>) -> Option<Supervisor> {
+        let mut state = self.state();
+        let signature = wanted.filter(|_| !state.idle.is_empty()).map(Launch::signature);
+        let found = state.idle.iter().position(|idle| Some(&idle.signature) == signature.as_ref());
+        let found = found.map(|position| state.idle.remove(position).supervisor);
+        let is_outdated = |idle: &mut Idle| {
+            idle.launch.registry_digest != registry_digest
+                || (found.is_none() && idle.launch.signature() != idle.signature)
+        };
+        state.idle.extract_if(.., is_outdated).for_each(|idle| close(&idle.supervisor.orders));
+        found
+    }
+
+    fn stand_by(&self, launch: Launch, idle_seconds: u64) {
+        let signature = launch.signature();
+        let Ok(supervisor) = self.spawn() else { return };
+        let mut state = self.state();
+        let is_replaced = |idle: &mut Idle| idle.signature == signature;
+        state.idle.extract_if(.., is_replaced).for_each(|idle| close(&idle.supervisor.orders));
+        if state.idle.len() >= MAX_STANDBYS {
+            close(&state.idle.remove(0).supervisor.orders);
+        }
+        supervisor.send(&Order::StandBy { launch: Box::new(launch.clone()), idle_seconds });
+        state.idle.push(Idle { supervisor, launch, signature });
+    }
+
+    fn spawn(&self) -> io::Result<Supervisor> {
+        let mut state = self.state();
+        if state.is_shut_down {
+            return Err(io::Error::other("the server is shutting down"));
+        }
+        let mut command = own_command()?;
+        command.arg("supervise").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = process::spawn_apart(&mut command)?;
+        let orders = Arc::new(Mutex::new(child.stdin.take()));
+        state.pipes.retain(|pipe| pipe.strong_count() > 0);
+        state.pipes.push(Arc::downgrade(&orders));
+        let ((sender, reports), kept_open) = (mpsc::channel(), orders.clone());
+        thread::spawn(move || {
+            let lines = child.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).lines());
+            let reports = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+            reports.for_each(|report| drop(sender.send(report)));
+            drop((sender, kept_open));
+            child.wait()
+        });
+        Ok(Supervisor { orders, reports })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Supervisor {
+    fn send(&self, order: &Order) -> Option<()> {
+        let line = serde_json::to_string(order).ok()? + "\n";
+        self.orders.lock().ok()?.as_mut()?.write_all(line.as_bytes()).ok()
+    }
+
+    fn ask(self, order: &Order) -> Option<(Self, Report)> {
+        self.send(order)?;
+        let answer = self.reports.recv().ok()?;
+        Some((self, answer))
+    }
+}
+
+impl Handle {
+    pub fn id(&self) -> &ExecutionId {
+        &self.id
+    }
+
+    /// The result, once the run has ended.
+    pub fn wait(&self, limit: Duration) -> Option<Result<RunRecord>> {
+        match self.ending.recv_timeout(limit) {
+            Ok(Some(unstored)) => return Some(Ok(*unstored)),
+            Ok(None) => {}
+            Err(RecvTimeoutError::Timeout) => return None,
+            // A dying supervisor can close its pipe a moment before it lets go of its lock.
+            Err(RecvTimeoutError::Disconnected) if live::is_alive(&self.store, &self.id) => {
+                thread::sleep(limit.min(Duration::from_millis(10)));
+                return None;
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                if let Some(problem) = live::recover(&self.store).pop() {
+                    return Some(Err(Code::StorageError.because(problem)));
+                }
+            }
+        }
+        Some(self.store.read(&self.target, &self.id))
+    }
+}
+
+fn close(pipe: &Pipe) {
+    pipe.lock().unwrap_or_else(PoisonError::into_inner).take();
+}
+
+/// This very program, even if an upgrade has replaced its file.
+fn own_command() -> io::Result<Command> {
+    let path = std::env::current_exe()?;
+    Ok(Command::new(if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path }))
+}
+
+fn cannot_start(cause: impl std::fmt::Display) -> Refusal {
+    Code::Unavailable.because(format!("The run's supervisor could not be started: {cause}. Restart the server."))
+}

@@ -1,0 +1,67 @@
+//! Runs: a supervisor process for each, and the launcher that starts it.
+
+mod bench;
+mod child;
+mod command;
+mod filter;
+mod finish;
+mod launcher;
+pub mod live;
+pub mod log;
+mod python;
+mod queue;
+mod session;
+mod standby;
+pub mod supervisor;
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::launcher::{Handle, Launcher};
+use self::session::{Session, Stop};
+use crate::plan::RunPlan;
+use crate::record::{ExecutionId, Outcome, RunRecord};
+use crate::refusal::Refusal;
+
+/// A process that is stuck in a driver survives a kill. After this long `safe_state` goes ahead regardless.
+const UNKILLABLE: Duration = Duration::from_secs(10);
+
+/// A line from the launcher to a supervisor. The end of this pipe means that the server has gone.
+#[derive(Serialize, Deserialize)]
+enum Order {
+    StandBy { launch: Box<standby::Launch>, idle_seconds: u64 },
+    Run { plan: Box<RunPlan>, id: Option<ExecutionId> },
+}
+
+/// A line from a supervisor to the launcher.
+#[derive(Serialize, Deserialize)]
+enum Report {
+    Accepted(ExecutionId),
+    Refused(Refusal),
+    /// Locks are released and the result is stored, or else it is here.
+    Done(Option<Box<RunRecord>>),
+}
+
+#[derive(Clone, Copy)]
+struct Deadline {
+    at: Instant,
+    seconds: u64,
+}
+
+impl Deadline {
+    fn after(seconds: u64) -> Self {
+        Self { at: Instant::now() + Duration::from_secs(seconds.min(u32::MAX.into())), seconds }
+    }
+
+    fn or_sooner(self, other: Option<Self>) -> Self {
+        other.filter(|other| other.at < self.at).unwrap_or(self)
+    }
+
+    fn stop_request(self, session: &mut Session) -> Option<Stop> {
+        let message = || format!("The run reached its time limit of {} s.", self.seconds);
+        session
+            .stop_request()
+            .or_else(|| (Instant::now() > self.at).then(|| Stop { outcome: Outcome::Timeout, message: message() }))
+    }
+}

@@ -1,0 +1,243 @@
+//! Drives one Python runner over its channel: gives the order, journals its events, and stops it in order.
+
+use std::io::Write;
+use std::process::{ChildStdin, ExitStatus};
+use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::{Value, json};
+
+use super::child::Child;
+use super::session::{Message, Session};
+use super::standby::Launch;
+use super::{Deadline, UNKILLABLE, finish};
+use crate::plan::Part;
+use crate::record::event::Event;
+use crate::record::{CoverageFormat, Fault, Outcome, TestType};
+use crate::registry::paths;
+use crate::{process, text};
+
+/// A runner that has not acknowledged a stop by then is stuck in native code, where only a signal reaches it.
+const ACKNOWLEDGE_LIMIT: Duration = Duration::from_secs(1);
+
+/// `number` counts the parts of the run.
+pub fn run_tests(session: &mut Session, part: &Part, launch: &Launch, number: usize, deadline: Deadline) {
+    let root = &part.context.root;
+    if let Some(missing) = launch.paths.iter().find(|path| !root.join(paths::split_node_id(path).0).exists()) {
+        let message = format!("The path `{missing}` does not exist. Restore it, or mend `path` in test_envs.toml.");
+        session.record(Event::CollectionError(Fault::saying(message)));
+        return;
+    }
+    let order = order(session, part, launch, number);
+    let signature = if session.standbys.is_empty() { String::new() } else { launch.signature() };
+    let standby = session.standbys.iter().position(|standby| standby.signature == signature);
+    if let Some(standby) = standby.map(|position| session.standbys.remove(position)) {
+        let mut runner = Runner::attend(session, standby.child, part, launch, &order, Some(standby.started));
+        runner.watch(session, deadline);
+        if runner.has_begun || runner.stopped_at.is_some() {
+            return runner.conclude(session);
+        }
+    }
+    match launch.start_cold(&session.variables()) {
+        Ok(child) => {
+            let mut runner = Runner::attend(session, child, part, launch, &order, None);
+            runner.watch(session, deadline);
+            runner.conclude(session);
+        }
+        Err(cause) => session.problem(Outcome::EnvironmentError, cause),
+    }
+}
+
+fn order(session: &Session, part: &Part, launch: &Launch, number: usize) -> Value {
+    let plan = &session.plan;
+    let files = plan.store.files(&plan.target, session.id());
+    let html = files.coverage.join(if number == 0 { "html".into() } else { format!("html-{number}") });
+    let coverage = (plan.options.coverage != CoverageFormat::None).then(|| {
+        json!({
+            "source": if plan.source.is_empty() { vec![".".to_owned()] } else { plan.source.clone() },
+            "omit": [plan.store.dir().join("*")],
+            "data": files.coverage.join(format!("part-{number}.json")),
+            "html": (plan.options.coverage == CoverageFormat::Html).then_some(html),
+        })
+    });
+    json!({
+        "paths": launch.paths,
+        "env": session.variables(),
+        "mode": plan.mode(),
+        "test_id": plan.target.name,
+        "is_scope": plan.target.test_type == TestType::Unittest,
+        "only": part.only,
+        "hil_only": plan.hil_only,
+        "mockable": plan.mockable,
+        "secrets": session.secrets.spellings(),
+        "grace_seconds": part.grace_seconds,
+        "marker": session.marker,
+        "attachments_dir": files.attachments,
+        "coverage": coverage,
+    })
+}
+
+struct Runner<'a> {
+    launch: &'a Launch,
+    order: &'a Value,
+    pid: u32,
+    tree: usize,
+    control: Option<ChildStdin>,
+    grace: Duration,
+    is_confined: bool,
+    standby_since: Option<SystemTime>,
+    /// It took its order. Until then a standby can be swapped for a cold start without a trace.
+    has_begun: bool,
+    stopped_at: Option<Instant>,
+    was_interrupted: bool,
+    finished: Option<i32>,
+    kill_at: Option<Instant>,
+    was_killed: bool,
+    status: Option<ExitStatus>,
+}
+
+impl<'a> Runner<'a> {
+    fn attend(
+        session: &mut Session,
+        mut child: Child,
+        part: &Part,
+        launch: &'a Launch,
+        order: &'a Value,
+        standby_since: Option<SystemTime>,
+    ) -> Self {
+        let control = child.process.stdin.take();
+        let pid = session.attend(child);
+        // While Python starts, and before any of the project's code can change a file.
+        finish::provenance(session);
+        Self {
+            launch,
+            order,
+            pid,
+            tree: session.trees.len() - 1,
+            control,
+            grace: Duration::from_secs(part.grace_seconds),
+            is_confined: !part.sandbox.is_empty(),
+            standby_since,
+            has_begun: false,
+            stopped_at: None,
+            was_interrupted: false,
+            finished: None,
+            kill_at: None,
+            was_killed: false,
+            status: None,
+        }
+    }
+
+    fn watch(&mut self, session: &mut Session, deadline: Deadline) {
+        let mut has_exited = false;
+        loop {
+            let message = session.next_message();
+            let is_quiet = message.is_none();
+            match message {
+                Some(Message::Line(pid, line)) if pid == self.pid => self.hear(session, &line),
+                Some(Message::Exited(pid, status)) if pid == self.pid => (self.status, has_exited) = (status, true),
+                _ => {}
+            }
+            // The news of its exit can overtake its last lines, and a standby's may say that it never began.
+            if has_exited && (is_quiet || self.finished.is_some()) {
+                return;
+            }
+            if self.kill_at.is_none()
+                && !has_exited
+                && let Some(stop) = deadline.stop_request(session)
+            {
+                session.record_stop(stop);
+                self.stopped_at = Some(Instant::now());
+                // Without its order it has nothing to tear down.
+                self.kill_at = Some(Instant::now() + if self.has_begun { self.grace } else { Duration::ZERO });
+                self.say("stop");
+            }
+            let is_deaf = self.stopped_at.is_some_and(|at| at.elapsed() > ACKNOWLEDGE_LIMIT);
+            if is_deaf && !self.was_interrupted && !self.is_confined {
+                self.was_interrupted = session.trees[self.tree].interrupt();
+            }
+            if let Some(overdue) = self.kill_at.and_then(|at| Instant::now().checked_duration_since(at)) {
+                self.was_killed = true;
+                session.trees[self.tree].kill();
+                if overdue > UNKILLABLE {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn hear(&mut self, session: &mut Session, line: &[u8]) {
+        let line = line.trim_ascii();
+        let event = match serde_json::from_slice(line) {
+            Ok(event) => event,
+            Err(_) if line.is_empty() => return,
+            // A `sitecustomize` or a shim may print before the runner has taken over stdout.
+            Err(_) if !self.has_begun => return session.print(&text::printable(line)),
+            // It may have been a failure, so the run must not pass.
+            Err(cause) => {
+                return session.problem(Outcome::Errored, format!("A message from the runner is unreadable: {cause}."));
+            }
+        };
+        match &event {
+            Event::Ready { watch } if self.stopped_at.is_none() => {
+                if self.standby_since.is_some_and(|since| self.launch.is_outdated(watch, since)) {
+                    self.control = None;
+                } else {
+                    self.has_begun = self.say(&self.order.to_string());
+                }
+                return;
+            }
+            Event::Stale {} => {
+                self.has_begun = false;
+                return;
+            }
+            Event::Ready { .. } => return,
+            _ if self.standby_since.is_some() && !self.has_begun => return,
+            Event::Stack(_) if !self.was_interrupted => {
+                self.was_interrupted = true;
+                self.say("interrupt");
+            }
+            Event::Finished(code) => {
+                self.finished = Some(*code);
+                // Its `atexit` handlers get the grace time, but a thread that never ends does not hold the run.
+                self.kill_at.get_or_insert(Instant::now() + self.grace.max(ACKNOWLEDGE_LIMIT));
+            }
+            _ => {}
+        }
+        session.record_line(line, event);
+    }
+
+    /// False if the runner is gone.
+    fn say(&mut self, line: &str) -> bool {
+        self.control.as_mut().is_some_and(|control| control.write_all(format!("{line}\n").as_bytes()).is_ok())
+    }
+
+    fn conclude(mut self, session: &mut Session) {
+        self.control = None;
+        let killed = session.sweep(|session, pid, line| {
+            if pid == self.pid {
+                self.hear(session, &line);
+            }
+        });
+        finish::leftovers(&killed).into_iter().for_each(|warning| session.record(warning));
+        let marks = session.log().as_mut().map(|log| [std::mem::take(&mut log.marks), vec![log.written]].concat());
+        session.record(Event::LogMarks(marks.unwrap_or_default()));
+        let (mut code, mut description) =
+            (self.status.and_then(|status| status.code()), self.status.map(process::describe_exit));
+        if self.was_killed {
+            code = self.finished;
+            description = code.map(|code| format!("exit code {code}"));
+            let warning = match self.finished {
+                Some(_) => {
+                    "The runner finished its tests but did not exit, and was killed. Look for a thread that never ends."
+                }
+                None => {
+                    "The runner did not stop within grace_seconds and was killed, so its teardown may not have run."
+                }
+            };
+            if self.has_begun {
+                session.record(Event::Warning(warning.into()));
+            }
+        }
+        session.record(Event::Exited { code, description: description.unwrap_or("killed".into()) });
+    }
+}

@@ -1,0 +1,79 @@
+//! Waiting for a run's turn in its project, and for its equipment.
+//!
+//! The order is fixed: earlier runs, then equipment, then the project's lock. Whoever holds that lock needs nothing
+//! more, so there is no deadlock.
+
+use std::fs::{self, File};
+
+use super::live;
+use super::session::{Session, Stop};
+use crate::equipment::{Claim, Ticket};
+use crate::files::Lock;
+use crate::host;
+use crate::record::Outcome;
+use crate::record::event::Event;
+use crate::refusal::{AtPath, Result};
+
+/// In a run's live folder: later runs need not wait for it.
+const ASIDE: &str = "aside";
+
+#[derive(Default)]
+pub struct Turn {
+    pub claim: Option<Claim>,
+    _project: Option<Lock>,
+}
+
+pub fn wait(session: &mut Session) -> Result<Turn, Stop> {
+    let (store, id) = (session.plan.store.clone(), session.id().clone());
+    let aside = session.journal.folder.join(ASIDE);
+    let mut earlier: Vec<_> = live::ids(&store).into_iter().filter(|other| *other < id).collect();
+    until(session, || {
+        let is_ahead = |other| live::is_alive(&store, other) && !live::folder(&store, other).join(ASIDE).exists();
+        let last_ahead = earlier.iter().rposition(is_ahead);
+        earlier.truncate(last_ahead.map_or(0, |position| position + 1));
+        Ok(earlier.last().map_or(Ok(()), |other| Err(format!("waiting for run {other}"))))
+    })?;
+
+    let names: Vec<_> = session.plan.instruments.iter().map(|instrument| instrument.name.clone()).collect();
+    let mut claim = None;
+    if !names.is_empty() {
+        let (state, user) = (host::state_dir(), session.description());
+        let ticket = Ticket::draw(&names).at(&state).map_err(failed)?;
+        claim = Some(until(session, || {
+            // Equipment can be away for hours, and the project's other runs may not need it.
+            Ok(ticket.try_claim(&user).at(&state)?.inspect_err(|_| drop(File::create(&aside))))
+        })?);
+        let _ = fs::remove_file(&aside);
+    }
+
+    let path = store.live_dir().join("turn.lock");
+    let project = until(session, || Ok(Lock::try_exclusive(&path).at(&path)?.ok_or("waiting for another run".into())))?;
+    if session.plan.detach {
+        File::create(&aside).at(&aside).map_err(failed)?;
+        return Ok(Turn { claim, _project: None });
+    }
+    Ok(Turn { claim, _project: Some(project) })
+}
+
+/// Repeats `attempt` until it gives a value in place of a reason to wait.
+fn until<T>(session: &mut Session, mut attempt: impl FnMut() -> Result<Result<T, String>>) -> Result<T, Stop> {
+    let mut last_reason = String::new();
+    loop {
+        if let Some(stop) = session.stop_request() {
+            return Err(stop);
+        }
+        match attempt().map_err(failed)? {
+            Ok(value) => return Ok(value),
+            Err(reason) if reason != last_reason => {
+                session.record(Event::Waiting(reason.clone()));
+                last_reason = reason;
+            }
+            Err(_) => {}
+        }
+        session.next_message();
+    }
+}
+
+fn failed(refusal: crate::refusal::Refusal) -> Stop {
+    Stop { outcome: Outcome::EnvironmentError, message: refusal.message }
+}

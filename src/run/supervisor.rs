@@ -1,0 +1,216 @@
+//! The process that owns one run. It outlives a server that is killed, and so can still stop the run in order.
+
+use std::io::{self, BufRead, Write};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use chrono::Local;
+use signal_hook::consts::TERM_SIGNALS;
+
+use super::command::{Failure, Step};
+use super::live::{self, Journal};
+use super::session::{Alarms, Session, Stop};
+use super::standby::{Launch, Standby};
+use super::{Deadline, Order, Report, bench, command, finish, log, python, queue};
+use crate::equipment::Claim;
+use crate::plan::{self, Part, RunPlan, Runner};
+use crate::record::event::{Event, Header};
+use crate::record::{ExecutionId, Mode, Outcome, Status};
+use crate::refusal::{Refusal, Result};
+use crate::store::index::OwnChange;
+use crate::{process, triage};
+
+/// How many runners a flaky check or a run of `all` starts ahead of the one in progress.
+const LOOKAHEAD: usize = 2;
+
+/// The body of `test-envs supervise`.
+pub fn main() {
+    process::adopt_orphans();
+    let alarms = Alarms::default();
+    for signal in TERM_SIGNALS {
+        let _ = signal_hook::flag::register(*signal, alarms.signalled.clone());
+    }
+    let orders = read_orders(&alarms);
+    let owner = format!("{}-{}", ExecutionId::after(None), std::process::id());
+    let (mut standby, mut idle_until) = (None, None);
+    while !alarms.signalled.load(Ordering::Relaxed) && idle_until.is_none_or(|end| Instant::now() < end) {
+        match orders.recv_timeout(Duration::from_millis(500)) {
+            Ok(Order::StandBy { launch, idle_seconds }) => {
+                standby = launch.start_ahead(&owner);
+                idle_until = Some(Instant::now() + Duration::from_secs(idle_seconds));
+            }
+            Ok(Order::Run { plan, id }) => {
+                if let Err(refusal) = supervise(*plan, id, owner, standby.take(), alarms) {
+                    report(&Report::Refused(refusal));
+                }
+                break;
+            }
+            Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            // It leaves by itself if the project's own code would load before the pause.
+            Err(_) if standby.as_mut().is_some_and(|one| !matches!(one.child.process.try_wait(), Ok(None))) => break,
+            Err(_) => {}
+        }
+    }
+    dismiss(standby);
+}
+
+fn read_orders(alarms: &Alarms) -> mpsc::Receiver<Order> {
+    let (sender, receiver) = mpsc::channel();
+    let server_gone = alarms.server_gone.clone();
+    thread::spawn(move || {
+        let lines = io::stdin().lock().lines().map_while(io::Result::ok);
+        lines.map_while(|line| serde_json::from_str(&line).ok()).for_each(|order| drop(sender.send(order)));
+        server_gone.store(true, Ordering::Relaxed);
+    });
+    receiver
+}
+
+fn report(report: &Report) {
+    let line = serde_json::to_string(report).unwrap_or_default();
+    // Nobody may be listening any more.
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+fn dismiss(standbys: impl IntoIterator<Item = Standby>) {
+    for mut standby in standbys {
+        standby.child.tree.kill();
+        let _ = standby.child.process.wait();
+    }
+}
+
+fn supervise(
+    plan: RunPlan,
+    id: Option<ExecutionId>,
+    owner: String,
+    standby: Option<Standby>,
+    alarms: Alarms,
+) -> Result<()> {
+    if plan.mode() == Mode::Hil {
+        plan::require_hil_gate("This run")?;
+    }
+    let (journal, header) = Journal::admit(&plan.store, id, |id| header_of(&plan, id, owner))?;
+    report(&Report::Accepted(header.execution_id.clone()));
+    let mut session = Session::new(plan, journal, header, alarms);
+    session.standbys.extend(standby);
+
+    let turn = queue::wait(&mut session);
+    let (plan, started) = (session.plan.clone(), Instant::now());
+    let (log_creation, opened) = OwnChange::around(&plan.store, &plan.target, || open_log(&session));
+    let mut turn = turn.map_err(|stop| session.record_stop(stop)).ok();
+    match (opened, &turn) {
+        (Err(refusal), _) => session.problem(Outcome::EnvironmentError, refusal.message),
+        (Ok(()), Some(turn)) => execute(&mut session, turn.claim.as_ref()),
+        (Ok(()), None) => {}
+    }
+    dismiss(std::mem::take(&mut session.standbys));
+    let duration = started.elapsed().as_secs_f64();
+    let collected = finish::collect(&plan.store, &session.fold, &session.secrets);
+    collected.into_iter().for_each(|event| session.record(event));
+    turn.iter_mut().for_each(|turn| turn.claim = None);
+
+    let (record, is_stored) = finish::conclude(session, duration, &log_creation);
+    drop(turn);
+    report(&Report::Done((!is_stored).then(|| Box::new(record.clone()))));
+    let has_faults = !record.failures.is_empty() || !record.collection_errors.is_empty();
+    let was_called_off = matches!(record.outcome, Outcome::Cancelled | Outcome::Interrupted);
+    if let Some(ollama) = &plan.ollama
+        && is_stored
+        && has_faults
+        && !was_called_off
+        && matches!(record.status, Status::Fail | Status::Error)
+    {
+        triage::diagnosis::ensure(&plan.store, ollama, &record, &plan.secret_values());
+    }
+    Ok(())
+}
+
+fn header_of(plan: &RunPlan, execution_id: ExecutionId, owner: String) -> Header {
+    Header {
+        execution_id,
+        target: plan.target.clone(),
+        fixture_mode: plan.mode().into(),
+        kind: plan.kind,
+        test_name: plan.station.clone(),
+        test_request: plan.requester,
+        accepted_at: Local::now().fixed_offset(),
+        about: plan.about.clone(),
+        skips_matter: plan.skips_matter,
+        rounds: plan.rounds,
+        watched_case: plan.watched_case.clone(),
+        collect: plan.collect.clone(),
+        max_log_bytes: plan.store.settings.max_log_mb << 20,
+        grace_seconds: plan.parts.iter().map(|part| part.grace_seconds).max().unwrap_or_default(),
+        owner,
+    }
+}
+
+fn open_log(session: &Session) -> Result<()> {
+    let path = session.plan.store.files(&session.plan.target, session.id()).log;
+    let log = log::Writer::create(&path, &session.journal.folder, session.fold.header.max_log_bytes);
+    *session.log() = Some(log.map_err(|cause| Refusal::storage(&path, cause))?);
+    Ok(())
+}
+
+fn execute(session: &mut Session, claim: Option<&Claim>) {
+    let plan = session.plan.clone();
+    // A run that died ahead of us in the queue may still have processes in the project.
+    live::recover(&plan.store);
+    session.record(Event::Started(Local::now().fixed_offset()));
+    let overall = plan.options.timeout_seconds.map(Deadline::after);
+    let schedule: Vec<_> =
+        (0..plan.rounds).flat_map(|round| plan.parts.iter().map(move |part| (round, part))).collect();
+    let mut started_ahead = 1;
+    for (number, (round, part)) in schedule.iter().enumerate() {
+        let command = match (&part.runner, Launch::of(&plan, part)) {
+            (Runner::Command { argv, .. }, _) => [&argv[..], &part.args].concat(),
+            (_, launch) => launch.map(|launch| launch.equivalent()).unwrap_or_default(),
+        };
+        session.record(Event::Part { round: *round, scope: part.scope.clone(), command });
+        let deadline = Deadline::after(part.timeout_seconds).or_sooner(overall);
+        if let Some(stop) = deadline.stop_request(session) {
+            return session.record_stop(stop);
+        }
+        while started_ahead < schedule.len().min(number + 1 + LOOKAHEAD) {
+            let launch = Launch::ahead_of(&plan, schedule[started_ahead].1);
+            session.standbys.extend(launch.and_then(|launch| launch.start_ahead(&session.fold.header.owner)));
+            started_ahead += 1;
+        }
+        match claim {
+            Some(claim) => {
+                bench::guard(session, claim, part, deadline, |session| run_part(session, part, number, deadline))
+            }
+            None => run_part(session, part, number, deadline),
+        }
+        finish::provenance(session);
+        if session.fold.was_called_off() || (plan.parts.len() == 1 && session.fold.is_hopeless()) {
+            return;
+        }
+    }
+}
+
+fn run_part(session: &mut Session, part: &Part, number: usize, deadline: Deadline) {
+    match (prepare(session, part, deadline), &part.runner, Launch::of(&session.plan, part)) {
+        (Err(stop), ..) => session.record_stop(stop),
+        (Ok(()), Runner::Command { argv, junit }, _) => command::run_tests(session, part, argv, junit, deadline),
+        (Ok(()), _, launch) => {
+            launch.iter().for_each(|launch| python::run_tests(session, part, launch, number, deadline))
+        }
+    }
+    session.sweep_and_warn();
+}
+
+fn prepare(session: &mut Session, part: &Part, deadline: Deadline) -> Result<(), Stop> {
+    let (context, sandbox, grace) = (&part.context, &part.sandbox, Duration::from_secs(part.grace_seconds));
+    part.prepare.iter().try_for_each(|argv| {
+        let step = Step { label: "prepare", context, sandbox, argv, limit: None, deadline: Some(deadline), grace };
+        step.run(session).map_err(|failure| match failure {
+            Failure::Stopped(stop) => stop,
+            Failure::Failed(cause) => Stop {
+                outcome: Outcome::EnvironmentError,
+                message: format!("The prepare command `{}` failed ({cause}). Mend it, then run again.", argv.join(" ")),
+            },
+        })
+    })
+}
