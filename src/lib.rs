@@ -1,15 +1,21 @@
 //! The inside of the `test-envs` binary. It is not a public API: docs/architecture.md is the map.
 
 pub mod adopt;
+pub mod cli;
+pub mod equipment;
 pub mod files;
 pub mod host;
 pub mod junit;
 pub mod lab;
+pub mod mcp;
+pub mod plan;
 pub mod process;
 pub mod record;
 pub mod refusal;
 pub mod registry;
 pub mod report;
+pub mod run;
+pub mod service;
 pub mod store;
 pub mod text;
 pub mod triage;

@@ -1,0 +1,69 @@
+//! `test-envs equipment`: what a person at the bench can do.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::Context;
+use super::print::{self, items, plain};
+use crate::equipment::{self, Instrument};
+use crate::host;
+use crate::refusal::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show what is free, busy or unsafe (the default)
+    List,
+    /// Keep HIL runs waiting while you work on it. Returns once no run is using it
+    Hold {
+        name: String,
+        /// Shown to whoever waits
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// End a hold
+    Release { name: String },
+    /// Say that you have made it safe by hand. Runs nothing
+    Clear { name: String },
+    /// Run the safe_state of all that is unsafe. Needs PYTEST_HIL_ALLOW=true
+    Recover,
+}
+
+impl Args {
+    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+        let registry = cli.service.registry()?;
+        let registered = |name: &str| Instrument::named(&registry, name).map(|instrument| instrument.name);
+        let mut problems = Vec::new();
+        match self.action.unwrap_or(Action::List) {
+            Action::List => {}
+            Action::Hold { name, reason } => {
+                let person = host::setting("USER").or_else(|| host::setting("USERNAME")).unwrap_or("a person".into());
+                let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
+                let since = chrono::Local::now().format("%Y-%m-%d %H:%M");
+                equipment::hold(
+                    &registered(&name)?,
+                    &format!("{person} on {} since {since}{reason}", host::station_name()),
+                )?;
+            }
+            Action::Release { name } => equipment::release(&registered(&name)?)?,
+            Action::Clear { name } => equipment::clear(&registered(&name)?)?,
+            Action::Recover => problems = equipment::recover(&registry)?,
+        }
+        cli.show(&json!({"equipment": equipment::states(&registry), "problems": problems}), |reply| {
+            let row = |one: &serde_json::Value| ["name", "state", "holder"].map(|key| plain(&one[key])).to_vec();
+            let rows: Vec<_> = items(&reply["equipment"]).iter().map(row).collect();
+            if rows.is_empty() {
+                "The registry has no [equipment] tables.".into()
+            } else {
+                print::table(&rows) + &plain(&reply["problems"])
+            }
+        });
+        Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(3) })
+    }
+}

@@ -1,0 +1,112 @@
+//! The command-line adapter: the same operations as the tools, printed for a person or as the tool's JSON.
+
+mod equipment;
+pub mod print;
+mod project;
+mod runs;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use console::style;
+use serde_json::{Value, json};
+
+use crate::record::Requester;
+use crate::refusal::{Code, Result};
+use crate::service::{Call, Service, budget};
+use crate::{mcp, process, run};
+
+pub const REFUSED: u8 = 2;
+
+/// Runs a project's allowlisted tests, for people and for AI agents.
+#[derive(Parser)]
+#[command(name = "test-envs", version, after_help = "Exit codes: 0 PASS, 1 FAIL, 2 refusal or usage, 3 ERROR, 4 SKIP.")]
+struct Cli {
+    /// The registry. Default: TEST_ENVS_REGISTRY, else the nearest test_envs.toml at or above this folder
+    #[arg(long, global = true, value_name = "PATH")]
+    registry: Option<PathBuf>,
+    /// Print the reply that the MCP tool would give
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve MCP over stdio
+    Serve,
+    #[command(flatten)]
+    Runs(runs::Command),
+    #[command(flatten)]
+    Project(project::Command),
+    /// List, hold, release, clear or recover this machine's equipment
+    Equipment(equipment::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub struct Context {
+    pub service: Service,
+    pub json: bool,
+}
+
+impl Context {
+    /// A call that waits to the end.
+    pub fn call(&self) -> Call {
+        Call { default_wait: std::time::Duration::MAX, ..Call::default() }
+    }
+
+    /// Prints the reply as JSON, or as `for_people` words it.
+    pub fn show(&self, reply: &Value, for_people: impl FnOnce(&Value) -> String) {
+        print::line(&if self.json { budget::fit(reply.clone()).to_string() } else { for_people(reply) });
+    }
+}
+
+pub fn main() -> ExitCode {
+    process::keep_std_handles_private();
+    // Internal, and on the path of every run, so it is neither listed nor parsed.
+    if std::env::args_os().nth(1).is_some_and(|word| word == "supervise") {
+        run::supervisor::main();
+        return ExitCode::SUCCESS;
+    }
+    let Cli { registry, json, command } = Cli::parse();
+    let cli = Context { service: Service::new(registry, Requester::Cli), json };
+    dispatch(command, &cli).unwrap_or_else(|refusal| {
+        if json {
+            print::line(&json!({"error": refusal}).to_string());
+        }
+        eprintln!("{} {}", style("error:").red().bold().for_stderr(), print::safe(&refusal.message));
+        ExitCode::from(REFUSED)
+    })
+}
+
+fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
+    match command {
+        Command::Serve => {
+            let served = mcp::serve(Service::new(cli.service.registry_path().map(Into::into), Requester::Mcp));
+            let cause = |cause| format!("The MCP session broke off: {cause}. `serve` is for an MCP host to start.");
+            served.map(|()| ExitCode::SUCCESS).map_err(|error| Code::Unavailable.because(cause(error)))
+        }
+        Command::Runs(command) => command.run(cli),
+        Command::Project(command) => command.run(cli),
+        Command::Equipment(args) => args.run(cli),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "test-envs", &mut script);
+            print::line(&String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// A flag that takes one of a vocabulary's words, which `--help` and completions then list.
+#[macro_export]
+macro_rules! one_of {
+    ($words:ty) => {
+        clap::builder::TypedValueParser::try_map(clap::builder::PossibleValuesParser::new(<$words>::WORDS), |word| {
+            word.parse::<$words>()
+        })
+    };
+}

@@ -1,0 +1,128 @@
+//! The MCP adapter, over stdio. Nothing but the protocol writes to stdout.
+
+mod calls;
+mod resources;
+mod schema;
+mod tools;
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::io::{AsyncRead, ReadBuf};
+
+use self::tools::{Effect, TOOLS};
+use crate::service::Service;
+
+const INSTRUCTIONS: &str = "Runs this project's allowlisted tests; no shell is needed. Start with get_test_list_all. \
+    Only status PASS is a pass, and `next` in a reply says what to do. On RUNNING call get_run. \
+    Only a person can allow hardware (hil) runs.";
+
+/// Returns when the host closes stdin.
+pub fn serve(service: Service) -> io::Result<()> {
+    let service = Arc::new(service);
+    let recovering = service.clone();
+    std::thread::spawn(move || recovering.registry().is_ok());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let input = Input { stdin: tokio::io::stdin(), service: service.clone() };
+    let served = runtime.block_on(async {
+        let running = Server { service }.serve((input, tokio::io::stdout())).await.map_err(io::Error::other)?;
+        running.waiting().await.map(drop).map_err(io::Error::other)
+    });
+    // Calls that still wait for a run must not keep the process: their supervisors finish alone.
+    runtime.shutdown_background();
+    served
+}
+
+/// Stdin that tells the supervisors at once when it closes. rmcp itself first waits for the calls in flight.
+struct Input {
+    stdin: tokio::io::Stdin,
+    service: Arc<Service>,
+}
+
+impl AsyncRead for Input {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let read = ready!(Pin::new(&mut self.stdin).poll_read(context, buffer));
+        if buffer.filled().len() == before && buffer.remaining() > 0 {
+            self.service.launcher.shut_down();
+        }
+        Poll::Ready(read)
+    }
+}
+
+struct Server {
+    service: Arc<Service>,
+}
+
+type Answer<T> = Result<T, ErrorData>;
+type Request = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
+impl Server {
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Service) -> T + Send + 'static) -> Answer<T> {
+        let service = self.service.clone();
+        let done = tokio::task::spawn_blocking(move || work(&service)).await;
+        done.map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities =
+            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().enable_tasks();
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("test-envs", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(&self, _: Page, _: Request) -> Answer<ListToolsResult> {
+        let tools = TOOLS.iter().map(|tool| {
+            let listed = Tool::new(tool.name, tool.description, (tool.schema)());
+            if tool.effect == Effect::Reads { listed.annotate(ToolAnnotations::new().read_only(true)) } else { listed }
+        });
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(&self, call: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
+        self.call(call, request).await
+    }
+
+    async fn get_task(&self, task: GetTaskParams, _: Request) -> Answer<GetTaskResult> {
+        self.task(task.task_id).await.map(GetTaskResult::new)
+    }
+
+    async fn cancel_task(&self, task: CancelTaskParams, _: Request) -> Answer<()> {
+        self.stop_task(task.task_id).await
+    }
+
+    async fn list_resources(&self, _: Page, _: Request) -> Answer<ListResourcesResult> {
+        self.blocking(resources::list).await.map(ListResourcesResult::with_all_items)
+    }
+
+    async fn list_resource_templates(&self, _: Page, _: Request) -> Answer<ListResourceTemplatesResult> {
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
+    }
+
+    async fn read_resource(&self, resource: ReadResourceRequestParams, _: Request) -> Answer<ReadResourceResponse> {
+        let contents = self.blocking(move |service| resources::read(service, &resource.uri)).await?;
+        let contents = contents.map_err(|refusal| ErrorData::resource_not_found(refusal.message, None))?;
+        Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+
+    async fn list_prompts(&self, _: Page, _: Request) -> Answer<ListPromptsResult> {
+        Ok(ListPromptsResult::with_all_items(vec![resources::triage_prompt()]))
+    }
+
+    async fn get_prompt(&self, prompt: GetPromptRequestParams, _: Request) -> Answer<GetPromptResponse> {
+        if prompt.name != resources::TRIAGE {
+            return Err(ErrorData::invalid_params("The only prompt is `triage`.", None));
+        }
+        let target = prompt.arguments.as_ref().and_then(|arguments| arguments.get("test_id")?.as_str());
+        Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, resources::triage_text(target))]).into())
+    }
+}

@@ -1,0 +1,128 @@
+//! The table of tools. Every word here is in every prompt of every user, so each is kept short.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::schema;
+use crate::refusal::Result;
+use crate::service::{self, Call, Service};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Reads,
+    Writes,
+    /// Starts tests, and may become a task.
+    Runs,
+}
+
+type Operation = dyn Fn(&Service, &Call, Map<String, Value>) -> Result<Value> + Send + Sync;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub effect: Effect,
+    pub schema: fn() -> Map<String, Value>,
+    pub operation: Box<Operation>,
+}
+
+fn tool<Args: JsonSchema + DeserializeOwned + 'static>(
+    name: &'static str,
+    effect: Effect,
+    operation: fn(&Service, &Call, Args) -> Result<Value>,
+    description: &'static str,
+) -> Tool {
+    let operation = Box::new(move |service: &Service, call: &Call, arguments| {
+        // With a broken registry, that is the answer whatever the arguments.
+        let args = schema::parse(arguments).map_err(|invalid| service.registry().err().unwrap_or(invalid))?;
+        operation(service, call, args)
+    });
+    Tool { name, description, effect, schema: schema::of::<Args>, operation }
+}
+
+pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    use Effect::{Reads, Runs, Writes};
+    use service::*;
+    vec![
+        tool(
+            "get_test_envs",
+            Reads,
+            envs::get_test_envs,
+            "Call first, or after an environment_error. Probes Python, pytest, Pandoc, MkDocs and Ollama; returns them \
+             with this station's gates, its equipment, and `problems` with the fix for each.",
+        ),
+        tool(
+            "get_test_list_pytest",
+            Reads,
+            lists::get_test_list_pytest,
+            "Lists the TEST IDs that run_test_pytest accepts, with their modes and whether HIL is available here.",
+        ),
+        tool(
+            "get_test_list_unittest",
+            Reads,
+            lists::get_test_list_unittest,
+            "Lists the unit-test scopes that run_test_unittest accepts, with their test files.",
+        ),
+        tool(
+            "get_test_list_all",
+            Reads,
+            lists::get_test_list_all,
+            "Lists TEST IDs and scopes together. Use it to find what can run.",
+        ),
+        tool(
+            "run_test_pytest",
+            Runs,
+            runs::run_test_pytest,
+            "Runs one TEST ID, with mocks or on real hardware (hil, only if this machine allows it). Returns status \
+             (PASS, FAIL, ERROR, SKIP, or RUNNING: then call get_run), failures with locations, `next` and report paths.",
+        ),
+        tool(
+            "run_test_unittest",
+            Runs,
+            runs::run_test_unittest,
+            "Runs a unit-test scope, never on hardware. Use it after a code change. Returns a run, as run_test_pytest does.",
+        ),
+        tool(
+            "run_test_all",
+            Runs,
+            batch::run_test_all,
+            "Runs every TEST ID, then the scopes. Use it before a commit. Returns the worst status, a line for each run, \
+             and what was refused.",
+        ),
+        tool(
+            "get_run",
+            Reads,
+            inspect::get_run,
+            "Waits for a RUNNING run or shows a finished one. With case_id, returns that case's traceback, locals, \
+             output and measurements, without running it again.",
+        ),
+        tool(
+            "get_run_log",
+            Reads,
+            run_log::get_run_log,
+            "Returns a page of a run's output, or the lines that match `search`. Works while it runs. Try get_run first.",
+        ),
+        tool(
+            "cancel_run",
+            Writes,
+            inspect::cancel_run,
+            "Stops a run in order (teardown, kill, safe state) and returns it with the results so far.",
+        ),
+        tool(
+            "rerun_failed",
+            Runs,
+            runs::rerun_failed,
+            "After a fix: runs only the failed, errored and unrun cases of a run, in the same mode. Returns a run; \
+             `fixed` lists what now passes on changed code.",
+        ),
+        tool(
+            "flaky_check",
+            Runs,
+            runs::flaky_check,
+            "Use when a failure comes and goes. Repeats a target or one case in fresh processes; returns pattern (PPFPP), \
+             verdict and failure_rate.",
+        ),
+    ]
+});

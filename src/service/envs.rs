@@ -1,0 +1,154 @@
+//! Probes what this machine really has. The probes run side by side, each with a short limit.
+
+use std::io;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Call, Service};
+use crate::equipment::{self, State};
+use crate::plan::{Context, interpreter};
+use crate::record::Mode;
+use crate::refusal::Result;
+use crate::registry::Registry;
+use crate::registry::format::PythonRunner;
+use crate::run::live;
+use crate::triage::ollama::Ollama;
+use crate::{host, process, text};
+
+const PROBE_LIMIT: Duration = Duration::from_secs(5);
+/// Reads package metadata only, which is far quicker than importing.
+const PYTHON_PROBE: &str = "\
+import importlib.metadata as m, json, platform
+def version(name):
+    try: return m.version(name)
+    except m.PackageNotFoundError: return None
+print(json.dumps({'version': platform.python_version(), **{n: version(n) for n in ('pytest', 'coverage', 'mkdocs')}}))";
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct EnvsArgs {}
+
+/// What a probe found, and what is wrong with it.
+type Finding = (Value, Vec<String>);
+
+pub fn get_test_envs(service: &Service, _call: &Call, _args: EnvsArgs) -> Result<Value> {
+    let registry = service.registry()?;
+    let store = registry.store();
+    let probes: [fn(&Registry) -> Finding; 4] = [python, pandoc, mkdocs, ollama];
+    let [python, pandoc, mkdocs, ollama] = thread::scope(|scope| {
+        let registry = &registry;
+        probes.map(|probe| scope.spawn(move || probe(registry))).map(|probe| probe.join().unwrap_or_default())
+    });
+    let equipment = equipment::states(&registry);
+    let unsafe_ones = equipment.iter().filter(|one| one.state == State::Unsafe).map(|one| {
+        format!(
+            "{name} is not known to be safe. The next HIL run tries its safe_state first; \
+             or make it safe by hand and run `test-envs equipment clear {name}`.",
+            name = one.name
+        )
+    });
+    let problems: Vec<_> =
+        [python.1, pandoc.1, mkdocs.1, ollama.1, unsafe_ones.collect(), live::recover(&store)].concat();
+    Ok(json!({
+        "test_name": host::station_name(),
+        "project": registry.project_name(),
+        "registry": registry.path,
+        "version": env!("CARGO_PKG_VERSION"),
+        "os": host::os(),
+        "python": python.0,
+        "pandoc": pandoc.0,
+        "mkdocs": mkdocs.0,
+        "ollama": ollama.0,
+        "mcp": {"pytest_hil_allow": host::hil_allowed(), "mkdoc_update": host::mkdocs_allowed()},
+        "equipment": equipment,
+        "live_runs": live::ids(&store),
+        "problems": problems,
+    }))
+}
+
+fn python(registry: &Registry) -> Finding {
+    let context = Context::new(registry, None, Mode::Mock);
+    let on_default =
+        || registry.targets().filter(|target| target.table.python.is_none() && target.table.path.is_some());
+    let is_needed = on_default().next().is_some() || registry.targets().next().is_none();
+    let path = match &context.python {
+        Ok(path) => path,
+        Err(missing) => return (json!({"available": false}), is_needed.then(|| missing.clone()).into_iter().collect()),
+    };
+    let (store, argv) = (registry.store(), [&path.to_string_lossy(), "-c", PYTHON_PROBE].map(String::from));
+    let shown = store.relative(path);
+    // Away from the root, so that no module of the project's is imported in place of Python's own.
+    let elsewhere = path.parent().unwrap_or(path);
+    let found = ask(Ok(context.command(&argv)), |command| command.current_dir(elsewhere))
+        .and_then(|said| Ok(serde_json::from_str::<Value>(said.lines().last().unwrap_or_default())?));
+    let mut found = match found {
+        Ok(found) => found,
+        Err(cause) => {
+            let problem = format!(
+                "{shown} does not work ({cause}). It must be Python 3.9 or later; `test-envs setup` makes a virtualenv."
+            );
+            return (json!({"available": false, "path": shown}), vec![problem]);
+        }
+    };
+    let virtualenv = interpreter::virtualenv_of(path).map(|(folder, _)| store.relative(folder));
+    super::run_reply::extend(&mut found, json!({"available": true, "path": shown, "virtualenv": virtualenv}));
+    let lacks_pytest =
+        found["pytest"].is_null() && on_default().any(|target| target.table.runner != Some(PythonRunner::Unittest));
+    (
+        found,
+        lacks_pytest
+            .then(|| format!("pytest is not installed for {shown}. Run `test-envs setup`."))
+            .into_iter()
+            .collect(),
+    )
+}
+
+fn pandoc(registry: &Registry) -> Finding {
+    let store = registry.store();
+    let reference = store.reference_docx();
+    let (mut found, mut problems) =
+        version_of(process::tool("pandoc"), "DOCX reports need Pandoc: install it from pandoc.org");
+    found["reference_docx"] = json!({"path": store.relative(&reference), "exists": reference.is_file()});
+    if store.settings.reference_docx.is_some() && !reference.is_file() {
+        problems.push(format!("{} does not exist. Create it, or remove `reference_docx`.", store.relative(&reference)));
+    }
+    (found, problems)
+}
+
+fn mkdocs(registry: &Registry) -> Finding {
+    let context = Context::new(registry, None, Mode::Mock);
+    let command = context.resolve(&["mkdocs".into()]).map(|argv| context.command(&argv));
+    let command = command.map_err(|_| io::Error::other("mkdocs is not on PATH"));
+    let (mut found, problems) = version_of(command, "Building the published pages needs MkDocs: pip install mkdocs");
+    found["docs_dir"] = json!(registry.file.reports.docs_dir);
+    (found, if host::mkdocs_allowed() { problems } else { Vec::new() })
+}
+
+fn ollama(registry: &Registry) -> Finding {
+    let Some(settings) = &registry.file.ollama else {
+        return (json!({"configured": false, "available": false}), Vec::new());
+    };
+    let ollama = Ollama::of(settings);
+    let url = ollama.as_ref().ok().map(Ollama::origin);
+    let trouble = ollama.and_then(|ollama| ollama.check(PROBE_LIMIT)).err();
+    let found = json!({"configured": true, "available": trouble.is_none(), "url": url, "model": settings.model});
+    (found, trouble.iter().map(ToString::to_string).collect())
+}
+
+fn version_of(command: io::Result<Command>, advice: &str) -> Finding {
+    match ask(command, |command| command.arg("--version")) {
+        Ok(said) => {
+            let version = said.split_whitespace().find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+            (json!({"available": true, "version": version}), Vec::new())
+        }
+        Err(cause) => (json!({"available": false}), vec![format!("{advice} ({cause}).")]),
+    }
+}
+
+fn ask(command: io::Result<Command>, adjust: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<String> {
+    Ok(text::printable(&process::capture(adjust(&mut command?), &[], PROBE_LIMIT)?.success()?))
+}
