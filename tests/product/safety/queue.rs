@@ -70,7 +70,7 @@ fn asking_again_points_at_the_run_in_progress() {
 
 #[test]
 fn a_full_queue_refuses_and_says_its_limit() {
-    const LIMIT: usize = 32;
+    const LIMIT: usize = 64;
     let project = with_targets(LIMIT);
     let mut host = project.serve();
     host.launch("GATE");
