@@ -4,6 +4,7 @@ pub mod check;
 mod document;
 mod draft;
 pub mod hosts;
+pub mod import;
 pub mod init;
 mod markers;
 mod pytest_settings;

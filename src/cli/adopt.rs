@@ -1,0 +1,127 @@
+//! Commands that take over an existing project and its results.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use console::style;
+use serde_json::{Value, json};
+
+use super::{Context, print};
+use crate::adopt::hosts::McpHost;
+use crate::adopt::import::{self, Imported, Origin, Request};
+use crate::adopt::{check, init};
+use crate::record::Mode;
+use crate::refusal::Result;
+use crate::service::run_reply;
+use crate::store::Store;
+use crate::text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write test_envs.toml from the project's ct markers and test folders, or add what is new to it
+    Init {
+        /// Also add the server to this MCP host's project settings, with both gates closed
+        #[arg(long, value_delimiter = ',', ignore_case = true)]
+        host: Vec<McpHost>,
+    },
+    /// Validate the registry, and compare it with the project's files and ct markers
+    Check {
+        /// Exit with 1 if there is a warning
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Add JUnit files from elsewhere to a target's history, once each
+    Import {
+        /// Files, folders or patterns. Together they are one run
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// The TEST ID or scope that they belong to
+        #[arg(long = "as")]
+        name: String,
+        /// Make a run of each file, oldest first
+        #[arg(long)]
+        each: bool,
+        /// The branch that was tested
+        #[arg(long)]
+        branch: Option<String>,
+        /// The hash of the commit that was tested. Default: unknown
+        #[arg(long)]
+        commit: Option<String>,
+        /// The station that ran the tests. Default: unknown
+        #[arg(long)]
+        station: Option<String>,
+        /// Default: unknown
+        #[arg(long, value_parser = crate::one_of!(Mode), ignore_case = true)]
+        mode: Option<Mode>,
+    },
+}
+
+impl Command {
+    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Init { mut host } => {
+                host.sort();
+                host.dedup();
+                let adopted = init::init(&init::registry_path(cli.service.registry_path()), &host)?;
+                cli.show(&json!(adopted), |_| describe_init(&adopted));
+            }
+            Self::Check { strict } => {
+                let registry = cli.service.registry()?;
+                let checked = check::check(&registry);
+                cli.show(&json!(checked), |_| {
+                    let valid = format!("{} is valid.", registry.path.display());
+                    let counts = format!("TEST IDs: {}, scopes: {}.", checked.test_ids, checked.scopes);
+                    format!("{}{valid} {counts}", warning_lines(&checked.warnings))
+                });
+                if strict && !checked.warnings.is_empty() {
+                    return Ok(ExitCode::FAILURE);
+                }
+            }
+            Self::Import { files, name, each, branch, commit, station, mode } => {
+                let registry = cli.service.registry()?;
+                let origin = Origin { branch, commit, station, mode };
+                let imported = import::import(&registry, Request { files, name, each, origin })?;
+                show_imports(cli, &registry.store(), &imported, each);
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn warning_lines(warnings: &[String]) -> String {
+    warnings.iter().map(|warning| format!("{} {}\n", style("warning:").yellow(), print::safe(warning))).collect()
+}
+
+fn describe_init(adopted: &init::Adopted) -> String {
+    let added = adopted.added.iter().map(|added| {
+        let paths = print::safe(&text::head(&added.paths.join(", "), 100));
+        vec![format!("+ {}", added.test_type.noun()), added.name.clone(), paths]
+    });
+    let files = adopted
+        .files
+        .iter()
+        .map(|file| format!("{} {}\n", text::word(file.change), adopted.root.join(&file.path).display()));
+    let table = print::table(&added.collect::<Vec<_>>());
+    format!(
+        "{table}{}{}{}Read the registry: it is what an agent may run. Then try `test-envs run --all`.",
+        if table.is_empty() { "" } else { "\n" },
+        warning_lines(&adopted.warnings),
+        files.collect::<String>(),
+    )
+}
+
+fn show_imports(cli: &Context, store: &Store, imported: &[Imported], each: bool) {
+    let reply_of = |one: &Imported| {
+        let mut reply = if each { run_reply::short(&one.record) } else { run_reply::of(store, &one.record) };
+        reply["already_imported"] = one.was_there.into();
+        reply
+    };
+    let remark = |reply: &Value| if reply["already_imported"] == true { "already imported" } else { "imported" };
+    match imported {
+        [one] if !each => cli.show(&reply_of(one), |reply| format!("{}\n{}", print::run(reply), remark(reply))),
+        _ => cli.show(&json!({"runs": imported.iter().map(reply_of).collect::<Vec<_>>()}), |reply| {
+            let runs = print::items(&reply["runs"]).iter();
+            print::table(&runs.map(|run| [print::headline(run), vec![remark(run).into()]].concat()).collect::<Vec<_>>())
+        }),
+    }
+}
