@@ -1,5 +1,6 @@
 //! The command-line adapter: the same operations as the tools, printed for a person or as the tool's JSON.
 
+mod adopt;
 mod equipment;
 pub mod print;
 mod project;
@@ -41,6 +42,8 @@ enum Command {
     Runs(runs::Command),
     #[command(flatten)]
     Project(project::Command),
+    #[command(flatten)]
+    Adopt(adopt::Command),
     /// List, hold, release, clear or recover this machine's equipment
     Equipment(equipment::Args),
     /// Print a completion script for a shell
@@ -91,6 +94,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         }
         Command::Runs(command) => command.run(cli),
         Command::Project(command) => command.run(cli),
+        Command::Adopt(command) => command.run(cli),
         Command::Equipment(args) => args.run(cli),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,7 +4,11 @@
 mod common;
 
 mod cli;
+mod firmware;
 mod gates;
+mod import;
+mod init;
+mod junit;
 mod measurements;
 mod python_runners;
 mod registry;
