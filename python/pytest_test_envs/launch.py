@@ -8,7 +8,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from . import places, text
+from . import bytecode, places, text
 from .channel import Channel
 from .order import Order
 from .stopping import Stopper
@@ -49,6 +49,7 @@ class Launch:
             self.channel.send("stale", {})
             os._exit(0)
         os.environ.update(order.env)
+        bytecode.spare_young_sources()
         text.hide(order.secrets)
         self.channel.marker = order.marker.encode()
         self.channel.send("hello", {"python": sys.version.split()[0], "tools": tools})
