@@ -11,17 +11,18 @@ pub enum Piece<'a> {
 
 #[derive(Clone)]
 pub struct Filter {
-    /// The marker first, then the secrets.
+    /// The secrets, then the marker if there is one.
     patterns: Vec<String>,
+    secret_count: usize,
     finder: AhoCorasick,
     /// Bytes that may be the start of a pattern.
     held: Vec<u8>,
 }
 
 impl Filter {
-    pub fn new(marker: &str, secrets: &Secrets) -> Self {
-        let patterns = [&[marker.to_owned()], secrets.spellings()].concat();
-        Self { finder: secrets::finder(&patterns), patterns, held: Vec::new() }
+    pub fn new(marker: Option<&str>, secrets: &Secrets) -> Self {
+        let patterns = secrets.spellings().iter().cloned().chain(marker.map(str::to_owned)).collect::<Vec<_>>();
+        Self { finder: secrets::finder(&patterns), patterns, secret_count: secrets.spellings().len(), held: Vec::new() }
     }
 
     /// Empty `bytes` end the stream.
@@ -35,7 +36,11 @@ impl Filter {
                 break;
             }
             emit(Piece::Text(&self.held[done..found.start()]));
-            emit(if found.pattern().as_usize() == 0 { Piece::Marker } else { Piece::Text(MASK.as_bytes()) });
+            emit(if found.pattern().as_usize() == self.secret_count {
+                Piece::Marker
+            } else {
+                Piece::Text(MASK.as_bytes())
+            });
             done = found.end();
             if done > undecided {
                 undecided = undecided_from(done);
@@ -66,7 +71,7 @@ mod tests {
     use super::*;
 
     fn filtered<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> String {
-        let mut filter = Filter::new("<m>", &Secrets::new(&["abababab".into(), "abababab-long".into()]));
+        let mut filter = Filter::new(Some("<m>"), &Secrets::new(&["abababab".into(), "abababab-long".into()]));
         let mut out = Vec::new();
         for chunk in chunks.chain([&[][..]]) {
             filter.feed(chunk, |piece| match piece {

@@ -123,7 +123,7 @@ fn mask_file(path: &Path, secrets: &Secrets) -> io::Result<()> {
     if BufReader::new(File::open(path)?).fill_buf()?.contains(&0) {
         return Ok(());
     }
-    let mut filter = Filter::new("\0\0\0\0no marker\0", secrets);
+    let mut filter = Filter::new(None, secrets);
     files::replace_with(path, Durability::Derived, |masked| {
         each_block(path, |block| {
             let mut kept = Vec::new();

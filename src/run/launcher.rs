@@ -1,6 +1,7 @@
 //! Starts supervisors, and keeps a few waiting with a standby pytest.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -10,10 +11,11 @@ use std::time::Duration;
 use super::standby::Launch;
 use super::{Order, Report, live};
 use crate::plan::RunPlan;
-use crate::process;
-use crate::record::{ExecutionId, RunRecord, TargetKey};
+use crate::record::{ExecutionId, Mode, RunRecord, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
+use crate::registry::Registry;
 use crate::store::Store;
+use crate::{equipment, process};
 
 /// Targets share a standby unless their interpreter, `args`, `env` or pytest settings differ.
 const MAX_STANDBYS: usize = 3;
@@ -51,7 +53,8 @@ pub struct Handle {
     id: ExecutionId,
     store: Store,
     target: TargetKey,
-    ending: Receiver<Option<Box<RunRecord>>>,
+    /// With the record, if it could not be stored.
+    ending: Receiver<Result<Option<Box<RunRecord>>>>,
 }
 
 impl Launcher {
@@ -63,6 +66,7 @@ impl Launcher {
     /// `id` is for a run that was named elsewhere.
     pub fn start(&self, plan: RunPlan, id: Option<ExecutionId>) -> Result<Handle> {
         let (store, target) = (plan.store.clone(), plan.target.clone());
+        let bench = (plan.mode() == Mode::Hil).then(|| plan.registry_path.clone());
         let ahead = Launch::ahead_of(&plan, &plan.parts[0]).zip(plan.standby_seconds).filter(|_| self.keeps_standbys);
         let standby = self.take_standby(&plan.registry_digest, ahead.as_ref().map(|(launch, _)| launch));
         let order = Order::Run { plan: Box::new(plan), id };
@@ -78,11 +82,13 @@ impl Launcher {
         };
         let (sender, ending) = mpsc::channel();
         let launcher = self.clone();
+        let (orphan_store, orphan_id) = (store.clone(), id.clone());
         thread::spawn(move || {
-            if let Ok(Report::Done(unstored)) = supervisor.reports.recv() {
-                let _ = sender.send(unstored);
-                ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
-            }
+            let Ok(Report::Done(unstored)) = supervisor.reports.recv() else {
+                return drop(sender.send(take_over(&orphan_store, &orphan_id, bench.as_deref())));
+            };
+            let _ = sender.send(Ok(unstored));
+            ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
         });
         Ok(Handle { id, store, target, ending })
     }
@@ -172,22 +178,24 @@ impl Handle {
     /// The result, once the run has ended.
     pub fn wait(&self, limit: Duration) -> Option<Result<RunRecord>> {
         match self.ending.recv_timeout(limit) {
-            Ok(Some(unstored)) => return Some(Ok(*unstored)),
-            Ok(None) => {}
-            Err(RecvTimeoutError::Timeout) => return None,
-            // A dying supervisor can close its pipe a moment before it lets go of its lock.
-            Err(RecvTimeoutError::Disconnected) if live::is_alive(&self.store, &self.id) => {
-                thread::sleep(limit.min(Duration::from_millis(10)));
-                return None;
-            }
-            Err(RecvTimeoutError::Disconnected) => {
-                if let Some(problem) = live::recover(&self.store).pop() {
-                    return Some(Err(Code::StorageError.because(problem)));
-                }
-            }
+            Err(RecvTimeoutError::Timeout) => None,
+            Ok(Err(refusal)) => Some(Err(refusal)),
+            Ok(Ok(Some(unstored))) => Some(Ok(*unstored)),
+            Ok(Ok(None)) | Err(RecvTimeoutError::Disconnected) => Some(self.store.read(&self.target, &self.id)),
         }
-        Some(self.store.read(&self.target, &self.id))
     }
+}
+
+/// Does what a supervisor that was killed would have done: the result, and `safe_state` for the registry `bench`.
+fn take_over(store: &Store, id: &ExecutionId, bench: Option<&Path>) -> Result<Option<Box<RunRecord>>> {
+    // A dying process can close its pipe a moment before it lets go of its lock.
+    while live::is_alive(store, id) {
+        thread::sleep(Duration::from_millis(10));
+    }
+    let unstored = live::recover(store).pop();
+    // Equipment that this cannot mend stays marked unsafe.
+    let _ = bench.map(|path| Registry::load(path).and_then(|registry| equipment::recover(&registry)));
+    unstored.map_or(Ok(None), |problem| Err(Code::StorageError.because(problem)))
 }
 
 fn close(pipe: &Pipe) {

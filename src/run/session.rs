@@ -196,7 +196,7 @@ impl Session {
         let Child { mut process, tree, output } = child;
         let pid = process.id();
         self.trees.push(tree);
-        let (log, filter) = (self.log.clone(), Filter::new(&self.marker, &self.secrets));
+        let (log, filter) = (self.log.clone(), Filter::new(Some(&self.marker), &self.secrets));
         self.read_pipe(move |_| copy_to_log(output, filter, &log));
         if let Some(events) = process.stdout.take() {
             self.read_pipe(move |sender| send_lines(events, pid, sender));
