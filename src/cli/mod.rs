@@ -4,6 +4,7 @@ mod adopt;
 mod equipment;
 pub mod print;
 mod project;
+mod reports;
 mod runs;
 
 use std::path::PathBuf;
@@ -42,6 +43,8 @@ enum Command {
     Runs(runs::Command),
     #[command(flatten)]
     Project(project::Command),
+    #[command(flatten)]
+    Reports(reports::Command),
     #[command(flatten)]
     Adopt(adopt::Command),
     /// List, hold, release, clear or recover this machine's equipment
@@ -95,6 +98,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         Command::Runs(command) => command.run(cli),
         Command::Project(command) => command.run(cli),
         Command::Adopt(command) => command.run(cli),
+        Command::Reports(command) => command.run(cli),
         Command::Equipment(args) => args.run(cli),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -92,6 +92,19 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
              and what was refused.",
         ),
         tool(
+            "update_latest_result",
+            Writes,
+            reports::update_latest_result,
+            "Writes a finished run's reports again, for instance as DOCX or HTML. Runs nothing. Returns that run.",
+        ),
+        tool(
+            "update_mkdocs",
+            Writes,
+            reports::update_mkdocs,
+            "Publishes a finished run to the MkDocs tree, if this machine allows it. Use it when asked to. \
+             Returns the page's path.",
+        ),
+        tool(
             "get_run",
             Reads,
             inspect::get_run,

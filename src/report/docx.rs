@@ -12,6 +12,8 @@ use crate::store::Store;
 
 /// Pandoc's own dialect would take backslashes and dollar signs for TeX.
 pub const DIALECT: &str = "commonmark+pipe_tables+attributes+bracketed_spans";
+pub(super) const FELL_BACK: &str =
+    "The DOCX has the built-in look. `test-envs reference-docx` writes one to start from.";
 const LAYOUT: &str = include_str!("../../templates/docx/layout.lua");
 const PARTS: [(&str, &str); 6] = [
     ("[Content_Types].xml", include_str!("../../templates/docx/content_types.xml")),
@@ -44,13 +46,11 @@ pub(super) fn convert(store: &Store, source: &str, warnings: &mut Vec<String>) -
         Err(cause) => Some(cause),
     };
     let document = run_pandoc(store, source, &reference()?)?;
-    warnings.extend(unusable.map(|cause| {
-        format!(
-            "{} is not usable as a reference document ({cause}), so the DOCX has the built-in look. \
-             `test-envs reference-docx` writes one to start from.",
-            store.relative(&own)
-        )
-    }));
+    warnings.extend(
+        unusable.map(|cause| {
+            format!("{} is not usable as a reference document ({cause}). {FELL_BACK}", store.relative(&own))
+        }),
+    );
     Ok(document)
 }
 

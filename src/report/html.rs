@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::process;
 
+pub const FELL_BACK: &str = "The HTML report was made without it.";
 pub const PANDOC_LIMIT: Duration = Duration::from_secs(60);
 
 pub fn body(source: &str, warnings: &mut Vec<String>) -> String {
@@ -16,7 +17,7 @@ pub fn body(source: &str, warnings: &mut Vec<String>) -> String {
         false => Ok(String::from_utf8_lossy(&body).into_owned()),
     });
     converted.unwrap_or_else(|cause| {
-        warnings.push(format!("Pandoc failed ({cause}), so the HTML report was made without it."));
+        warnings.push(format!("Pandoc failed ({cause}). {FELL_BACK}"));
         with_comrak(source)
     })
 }

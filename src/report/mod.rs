@@ -30,6 +30,8 @@ use crate::files::{self, Durability};
 use crate::record::{PandocFormat, RunRecord};
 use crate::store::Store;
 
+const WRITE_AGAIN: &str = "update_latest_result (`test-envs report`) writes it without a new run.";
+
 /// What a template's Markdown is for. That decides how text is escaped and where pictures go.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -68,6 +70,11 @@ pub fn summary(store: &Store, record: &RunRecord) -> io::Result<(String, Vec<Str
     let mut report = Report::new(store, record);
     let text = report.source(&mut Assets::new(store, Format::Summary, String::new()))?;
     Ok((text, report.templates.warnings))
+}
+
+/// Whether a result's warning is about an earlier attempt at its reports, which a new attempt makes stale.
+pub fn is_own_warning(warning: &str) -> bool {
+    [WRITE_AGAIN, templates::FELL_BACK, docx::FELL_BACK, html::FELL_BACK].iter().any(|end| warning.ends_with(end))
 }
 
 struct Report<'a> {
@@ -114,7 +121,7 @@ impl<'a> Report<'a> {
             _ => "",
         };
         self.templates.warnings.push(format!(
-            "{} was not written: {}.{mend} update_latest_result (`test-envs report`) writes it without a new run.",
+            "{} was not written: {}.{mend} {WRITE_AGAIN}",
             self.store.relative(path),
             cause.to_string().trim_end_matches('.'),
         ));

@@ -24,6 +24,7 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     (TARGET, include_str!("../../templates/site_target.md.j2")),
 ];
 
+pub(super) const FELL_BACK: &str = "The built-in template was used. Mend that line or remove the file.";
 /// A result waits for its report, so a template that runs away is stopped after this many steps.
 const MAX_STEPS: u64 = 20_000_000;
 const MAX_INLINE_BYTES: usize = 2_000;
@@ -59,11 +60,7 @@ impl Templates {
         let fault = causes.last().unwrap_or(fault);
         let (file, line) = (fault.name().unwrap_or(name), fault.line().unwrap_or(1));
         let detail = fault.detail().map_or(String::new(), |detail| format!(": {}", text::head(detail, 300)));
-        let warning = format!(
-            "{}/{file}:{line}: {}{detail}. The built-in template was used. Mend that line or remove the file.",
-            self.shown_folder,
-            fault.kind(),
-        );
+        let warning = format!("{}/{file}:{line}: {}{detail}. {FELL_BACK}", self.shown_folder, fault.kind(),);
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

@@ -5,6 +5,7 @@ pub mod budget;
 pub mod envs;
 pub mod inspect;
 pub mod lists;
+pub mod reports;
 pub mod run_log;
 pub mod run_reply;
 pub mod runs;

@@ -1,0 +1,209 @@
+//! Operations on runs that have ended: writing their reports again, publishing them and pruning them.
+
+use chrono::{TimeDelta, Utc};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Call, Service, run_reply};
+use crate::record::{ExecutionId, PandocFormat, RunRecord, TargetKey, TestType};
+use crate::refusal::{Code, Result};
+use crate::registry::Registry;
+use crate::report::{self, site};
+use crate::run::live;
+use crate::store::index::{Filter, Index};
+use crate::store::prune::{self, Rules};
+use crate::{host, text};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct PublishArgs {
+    pub test_type: TestType,
+    /// Default: the one run last
+    pub test_id: Option<String>,
+    /// Default: its latest full run
+    pub execution_id: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct UpdateArgs {
+    #[serde(flatten)]
+    pub run: PublishArgs,
+    /// Default true
+    pub markdown: Option<bool>,
+    /// Extra reports
+    pub pandoc: Option<PandocFormat>,
+}
+
+/// Which run is meant. What is left out is filled by the latest full run or import.
+#[derive(Debug, Default)]
+pub struct Choice {
+    pub test_type: Option<TestType>,
+    pub name: Option<String>,
+    pub execution_id: Option<String>,
+}
+
+impl From<PublishArgs> for Choice {
+    fn from(args: PublishArgs) -> Self {
+        Self { test_type: Some(args.test_type), name: args.test_id, execution_id: args.execution_id }
+    }
+}
+
+impl Choice {
+    pub fn find(self, registry: &Registry) -> Result<RunRecord> {
+        let store = registry.store();
+        let target = self.name.map(|name| registry.lookup(&name, self.test_type)).transpose()?;
+        let Some(id) = self.execution_id.map(ExecutionId::try_from).transpose()? else {
+            return latest(registry, self.test_type, target);
+        };
+        if store.target_of(&id).is_none() && live::is_alive(&store, &id) {
+            return Err(Code::NotFound
+                .because(format!("Run {id} has no result yet. Wait for it with get_run (`test-envs show --wait`).")));
+        }
+        let record = store.find(&id)?;
+        if self.test_type.is_some_and(|wanted| wanted != record.test_type)
+            || target.is_some_and(|wanted| wanted != record.target())
+        {
+            return Err(Code::InvalidArgument.because(format!(
+                "Run {id} has test_type `{}` and test_id `{}`. Give those, or another execution_id.",
+                record.test_type, record.test_id
+            )));
+        }
+        Ok(record)
+    }
+}
+
+fn latest(registry: &Registry, test_type: Option<TestType>, target: Option<TargetKey>) -> Result<RunRecord> {
+    let store = registry.store();
+    let (index, whole) = (Index::new(&store), Filter { whole: true, ..Filter::default() });
+    let found = match &target {
+        Some(target) => index.latest(target, &whole)?.map(|row| (target.clone(), row)),
+        None => index.latest_of_each(test_type, &whole)?.into_iter().next(),
+    };
+    let (target, row) = found.ok_or_else(|| {
+        let subject = target.map_or(format!("any {}", test_type.map_or("test", TestType::noun)), |target| target.name);
+        Code::NotFound.because(format!("There is no full run of {subject} in {}. Run it first.", store.settings.dir))
+    })?;
+    let mut record = store.read(&target, &row.execution_id)?;
+    // One of them may be newer, so the reader has to know.
+    record.warnings.extend(index.damaged(&target)?.into_iter().take(3));
+    Ok(record)
+}
+
+pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Result<Value> {
+    let registry = service.registry()?;
+    let record = Choice::from(args.run).find(&registry)?;
+    Ok(rewrite(&registry, record, args.markdown.unwrap_or(true), args.pandoc.unwrap_or(PandocFormat::None)))
+}
+
+pub fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> Value {
+    let store = registry.store();
+    record.warnings.retain(|warning| !report::is_own_warning(warning));
+    let warnings = report::write(&store, &record, markdown, pandoc);
+    // First, since a reply has room for only a few.
+    record.warnings.splice(0..0, warnings);
+    run_reply::of(&store, &record)
+}
+
+pub fn update_mkdocs(service: &Service, _: &Call, args: PublishArgs) -> Result<Value> {
+    publish(service, args.into(), false)
+}
+
+pub fn publish(service: &Service, choice: Choice, force: bool) -> Result<Value> {
+    let registry = behind_the_gate(service)?;
+    publish_record(&registry, choice.find(&registry)?, force)
+}
+
+/// Each target's latest result for each mode and station.
+pub fn publish_all(service: &Service, force: bool) -> Result<Value> {
+    let registry = behind_the_gate(service)?;
+    let store = registry.store();
+    let (index, mut published) = (Index::new(&store), Vec::new());
+    for target in store.stored_targets() {
+        for row in index.latest_by_mode_and_station(&target)? {
+            published.push(publish_record(&registry, store.read(&target, &row.execution_id)?, force)?);
+        }
+    }
+    if published.is_empty() {
+        return Err(
+            Code::NotFound.because(format!("There is no full run in {}. Run a test first.", store.settings.dir))
+        );
+    }
+    Ok(json!({"updated": true, "total": published.len(), "published": published}))
+}
+
+fn behind_the_gate(service: &Service) -> Result<Registry> {
+    let registry = service.registry()?;
+    if host::mkdocs_allowed() {
+        return Ok(registry);
+    }
+    Err(Code::MkdocsNotAllowed.because(format!(
+        "Publishing is off, so nothing was written to {}. A person can allow it with {}=true in the environment of \
+         the server (then restart it) or of the command.",
+        registry.file.reports.docs_dir,
+        host::MKDOCS_GATE,
+    )))
+}
+
+fn publish_record(registry: &Registry, mut record: RunRecord, force: bool) -> Result<Value> {
+    let store = registry.store();
+    record.warnings.retain(|warning| !report::is_own_warning(warning));
+    let mut published = site::publish(registry, &record, force)?;
+    if !store.files_of(&record).markdown.exists() {
+        published.warnings.extend(report::write(&store, &record, true, PandocFormat::None));
+    }
+    if !record.kind.is_whole() {
+        published.warnings.push(format!("A {} gets a page, but does not set the published status.", record.kind));
+    }
+    published.warnings.extend(record.warnings.iter().take(3).map(|warning| text::head(warning, 500)));
+    Ok(json!({
+        "updated": true,
+        "files_changed": published.files_changed,
+        "execution_id": record.execution_id,
+        "test_type": record.test_type,
+        "test_id": record.test_id,
+        "fixture_mode": record.fixture_mode,
+        "status": record.status,
+        "mkdocs": store.relative(&published.page),
+        "markdown": store.existing_reports(&record).markdown,
+        "result_path": record.result_path,
+        "warnings": published.warnings,
+    }))
+}
+
+pub struct PruneArgs {
+    pub name: Option<String>,
+    pub older_than: Option<TimeDelta>,
+    pub keep: Option<usize>,
+    pub dry_run: bool,
+}
+
+/// A run that cannot be removed is listed under `errors`, and the others still go.
+pub fn prune(service: &Service, args: PruneArgs) -> Result<Value> {
+    let registry = service.registry()?;
+    let store = registry.store();
+    let mut targets = store.stored_targets();
+    targets.sort();
+    if let Some(name) = &args.name {
+        // A name that has left the registry may still have runs.
+        targets.retain(|target| target.name.eq_ignore_ascii_case(name));
+        if targets.is_empty() {
+            registry.lookup(name, None)?;
+        }
+    }
+    let before = args.older_than.map(|age| Utc::now().checked_sub_signed(age).unwrap_or_default());
+    let (index, rules) = (Index::new(&store), Rules { before, keep: args.keep });
+    let (mut runs, mut errors, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for target in &targets {
+        let is_needed = |id: &ExecutionId| site::is_published(&store, target, id) || live::folder(&store, id).exists();
+        for id in prune::choose(&index, target, &rules, is_needed)? {
+            let size = prune::size(&store, target, &id);
+            if let Some(Err(refusal)) = (!args.dry_run).then(|| prune::remove(&store, target, &id)) {
+                errors.push(refusal.message);
+                continue;
+            }
+            bytes += size;
+            runs.push(json!({"test_type": target.test_type, "test_id": target.name, "execution_id": id}));
+        }
+    }
+    Ok(json!({"dry_run": args.dry_run, "total": runs.len(), "bytes": bytes, "errors": errors, "runs": runs}))
+}
