@@ -151,8 +151,9 @@ impl Part {
             return Some((Outcome::Aborted, fault.clone()));
         }
         let how = self.exited.as_ref().map_or("it never started", |(_, description)| description);
+        let message = format!("The runner died before its end ({how}).");
         (self.finished.is_none() || !self.open.is_empty())
-            .then(|| (Outcome::Crashed, Fault::saying(format!("The runner died before its end ({how})."))))
+            .then(|| (Outcome::Crashed, Fault { message, ..self.stack.clone().unwrap_or_default() }))
     }
 
     fn unfailed_open_cases(&self) -> BTreeSet<usize> {

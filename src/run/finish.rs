@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::filter::{Filter, Piece};
 use super::session::Session;
-use super::{live, log};
+use super::{crash, live, log};
 use crate::files::{self, Durability};
 use crate::plan::{RunOptions, Secrets, environment};
 use crate::record::event::Event;
@@ -209,7 +209,10 @@ fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> RunR
     for case in record.cases.iter_mut().filter(|case| case.status.is_failure()).take(CASES_WITH_OUTPUT) {
         case.output = case.output.take().or_else(|| Some(log.tail_of(case.log_range?, CASE_OUTPUT_BYTES)));
     }
-    record.output_tail = log.tail(OUTPUT_TAIL_BYTES);
+    record.output_tail = match record.outcome {
+        Outcome::Crashed => text::tail(crash::split(&log.tail(crash::DUMP_BYTES)).0, OUTPUT_TAIL_BYTES as usize),
+        _ => log.tail(OUTPUT_TAIL_BYTES),
+    };
     record.result_path = store.relative(&files.result);
     record.reports = store.existing_reports(&record);
     record.coverage = triage::coverage::summary(store, &target, &id);

@@ -3,6 +3,7 @@
 mod bench;
 mod child;
 mod command;
+mod crash;
 mod filter;
 mod finish;
 mod launcher;

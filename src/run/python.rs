@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::child::Child;
 use super::session::{Message, Session};
 use super::standby::Launch;
-use super::{Deadline, UNKILLABLE, finish};
+use super::{Deadline, UNKILLABLE, crash, finish, log};
 use crate::plan::Part;
 use crate::record::event::Event;
 use crate::record::{CoverageFormat, Fault, Outcome, TestType};
@@ -80,6 +80,7 @@ struct Runner<'a> {
     launch: &'a Launch,
     order: &'a Value,
     pid: u32,
+    log_start: u64,
     tree: usize,
     control: Option<ChildStdin>,
     grace: Duration,
@@ -105,6 +106,7 @@ impl<'a> Runner<'a> {
         standby_since: Option<SystemTime>,
     ) -> Self {
         let control = child.process.stdin.take();
+        let log_start = session.log_size();
         let pid = session.attend(child);
         // While Python starts, and before any of the project's code can change a file.
         finish::provenance(session);
@@ -112,6 +114,7 @@ impl<'a> Runner<'a> {
             launch,
             order,
             pid,
+            log_start,
             tree: session.trees.len() - 1,
             control,
             grace: Duration::from_secs(part.grace_seconds),
@@ -219,6 +222,13 @@ impl<'a> Runner<'a> {
             }
         });
         finish::leftovers(&killed).into_iter().for_each(|warning| session.record(warning));
+        if self.finished.is_none() {
+            let own_bytes = (session.log_size() - self.log_start).min(crash::DUMP_BYTES);
+            let output = log::open(&session.plan.store, &session.plan.target, session.id()).tail(own_bytes);
+            crash::place(&session.plan.store, &output)
+                .into_iter()
+                .for_each(|place| session.record(Event::Stack(place)));
+        }
         let marks = session.log().as_mut().map(|log| [std::mem::take(&mut log.marks), vec![log.written]].concat());
         session.record(Event::LogMarks(marks.unwrap_or_default()));
         let (mut code, mut description) =

@@ -50,6 +50,15 @@ fn a_runner_that_dies_has_crashed_whatever_its_exit_code() {
 }
 
 #[test]
+fn a_crash_in_native_code_is_located_in_the_projects_own_code() {
+    let project = Project::new();
+    project.write("scope.py", "import os\ndef capture():\n    os.abort()");
+    let run = judged(&project, "import scope\ndef test_it(): scope.capture()", "ERROR crashed: 1 errors");
+    assert_eq!(run["failures"][0]["location"], "scope.py:3");
+    assert_eq!(each(&run["failures"][0]["frames"], "function"), ["test_it", "capture"]);
+}
+
+#[test]
 fn a_run_that_ends_early_is_aborted_unless_a_case_failed() {
     let exits = "def test_a(): assert 0\ndef test_b(): pytest.exit('board lost', returncode=0)\ndef test_c(): pass";
     assert_contains(after_a_pass(exits, "ERROR aborted: 1 passed, 1 failed, 1 errors, 1 not_run"), "board lost");
