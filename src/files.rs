@@ -23,7 +23,9 @@ pub fn replace_with(
 ) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    let mut temporary = tempfile::Builder::new().suffix(".tmp").make_in(folder, |path| File::create_new(path))?;
+    let prefix = draft_prefix(path);
+    let mut temporary =
+        tempfile::Builder::new().prefix(&prefix).suffix(".tmp").make_in(folder, |path| File::create_new(path))?;
     let mut writer = BufWriter::with_capacity(1 << 16, temporary.as_file_mut());
     fill(&mut writer)?;
     writer.flush()?;
@@ -36,6 +38,20 @@ pub fn replace_with(
         sync_folder(folder)?;
     }
     Ok(())
+}
+
+/// Removes what a killed writer of `path` left half-written.
+pub fn remove_drafts(path: &Path) {
+    let prefix = draft_prefix(path);
+    let neighbours = path.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let drafts = neighbours.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
+    drafts.for_each(|draft| drop(fs::remove_file(draft.path())));
+}
+
+fn draft_prefix(path: &Path) -> String {
+    // Cut, so that the draft of a file with a very long name can exist too.
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    format!(".{}.", &name[..name.floor_char_boundary(64)])
 }
 
 pub fn replace(path: &Path, content: &[u8], durability: Durability) -> io::Result<()> {

@@ -32,11 +32,17 @@ pub fn printable(bytes: &[u8]) -> String {
 /// ` Did you mean …?` for the candidate nearest to `wrong`, or nothing if none is near.
 pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let wrong = head(wrong, 200).to_lowercase();
-    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&wrong, &name.to_lowercase()), name));
+    // Jaro-Winkler does not see two swapped letters in a name as short as `psu`.
+    let likeness = |name: &str| strsim::jaro_winkler(&wrong, name).max(one_slip(&wrong, name));
+    let scored = candidates.into_iter().map(|name| (likeness(&name.to_lowercase()), name));
     match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
         Some((score, name)) if score > 0.7 => format!(" Did you mean `{name}`?"),
         _ => String::new(),
     }
+}
+
+fn one_slip(wrong: &str, name: &str) -> f64 {
+    if wrong.len() == 3 && strsim::osa_distance(wrong, name) == 1 { 0.75 } else { 0.0 }
 }
 
 /// Ends one of serde's "unknown field `x`, expected one of `a`, `b`" messages with the nearest name.

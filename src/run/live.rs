@@ -67,6 +67,8 @@ fn recover_one(store: &Store, id: &ExecutionId) -> Result<()> {
     if let Some(Follower { mut fold, .. }) = Follower::open(store, id)
         && !store.files(&fold.header.target, id).result.exists()
     {
+        let own = store.files(&fold.header.target, id);
+        [own.result, own.markdown, own.docx, own.html].iter().for_each(|path| files::remove_drafts(path));
         let strays = process::end_strays(&fold.header.owner, Duration::from_secs(fold.header.grace_seconds));
         finish::leftovers(&strays).into_iter().for_each(|warning| fold.apply(warning));
         let message = "The run's supervisor was killed, or the machine went down.".to_owned();

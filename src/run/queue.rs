@@ -38,7 +38,10 @@ pub fn wait(session: &mut Session) -> Result<Turn, Stop> {
     let mut claim = None;
     if !names.is_empty() {
         let (state, user) = (host::state_dir(), session.description());
-        let ticket = Ticket::draw(&names).at(&state).map_err(failed)?;
+        let ticket = Ticket::draw(&names).at(&state).map_err(|refusal| Stop {
+            message: format!("{refusal} It holds the equipment's locks, and TEST_ENVS_STATE_DIR can name another."),
+            ..failed(refusal)
+        })?;
         claim = Some(until(session, || {
             // Equipment can be away for hours, and the project's other runs may not need it.
             Ok(ticket.try_claim(&user).at(&state)?.inspect_err(|_| drop(File::create(&aside))))

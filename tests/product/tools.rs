@@ -101,7 +101,7 @@ fn bad_input_starts_nothing_and_leaves_the_server_running() {
         (json!({"test_id": "CT-1", "pandoc": "pdf"}), "docx"),
         (json!({"test_id": "CT-1", "timeout_seconds": 0}), "timeout_seconds"),
         (json!({"test_id": "CT-1", "wait_seconds": -1}), "wait_seconds"),
-        (json!({"test_id": "CT-1", "x".repeat(50_000): 1}), "unknown"),
+        (json!({"test_id": "CT-1", "x".repeat(50_000): 1}), "no argument"),
     ];
     for (arguments, named) in bad {
         let refused = host.refusal("run_test_pytest", arguments);

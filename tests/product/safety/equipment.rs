@@ -158,7 +158,7 @@ fn a_result_names_its_firmware_and_keeps_collected_files_however_the_run_ends() 
     assert_verdict(&run, "ERROR", "crashed");
     let sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     assert_eq!(project.result(&run)["artifacts"], json!([{"path": "build/fw.bin", "sha256": sha256}]));
-    let copy = project.files("reports/results").into_iter().find(|file| file.ends_with("uart0.txt")).unwrap();
+    let copy = text(&project.result(&run)["collected"][0]["path"]).to_owned();
+    project.remove("logs");
     assert_eq!(project.read(&copy), "hard fault");
-    assert_contains(project.result(&run), &copy);
 }
