@@ -261,6 +261,9 @@ impl Index {
     /// The measurements of the newest `runs` runs.
     pub fn trends(&self, target: &TargetKey, filter: &Filter, runs: usize) -> Result<Vec<Trend>> {
         self.synced(target, |db, target| {
+            if filter.upper_bound(db, target)? == 0 {
+                return Ok(Vec::new());
+            }
             let (source, values) = filter.source(target);
             let mut query = db.prepare(&format!(
                 "SELECT case_id, name, mode, station, point
