@@ -1,6 +1,7 @@
 //! Asks the local model about a failed run, once, and keeps its answer beside the result.
 
 use std::fs;
+use std::path::PathBuf;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -9,8 +10,9 @@ use super::ollama::{Ollama, Trouble};
 use super::prompt::{self, Answer};
 use super::{Mask, evidence};
 use crate::files::{self, Lock};
-use crate::record::{Diagnosis, ModelState, RunRecord, Status};
+use crate::record::{Diagnosis, ModelState, PandocFormat, RunRecord, Status};
 use crate::registry::format::OllamaTable;
+use crate::report;
 use crate::store::Store;
 use crate::store::index::{Index, OwnChange};
 
@@ -36,10 +38,7 @@ pub fn ensure(store: &Store, ollama: &OllamaTable, record: &RunRecord, secrets: 
     if !is_wanted(record) {
         return without_answer(ModelState::Skipped, "No case failed.");
     }
-    if let Some(diagnosis) = settled(store, ollama, record) {
-        return diagnosis;
-    }
-    let lock_path = store.cache_dir().join(format!("diagnosis-{}.lock", record.execution_id));
+    let lock_path = lock_path(store, record);
     // In a folder that cannot be written, each caller asks for itself.
     let _one_asker = files::create_ignored_folder(&store.cache_dir()).and_then(|()| Lock::wait(&lock_path));
     let diagnosis = settled(store, ollama, record).unwrap_or_else(|| {
@@ -56,8 +55,17 @@ pub fn without_answer(state: ModelState, reason: impl Into<String>) -> Diagnosis
     Diagnosis { state, name: None, cause: None, suggestion: None, reason: Some(reason.into()) }
 }
 
+/// What `ensure` would return at once: the answer is stored, and the reports show it.
+pub fn at_hand(store: &Store, ollama: &OllamaTable, record: &RunRecord) -> Option<Diagnosis> {
+    settled(store, ollama, record).filter(|_| !Lock::is_held(&lock_path(store, record)))
+}
+
+fn lock_path(store: &Store, record: &RunRecord) -> PathBuf {
+    store.cache_dir().join(format!("diagnosis-{}.lock", record.execution_id))
+}
+
 /// What is stored, unless it is worth asking again.
-pub fn settled(store: &Store, ollama: &OllamaTable, record: &RunRecord) -> Option<Diagnosis> {
+fn settled(store: &Store, ollama: &OllamaTable, record: &RunRecord) -> Option<Diagnosis> {
     let Stored { diagnosis, retry_after } = files::read_json(&store.files_of(record).diagnosis).ok()?;
     let resting = retry_after.is_some_and(|time| Utc::now() < time) && diagnosis.name.as_ref() == Some(&ollama.model);
     (diagnosis.state == ModelState::Done || resting).then_some(diagnosis)
@@ -91,4 +99,8 @@ fn keep(store: &Store, record: &RunRecord, stored: &Stored) {
     }
     let (change, _) = OwnChange::around(store, &target, || files::write_json(&paths.diagnosis, stored));
     let _ = Index::new(store).overlook(&target, &change);
+    if stored.diagnosis.state == ModelState::Done {
+        let pandoc = PandocFormat::of(paths.docx.is_file(), paths.html.is_file());
+        report::write(store, record, paths.markdown.is_file(), pandoc);
+    }
 }
