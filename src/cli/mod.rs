@@ -6,6 +6,7 @@ pub mod print;
 mod project;
 mod reports;
 mod runs;
+mod triage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Command {
     Serve,
     #[command(flatten)]
     Runs(runs::Command),
+    #[command(flatten)]
+    Triage(triage::Command),
     #[command(flatten)]
     Project(project::Command),
     #[command(flatten)]
@@ -96,6 +99,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
             served.map(|()| ExitCode::SUCCESS).map_err(|error| Code::Unavailable.because(cause(error)))
         }
         Command::Runs(command) => command.run(cli),
+        Command::Triage(command) => command.run(cli),
         Command::Project(command) => command.run(cli),
         Command::Adopt(command) => command.run(cli),
         Command::Reports(command) => command.run(cli),

@@ -23,7 +23,7 @@ fn flatten(property: &Value) -> Value {
     let not_null = |value: &&Value| !value.is_null() && **value != "null";
     let mut flat = Map::new();
     for source in property["anyOf"].get(0).into_iter().chain([property]) {
-        for key in ["type", "enum", "items", "minimum", "maximum", "description"] {
+        for key in ["type", "enum", "items", "minimum", "maximum", "minLength", "description"] {
             let value = match (key, &source[key]) {
                 (_, Value::Null) => continue,
                 ("type", Value::Array(types)) => json!(types.iter().find(not_null)),
@@ -49,7 +49,8 @@ pub fn parse<T: JsonSchema + DeserializeOwned>(mut arguments: Map<String, Value>
             check(name, value, property)?;
         }
     }
-    arguments.retain(|_, value| !is_left_out(value));
+    let takes_empty = |name: &str| schema["properties"][name]["minLength"] == 0;
+    arguments.retain(|name, value| !is_left_out(value) || (value.is_string() && takes_empty(name)));
     serde_json::from_value(arguments.into()).map_err(|cause| {
         let cause = text::head(&cause.to_string().replace("field", "argument"), 300);
         Code::InvalidArgument

@@ -137,5 +137,37 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
             "Use when a failure comes and goes. Repeats a target or one case in fresh processes; returns pattern (PPFPP), \
              verdict and failure_rate.",
         ),
+        tool(
+            "diagnose_failure",
+            Reads,
+            diagnosis::diagnose_failure,
+            "After a FAIL: returns each cause with its source and locals, the diff since the last pass with the likely \
+             files first, and a local model's guess if one is set up. Runs nothing.",
+        ),
+        tool(
+            "get_test_history",
+            Reads,
+            history::get_test_history,
+            "Since when does it fail? Lists a target's or case's runs, newest first, with notes and measurement trends.",
+        ),
+        tool(
+            "get_branch_diff",
+            Reads,
+            diff::get_branch_diff,
+            "Returns the files and diff since a branch or a target's last pass, uncommitted changes included, and the \
+             targets that cover them.",
+        ),
+        tool(
+            "get_test_coverage_for_file",
+            Reads,
+            coverage::get_test_coverage_for_file,
+            "Returns a source file's percent, missing lines and the cases that executed it. Needs a run with `coverage`.",
+        ),
+        tool(
+            "set_note",
+            Writes,
+            notes::set_note,
+            "Replaces the note that shows beside a target or case, such as a known bench fault.",
+        ),
     ]
 });

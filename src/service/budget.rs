@@ -13,6 +13,11 @@ pub fn size(value: &Value) -> usize {
     value.to_string().len()
 }
 
+/// The bytes that `reply` can still take.
+pub fn room_in(reply: &Value) -> usize {
+    LIMIT.saturating_sub(size(reply))
+}
+
 /// As many of `items` as fit in `room` bytes, and always the first, so that paging makes headway.
 pub fn take(items: impl IntoIterator<Item = Value>, mut room: usize) -> Vec<Value> {
     let mut taken = Vec::new();

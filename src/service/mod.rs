@@ -2,9 +2,14 @@
 
 pub mod batch;
 pub mod budget;
+pub mod coverage;
+pub mod diagnosis;
+pub mod diff;
 pub mod envs;
+pub mod history;
 pub mod inspect;
 pub mod lists;
+pub mod notes;
 pub mod reports;
 pub mod run_log;
 pub mod run_reply;

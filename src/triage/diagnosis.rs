@@ -10,6 +10,7 @@ use super::ollama::{Ollama, Trouble};
 use super::prompt::{self, Answer};
 use super::{Mask, evidence};
 use crate::files::{self, Lock};
+use crate::plan::Secrets;
 use crate::record::{Diagnosis, ModelState, PandocFormat, RunRecord, Status};
 use crate::registry::format::OllamaTable;
 use crate::report;
@@ -42,8 +43,8 @@ pub fn ensure(store: &Store, ollama: &OllamaTable, record: &RunRecord, secrets: 
     // In a folder that cannot be written, each caller asks for itself.
     let _one_asker = files::create_ignored_folder(&store.cache_dir()).and_then(|()| Lock::wait(&lock_path));
     let diagnosis = settled(store, ollama, record).unwrap_or_else(|| {
-        let mask = |text: &str| secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
-        let stored = consult(store, ollama, record, &mask);
+        let secrets = Secrets::new(secrets);
+        let stored = consult(store, ollama, record, &|text| secrets.mask(text));
         keep(store, record, &stored);
         stored.diagnosis
     });

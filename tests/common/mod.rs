@@ -51,7 +51,7 @@ pub fn embedded_python() -> PathBuf {
 }
 
 /// The folder that scripts/test installs into.
-fn tools() -> PathBuf {
+pub fn tools() -> PathBuf {
     let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     env::var_os("TEST_ENVS_TOOLS").map_or_else(|| cache.join("test-envs/tools"), PathBuf::from)
 }

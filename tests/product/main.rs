@@ -10,9 +10,11 @@ mod import;
 mod init;
 mod junit;
 mod measurements;
+mod ollama;
 mod python_runners;
 mod registry;
 mod tools;
+mod triage;
 mod verdicts;
 
 // These use signals, /proc or bubblewrap. tests/platform.rs covers their ground on every system.

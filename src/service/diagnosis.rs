@@ -1,0 +1,106 @@
+//! `diagnose_failure`: the evidence for a failed run, and what the local model makes of it.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::waiting::{self, Patience, Waited};
+use super::{Call, Service, budget};
+use crate::plan::Secrets;
+use crate::record::{Diagnosis, ExecutionId, ModelState, RunRecord, Status};
+use crate::refusal::Result;
+use crate::registry::Registry;
+use crate::text;
+use crate::triage::diagnosis::{self, without_answer};
+use crate::triage::evidence::{self, Budget};
+
+const BUDGET: Budget = Budget { failures: 2_000, source: 1_300, diff: 3_000 };
+/// Also the shortest wait, which is enough to find that Ollama is down.
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct DiagnoseArgs {
+    pub execution_id: String,
+    /// For the model. Default 45.
+    pub wait_seconds: Option<f64>,
+}
+
+pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> Result<Value> {
+    let registry = service.registry()?;
+    let store = registry.store();
+    let patience = Patience::new(call, args.wait_seconds)?;
+    let record = match waiting::for_any(&store, call, &ExecutionId::try_from(args.execution_id)?, patience)? {
+        Waited::Ended(record) => *record,
+        Waited::Running(mut reply) => {
+            reply["evidence"] = json!({"failures": [], "diff": ""});
+            reply["model"] = json!(without_answer(ModelState::Pending, "The run has not ended."));
+            return Ok(budget::fit(reply));
+        }
+    };
+    let secrets = Secrets::of_registry(&registry);
+    let model = model(&registry, &record, call, patience);
+    let mut reply = json!({
+        "execution_id": record.execution_id,
+        "test_id": record.test_id,
+        "fixture_mode": record.fixture_mode,
+        "status": record.status,
+        "outcome": record.outcome,
+        "evidence": {"failures": [], "diff": ""},
+        "model": model,
+        "next": next_step(&record, &model),
+    });
+    let notes = store.notes(&record.target()).unwrap_or_default();
+    let of_failures = record.failures.iter().filter_map(|failure| notes.cases.get(&failure.id));
+    let notes: Vec<_> =
+        notes.target.iter().chain(of_failures).take(3).map(|note| text::head(&note.text, 200)).collect();
+    if !notes.is_empty() {
+        reply["notes"] = notes.into();
+    }
+    if record.status != Status::Pass {
+        for divisor in [1, 2, 4] {
+            let budget = Budget { diff: BUDGET.diff / divisor, source: BUDGET.source / divisor.min(2), ..BUDGET };
+            reply["evidence"] = json!(evidence::of(&store, &record, budget, &|text| secrets.mask(text)));
+            if budget::room_in(&reply) > 0 {
+                break;
+            }
+        }
+    }
+    Ok(budget::fit(reply))
+}
+
+fn model(registry: &Registry, record: &RunRecord, call: &Call, patience: Patience) -> Diagnosis {
+    let store = registry.store();
+    if !diagnosis::is_wanted(record) {
+        return without_answer(ModelState::Skipped, "No case failed.");
+    }
+    let Some(ollama) = registry.file.ollama.clone() else {
+        return without_answer(ModelState::Skipped, "The registry has no [ollama] table.");
+    };
+    if let Some(stored) = diagnosis::at_hand(&store, &ollama, record) {
+        return stored;
+    }
+    let (record, secrets) = (record.clone(), Secrets::of_registry(registry));
+    let (sender, answer) = mpsc::channel();
+    // It goes on after this call has stopped waiting, and stores the answer for the next.
+    thread::spawn(move || sender.send(diagnosis::ensure(&store, &ollama, &record, secrets.spellings())));
+    loop {
+        match answer.recv_timeout(POLL) {
+            Ok(diagnosis) => return diagnosis,
+            Err(RecvTimeoutError::Timeout) if !patience.is_spent() && !call.is_cancelled() => {}
+            Err(_) => return without_answer(ModelState::Pending, "The model has not answered yet."),
+        }
+    }
+}
+
+fn next_step(record: &RunRecord, model: &Diagnosis) -> String {
+    match model.state {
+        _ if record.failures.is_empty() => text::head(&record.next, 400),
+        ModelState::Pending => "Work from the evidence, or call again for the model's answer.".into(),
+        ModelState::Done => "The model may be wrong: check it against the evidence. Edit, then rerun_failed.".into(),
+        ModelState::Unavailable | ModelState::Skipped => "Edit the code, then rerun_failed.".into(),
+    }
+}

@@ -1,0 +1,247 @@
+//! `get_branch_diff`: what changed since a branch began or a target last passed, and which targets cover it.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::coverage::project_path;
+use super::history::known_target;
+use super::{Call, Service, budget};
+use crate::plan::Secrets;
+use crate::record::{Mode, Status};
+use crate::refusal::{Code, Refusal, Result};
+use crate::registry::{Registry, Target, paths};
+use crate::store::index::{Filter, Index};
+use crate::triage::coverage::{self, Coverage};
+use crate::triage::excerpt::{self, Patch};
+use crate::triage::git::{Change, Comparison, Repository, Snapshot};
+use crate::{host, text};
+
+const FILE_LIST_BYTES: usize = 2_500;
+const TARGET_LIST_BYTES: usize = 800;
+const MOST_TARGETS_OF_FILE: usize = 5;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct DiffArgs {
+    /// Branch, tag or commit. Default: the main branch.
+    pub base: Option<String>,
+    /// TEST ID or scope, in place of base.
+    pub since_last_pass: Option<String>,
+    /// Of that pass. Default: the latest run's.
+    pub fixture_mode: Option<Mode>,
+    /// Only this file or folder.
+    pub path: Option<String>,
+    pub cursor: Option<String>,
+}
+
+/// Where the diff starts.
+struct Start {
+    tree: String,
+    /// The keys of the reply that say so.
+    about: Value,
+    warnings: Vec<String>,
+}
+
+pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Value> {
+    let registry = service.registry()?;
+    let store = registry.store();
+    let index = Index::new(&store);
+    let offset = budget::offset(args.cursor.as_deref())?;
+    let only = args.path.as_deref().map(|path| project_path(&store, path)).transpose()?;
+    if args.base.is_some() && args.since_last_pass.is_some() {
+        return Err(Code::InvalidArgument.because("Give `base` or `since_last_pass`, not both."));
+    }
+    let target = args.since_last_pass.as_deref().map(|name| known_target(&registry, &index, name)).transpose()?;
+    let repository = Repository::of(&store, &generated_globs(&registry)).ok_or_else(|| {
+        Code::NotFound.because("The project is not in a git repository. Run `git init` there and commit it.")
+    })?;
+    let present = repository.snapshot().map_err(git_failed)?;
+    let start = match &target {
+        Some(target) => last_pass(&registry, &index, &repository, target, args.fixture_mode)?,
+        None => branch_point(&repository, &present, args.base.as_deref())?,
+    };
+    let mut comparison = repository.compare_with_present(&start.tree, &present).map_err(git_failed)?;
+    comparison.changes.retain(|change| only.as_deref().is_none_or(|only| is_under(&change.path, only)));
+    // Edits explain more than new files do, and a folder of build output would bury them.
+    comparison.changes.sort_by_key(|change| (change.withheld.is_some(), change.removed == Some(0)));
+
+    let mut reply = start.about;
+    reply["branch"] = json!(present.git.branch);
+    reply["total"] = comparison.changes.len().into();
+    reply["changed_outside_project"] = comparison.outside.into();
+    reply["warnings"] = start.warnings.into();
+    reply["next_cursor"] = usize::MAX.to_string().into();
+    let is_one_file = matches!(&comparison.changes[..], [change] if Some(&change.path) == only.as_ref());
+    let skipped = if is_one_file { 0 } else { offset.min(comparison.changes.len()) };
+    let listed = add_files(&mut reply, &Reach::of(&registry, &index)?, &comparison.changes, skipped);
+    let patches = patches(&comparison, listed, &Secrets::of_registry(&registry)).map_err(git_failed)?;
+    let next = match &patches[..] {
+        [patch] if is_one_file => add_page_of_patch(&mut reply, &patch.text, offset),
+        _ => {
+            add_excerpt(&mut reply, &patches);
+            Some(skipped + listed.len()).filter(|end| *end < comparison.changes.len())
+        }
+    };
+    reply["next_cursor"] = json!(next.map(|next| next.to_string()));
+    Ok(budget::fit(reply))
+}
+
+fn branch_point(repository: &Repository, present: &Snapshot, base: Option<&str>) -> Result<Start> {
+    let (name, commit) = match base {
+        Some(base) => (base, Some(repository.commit(base).ok_or_else(|| unknown_base(base))?)),
+        None => repository.trunk().map_or(("HEAD", present.git.commit.clone()), |(name, id)| (name, Some(id))),
+    };
+    let commit = commit.map(|commit| repository.fork_point(&commit));
+    let tree = commit.clone().map_or_else(|| repository.empty_tree(), Ok).map_err(git_failed)?;
+    Ok(Start { tree, about: json!({"base": text::head(name, 200), "base_commit": commit}), warnings: Vec::new() })
+}
+
+fn last_pass(
+    registry: &Registry,
+    index: &Index,
+    repository: &Repository,
+    target: &crate::record::TargetKey,
+    mode: Option<Mode>,
+) -> Result<Start> {
+    let station = host::station_name();
+    let here_first = |filter: Filter| match index.latest(target, &Filter { station: Some(&station), ..filter.clone() })
+    {
+        Ok(None) => index.latest(target, &filter),
+        found => found,
+    };
+    let mode = match mode {
+        Some(mode) => Some(mode.into()),
+        None => here_first(Filter::default())?.map(|latest| latest.fixture_mode),
+    };
+    let passed = here_first(Filter { mode, whole: true, status: Some(Status::Pass), ..Filter::default() })?;
+    let passed = passed.ok_or_else(|| {
+        let in_mode = mode.map(|mode| format!(" in {mode} mode")).unwrap_or_default();
+        Code::NotFound.because(format!("No full run of {} has passed{in_mode}. Give `base` instead.", target.name))
+    })?;
+    let record = registry.store().read(target, &passed.execution_id)?;
+    let (tree, exact) = repository.tested_tree(&record.git).ok_or_else(|| {
+        Code::NotFound.because(format!(
+            "This repository lacks the code of the last pass, {}. Fetch its commit, or give `base` instead.",
+            passed.execution_id
+        ))
+    })?;
+    let lost = "Git no longer has the uncommitted changes of the last pass, so the diff starts at its commit.";
+    let about = json!({
+        "last_pass": {"execution_id": passed.execution_id, "fixture_mode": passed.fixture_mode, "test_name": passed.test_name},
+        "base_commit": passed.commit,
+    });
+    Ok(Start { tree, about, warnings: (!exact).then(|| lost.to_owned()).into_iter().collect() })
+}
+
+/// Lists the changes after the first `skipped` while they fit, and returns those.
+fn add_files<'a>(reply: &mut Value, reach: &Reach, changes: &'a [Change], skipped: usize) -> &'a [Change] {
+    let file = |change: &Change| {
+        let mut file = json!(change);
+        file["targets"] = json!(reach.targets_of(change).take(MOST_TARGETS_OF_FILE).collect::<Vec<_>>());
+        file
+    };
+    let files = budget::take(changes[skipped..].iter().map(file), FILE_LIST_BYTES);
+    let listed = &changes[skipped..][..files.len()];
+    let targets: IndexSet<_> = changes.iter().flat_map(|change| reach.targets_of(change)).collect();
+    let shown = budget::take(targets.iter().map(|name| json!(name)), TARGET_LIST_BYTES);
+    if shown.len() < targets.len() {
+        reply["more_targets"] = format!("{} more: narrow with path.", targets.len() - shown.len()).into();
+    }
+    reply["files"] = files.into();
+    reply["targets"] = shown.into();
+    reply["targets_without_coverage"] = reach.0.iter().filter(|(_, executed)| executed.is_none()).count().into();
+    listed
+}
+
+fn patches(comparison: &Comparison, changes: &[Change], secrets: &Secrets) -> io::Result<Vec<Patch>> {
+    let patch =
+        |change: &Change| Ok(Patch { path: change.path.clone(), text: secrets.mask(&comparison.patch(change)?) });
+    changes.iter().map(patch).collect()
+}
+
+fn add_excerpt(reply: &mut Value, patches: &[Patch]) {
+    reply["diff_cut"] = "The diff is cut. Give `path` for the whole of one file's.".into();
+    reply["diff"] = "".into();
+    let room = budget::room_in(reply);
+    // Quotes and line ends take two bytes in JSON, so the first try may be too long.
+    let mut tries = (0..=10).rev().map(|tenths| excerpt::of(patches, room * tenths / 10, |_, _| 0));
+    if let Some(excerpt) = tries.find(|excerpt| json!(excerpt.text).to_string().len() <= room) {
+        reply["diff"] = excerpt.text.into();
+        reply.as_object_mut().filter(|_| !excerpt.cut).map(|reply| reply.remove("diff_cut"));
+    }
+}
+
+/// Returns where the next page starts.
+fn add_page_of_patch(reply: &mut Value, patch: &str, first_line: usize) -> Option<usize> {
+    reply["diff"] = "".into();
+    let lines = patch.lines().skip(first_line).map(|line| json!(text::head(line, 2000)));
+    // A line's quotes and comma outweigh the line end that replaces them.
+    let lines = budget::take(lines, budget::room_in(reply));
+    reply["diff"] = lines.iter().flat_map(|line| [line.as_str().unwrap_or_default(), "\n"]).collect::<String>().into();
+    Some(first_line.saturating_add(lines.len())).filter(|end| *end < patch.lines().count())
+}
+
+/// Each target, with the files that it executed if it has ever run with coverage.
+struct Reach<'a>(Vec<(Target<'a>, Option<BTreeSet<String>>)>);
+
+impl<'a> Reach<'a> {
+    fn of(registry: &'a Registry, index: &Index) -> Result<Self> {
+        let store = registry.store();
+        let mut reach: Vec<(Target, Option<BTreeSet<_>>)> = registry.targets().map(|target| (target, None)).collect();
+        for (key, run) in coverage::latest_runs(&store, index)? {
+            let Ok(coverage) = Coverage::read(&store, &key, &run.execution_id) else { continue };
+            // A run of `all` speaks for each scope that holds one of the cases.
+            let is_all = registry.target(&key).is_none() && key.name == crate::registry::ALL_SCOPES;
+            for (target, executed) in reach.iter_mut().filter(|(target, _)| target.test_type == key.test_type) {
+                let owns = |case: &String| target.paths().iter().any(|path| is_under(case, path));
+                if is_all || target.key() == key {
+                    let files = coverage.files.iter();
+                    let files = files
+                        .filter(|(_, file)| if is_all { file.cases.iter().any(owns) } else { file.was_executed() });
+                    executed.get_or_insert_default().extend(files.map(|(path, _)| path.clone()));
+                }
+            }
+        }
+        Ok(Self(reach))
+    }
+
+    /// Those that executed the file, or whose tests it holds.
+    fn targets_of(&self, change: &Change) -> impl Iterator<Item = &'a str> {
+        let covers = |(target, executed): &&(Target, Option<BTreeSet<String>>)| {
+            change.old_path.iter().chain([&change.path]).any(|path| {
+                executed.as_ref().is_some_and(|executed| executed.contains(path))
+                    || target.paths().iter().any(|tests| is_under(path, paths::split_node_id(tests).0))
+            })
+        };
+        self.0.iter().filter(covers).map(|(target, _)| target.name)
+    }
+}
+
+/// Whether `path` is `parent`, or a file or case within it.
+fn is_under(path: &str, parent: &str) -> bool {
+    parent == "." || path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', '[']))
+}
+
+fn generated_globs(registry: &Registry) -> Vec<String> {
+    let of = |target: Target| {
+        let junit = target.table.junit.iter().flat_map(|junit| junit.as_slice());
+        target.table.collect.iter().chain(junit).cloned().collect::<Vec<_>>()
+    };
+    registry.targets().flat_map(of).collect()
+}
+
+fn unknown_base(base: &str) -> Refusal {
+    let code = if base.starts_with('-') { Code::InvalidArgument } else { Code::NotFound };
+    code.because(format!(
+        "`{}` is no branch, tag or commit of this repository. Name one, or leave `base` out for the main branch.",
+        text::head(base, 100)
+    ))
+}
+
+fn git_failed(cause: io::Error) -> Refusal {
+    Code::Unavailable.because(format!("Cannot ask git: {cause}. Check that `git status` works in the project."))
+}
