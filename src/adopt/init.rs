@@ -1,6 +1,6 @@
 //! `init`: writes a registry, or adds what is new to the one that is there.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -52,7 +52,8 @@ pub fn registry_path(explicit: Option<&Path>) -> PathBuf {
 
 /// Writes nothing until every file's new text is known to be valid.
 pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
-    let empty = Registry::parse(path, "version = 1")?;
+    let empty = Registry::parse(path, "version = 1")
+        .map_err(|cause| cause.code.because(format!("{cause}. Run `test-envs init` in the project's folder.")))?;
     let document = Document::open(&empty.path)?;
     let text = if document.text.trim().is_empty() { draft::opening(&empty.root) } else { document.text.clone() };
     let before = Registry::parse(path, &text)?;
@@ -124,29 +125,38 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
 
     let listed: Vec<_> = registry.targets().flat_map(|target| check::paths_on_disk(registry, target)).collect();
     let is_new = |path: &str| !listed.iter().any(|listed| covers(registry::paths::split_node_id(listed).0, path));
-    let new_files = survey.plain_files.iter().filter(|file| is_new(&file.path));
-    let (hardware, plain): (Vec<_>, Vec<_>) =
-        new_files.partition(|file| folder_named(&file.path, &HARDWARE_FOLDERS).is_some());
-
-    let mut folders: Vec<_> = hardware.iter().filter_map(|file| folder_named(&file.path, &HARDWARE_FOLDERS)).collect();
-    folders.dedup();
-    for folder in folders {
-        let (name, paths) = (free_name(folder, &mut names), vec![folder.to_owned()]);
+    let (mut hardware, mut plain) = (BTreeSet::new(), Vec::new());
+    for file in survey.plain_files.iter().filter(|file| is_new(&file.path)) {
+        match folder_named(&file.path, &HARDWARE_FOLDERS) {
+            Some(folder) => drop(hardware.insert(folder)),
+            None => plain.push(file),
+        }
+    }
+    for folder in hardware {
+        let (name, paths) = (free_name(folder, true, &mut names), vec![folder.to_owned()]);
         targets.push(NewTarget { test_type: TestType::Pytest, name, paths, mode: Mode::Hil, texts: Vec::new() });
     }
 
-    let groups =
+    let scopes =
         if survey.settings.collects_doctests { whole_test_paths(survey, is_new) } else { by_folder(survey, &plain) };
-    let lacks_pytest = draft::virtualenv(&registry.root).is_some_and(|venv| draft::lacks_pytest(&registry.root, &venv));
-    for (folder, paths) in groups {
-        let mut inside = plain.iter().filter(|file| paths.iter().any(|path| covers(path, &file.path)));
-        let by_unittest =
-            lacks_pytest && !survey.settings.collects_doctests && inside.all(|file| file.needs_only_unittest);
-        let texts = by_unittest.then(|| ("runner", "unittest".to_owned())).into_iter().collect();
-        let name = free_name(&folder, &mut names);
+    let texts = Vec::from_iter(suits_unittest(&registry.root, survey).then(|| ("runner", "unittest".to_owned())));
+    for (folder, paths) in &scopes {
+        let namesakes = scopes.keys().filter(|other| last_part(other) == last_part(folder));
+        let name = free_name(folder, namesakes.count() == 1, &mut names);
+        let (paths, texts) = (paths.clone(), texts.clone());
         targets.push(NewTarget { test_type: TestType::Unittest, name, paths, mode: Mode::Mock, texts });
     }
     targets
+}
+
+/// The virtualenv has no pytest, and nothing needs it: no test, and no marker or folder that the gate must see.
+fn suits_unittest(root: &Path, survey: &Survey) -> bool {
+    let is_plain = |file: &PlainFile| file.needs_only_unittest && folder_named(&file.path, &HARDWARE_FOLDERS).is_none();
+    draft::virtualenv(root).is_some_and(|virtualenv| draft::lacks_pytest(root, &virtualenv))
+        && survey.plain_files.iter().all(is_plain)
+        && survey.declared.is_empty()
+        && survey.warnings.is_empty()
+        && !survey.settings.collects_doctests
 }
 
 fn marked_test_id(declared: &Declared) -> NewTarget {
@@ -198,18 +208,24 @@ fn parents(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
-fn folder_named<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
-    parents(path).find(|folder| names.contains(&folder.rsplit('/').next().unwrap_or(folder).to_lowercase().as_str()))
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
-/// The folder's own name, else its whole path, else that with a number.
-fn free_name(folder: &str, taken: &mut HashSet<String>) -> String {
+fn folder_named<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
+    parents(path).find(|folder| names.contains(&last_part(folder).to_lowercase().as_str()))
+}
+
+/// The folder's own name if that tells it apart, else its whole path, else that with a number.
+fn free_name(folder: &str, is_distinct: bool, taken: &mut HashSet<String>) -> String {
     let valid = |name: &str| {
-        let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
+        let name =
+            name.trim_end_matches(".py").replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
         let name: String = name.trim_matches(['-', '_']).chars().take(80).collect();
         if name.is_empty() { "tests".to_owned() } else { name }
     };
-    let (short, long) = (valid(folder.rsplit('/').next().unwrap_or(folder)), valid(folder));
+    let (short, long) = (is_distinct.then(|| valid(last_part(folder))), valid(folder));
     let numbered = (2..).map(|number| format!("{long}-{number}"));
-    [short, long.clone()].into_iter().chain(numbered).find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
+    let mut candidates = short.into_iter().chain([long.clone()]).chain(numbered);
+    candidates.find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
 }

@@ -261,3 +261,27 @@ fn an_adopted_project_runs() {
     project.cli(&["run", "JTAG"]).expect(2);
     assert!(!project.has("flashed"));
 }
+
+#[test]
+fn a_project_without_pytest_gets_the_unittest_runner() {
+    let project = unadopted();
+    Output::of(project.program(plain_python()).args(["-m", "venv", "--without-pip", ".venv"])).expect(0);
+    project.write("tests/test_it.py", "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n");
+    project.cli(&["init"]).expect(0);
+    assert_eq!(counts(&project.json(&["run", "tests"])), "1 passed");
+}
+
+#[test]
+fn check_names_what_pasting_did_to_a_registry() {
+    let project = Project::new();
+    for (pasted, cause) in [
+        ("```toml\nversion = 1\n```", "Markdown"),
+        ("version =\u{a0}1", "U+00A0"),
+        ("version = 1\n[project]\nname = “x”", "U+201C"),
+        ("version = \"1\"", "without quotes"),
+        ("version = 1\r[project]\r", "LF or CRLF"),
+    ] {
+        project.write_bytes("test_envs.toml", pasted);
+        assert_contains(project.cli(&["check"]).expect(2).all(), cause);
+    }
+}
