@@ -101,17 +101,33 @@ pub fn parse(source: &str, root: &Path) -> Result<RegistryFile, (usize, String)>
 }
 
 fn explain(message: &str, line: &str) -> String {
-    let hint = if line.contains('\\') && (message.contains("escape") || message.contains("unicode")) {
+    // What a word processor or a web page puts in place of a space or a quote.
+    let lookalike = line.chars().find(|letter| "\u{a0}\u{200b}\u{202f}\u{3000}“”„‘’".contains(*letter));
+    let retype = lookalike.map(|letter| format!(" The line has U+{:04X}: type a plain space or quote.", letter as u32));
+    let hint = if line.starts_with("```") {
+        " Remove this line, which came from a Markdown page."
+    } else if message.contains("carriage return") {
+        " Save the file with LF or CRLF line ends."
+    } else if message.starts_with("invalid type: string")
+        && ["u32", "u64", "boolean"].iter().any(|kind| message.ends_with(kind))
+    {
+        " Write it without quotes."
+    } else if line.contains('\\') && (message.contains("escape") || message.contains("unicode")) {
         " Write a path that has `\\` in single quotes, or use `/`."
     } else if message.contains("missing field `version`") {
         " Start the file with `version = 1`."
     } else if message.starts_with("unknown field") && line.starts_with('[') && line.matches('.').count() > 1 {
         " A name that has a `.` needs quotes, as in [pytest.\"CT-1.2\"]."
     } else {
-        ""
+        retype.as_deref().unwrap_or_default()
     };
     text::head(
-        &text::with_nearest_name(&message.replace("unknown field", "unknown key").replace("u64", "a whole number")),
+        &text::with_nearest_name(
+            &message
+                .replace("unknown field", "unknown key")
+                .replace("u64", "a whole number")
+                .replace("u32", "a whole number"),
+        ),
         900,
     ) + hint
 }
