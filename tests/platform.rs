@@ -145,3 +145,33 @@ fn a_repeat_run_gets_a_pytest_that_was_started_before_it_was_asked_for() {
     };
     eventually("a run is served by a standby", &mut started_ahead);
 }
+
+#[test]
+fn the_projects_own_virtualenv_is_found_and_activated() {
+    let project = Project::new();
+    project.write("test_envs.toml", "version = 1\n[pytest.CT-1]\npath = 'tests/test_it.py'");
+    project.virtualenv(".venv");
+    project.tests(
+        "
+        import shutil
+        def test_it():
+            assert Path(sys.prefix).samefile('.venv')
+            assert Path(shutil.which('python')).parents[1].samefile('.venv')",
+    );
+    let run = project.serve().run("CT-1");
+    assert_verdict(&run, "PASS", "passed");
+    assert_eq!(run["warnings"], json!([]));
+}
+
+#[test]
+fn a_case_that_cannot_be_interrupted_is_killed_and_the_bench_is_still_made_safe() {
+    let project = bench(Project::new());
+    project.registry(&format!("{BENCH}\n    grace_seconds = 1"));
+    let stubborn = "while True:\n            try: time.sleep(300)\n            except BaseException: pass";
+    project.tests(&LEAVES_A_GRANDCHILD.replace("while not Path('go').exists(): time.sleep(0.05)", stubborn));
+    let mut host = project.serve();
+    let run = host.launch("CT-1");
+    let runner = project.pid("runner.pid");
+    assert_verdict(&host.cancel(&run), "ERROR", "cancelled");
+    assert!(project.has("off") && !alive(runner) && !alive(project.pid("grandchild.pid")));
+}

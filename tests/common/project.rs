@@ -109,6 +109,18 @@ impl Project {
         self.write("tests/test_it.py", &format!("{imports}\n{}\n", dedent(source)));
     }
 
+    /// Creates a virtualenv that borrows the plain interpreter's pytest, and returns its own folder of packages.
+    pub fn virtualenv(&self, name: &str) -> String {
+        let create = "
+            import pathlib, pytest, sys, venv
+            venv.create(sys.argv[1])
+            packages = next(pathlib.Path(sys.argv[1]).rglob('site-packages'))
+            (packages / 'pytest.pth').write_text(str(pathlib.Path(pytest.__file__).parents[1]))
+            print(packages)";
+        let created = Output::of(self.program(plain_python()).args(["-c", &dedent(create), name]));
+        created.expect(0).stdout.trim().to_owned()
+    }
+
     #[track_caller]
     pub fn read(&self, name: &str) -> String {
         match fs::read(self.path(name)) {

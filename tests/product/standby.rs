@@ -78,15 +78,7 @@ fn edits_to_code_settings_and_the_registry_all_count() {
 #[test]
 fn a_newly_installed_plugin_counts() {
     let project = Project::with_python(".venv");
-    let python = |python: &std::path::Path, arguments: &[&str]| {
-        Output::of(project.program(python).args(arguments)).expect(0).stdout.trim().to_owned()
-    };
-    let packages_of =
-        |interpreter| python(interpreter, &["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
-    let (plain, own) = (plain_python(), project.path(".venv/bin/python"));
-    python(&plain, &["-m", "venv", "--without-pip", ".venv"]);
-    let packages = packages_of(&own);
-    project.write(&format!("{packages}/pytest.pth"), &packages_of(&plain));
+    let packages = project.virtualenv(".venv");
     project.tests("def test_it(board): pass");
     let (mut host, _) = warmed(&project);
 
