@@ -2,6 +2,7 @@
 
 mod adopt;
 mod equipment;
+mod lab;
 pub mod print;
 mod project;
 mod reports;
@@ -50,6 +51,8 @@ enum Command {
     Reports(reports::Command),
     #[command(flatten)]
     Adopt(adopt::Command),
+    #[command(flatten)]
+    Lab(lab::Command),
     /// List, hold, release, clear or recover this machine's equipment
     Equipment(equipment::Args),
     /// Print a completion script for a shell
@@ -103,6 +106,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         Command::Project(command) => command.run(cli),
         Command::Adopt(command) => command.run(cli),
         Command::Reports(command) => command.run(cli),
+        Command::Lab(command) => command.run(cli),
         Command::Equipment(args) => args.run(cli),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -42,7 +42,9 @@ impl Command {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
         match self {
             Self::List { query, full } => list(cli, ListAllArgs { query, detail: full.then_some(Detail::Full) })?,
-            Self::Envs => cli.show(&envs::get_test_envs(&cli.service, &cli.call(), envs::EnvsArgs {})?, environment),
+            Self::Envs => {
+                cli.show(&envs::get_test_envs(&cli.service, &cli.call(), envs::EnvsArgs::default())?, environment)
+            }
             Self::Setup => {
                 let ready = json!({"ready": setup::setup(&cli.service.registry()?)?});
                 cli.show(&ready, |reply| format!("Ready: {}", plain(&reply["ready"])));

@@ -52,6 +52,9 @@ pub enum Command {
         /// From 2 to 100. Default: 5
         #[arg(long)]
         runs: Option<u32>,
+        /// Repeat it on this station of the lab, or on `any` that can
+        #[arg(long, value_name = "NAME")]
+        station: Option<String>,
         #[command(flatten)]
         mode: ModeFlag,
     },
@@ -105,6 +108,9 @@ pub struct RunFlags {
     /// Shorten the registry's time limit
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u64>,
+    /// Run it on this station of the lab, or on `any` that can
+    #[arg(long, value_name = "NAME")]
+    station: Option<String>,
 }
 
 impl From<RunFlags> for RunArgs {
@@ -115,6 +121,7 @@ impl From<RunFlags> for RunArgs {
             pandoc: flags.pandoc,
             timeout_seconds: flags.timeout,
             wait_seconds: None,
+            station: flags.station,
         }
     }
 }
@@ -144,9 +151,15 @@ impl Command {
             Self::Rerun { execution_id, flags } => {
                 attended(cli, |call| runs::rerun_failed(service, call, RerunArgs { execution_id, run: flags.into() }))
             }
-            Self::Flaky { name, case, runs, mode } => {
-                let args =
-                    FlakyArgs { test_id: name, case_id: case, runs, fixture_mode: mode.mode, wait_seconds: None };
+            Self::Flaky { name, case, runs, station, mode } => {
+                let args = FlakyArgs {
+                    test_id: name,
+                    case_id: case,
+                    runs,
+                    fixture_mode: mode.mode,
+                    wait_seconds: None,
+                    station,
+                };
                 attended(cli, |call| runs::flaky_check(service, call, args))
             }
             Self::Show { execution_id, case, wait, cursor } => {

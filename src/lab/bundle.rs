@@ -160,6 +160,12 @@ pub fn unpack(archive: impl Read, store: &Store, record: &mut RunRecord) -> io::
     Ok(())
 }
 
+/// Whether unpacking failed because of the names in the archive.
+pub fn is_own_fault(cause: &io::Error) -> bool {
+    use io::ErrorKind::{AlreadyExists, InvalidFilename, IsADirectory, NotADirectory};
+    matches!(cause.kind(), AlreadyExists | InvalidFilename | IsADirectory | NotADirectory)
+}
+
 /// The area of a path in an archive, and the names below it as every system can store them.
 fn split(path: &str) -> Result<(&str, Vec<String>), String> {
     let mut parts = path.split('/');

@@ -14,7 +14,7 @@ use super::member::{Access, Role, token};
 use super::messages::{Announcement, Claim, Ended, Order, Question, StationStatus};
 use super::subjects::{self, LabId, RUNS, STATIONS, WORK};
 use crate::refusal::{Code, Result};
-use crate::registry::Registry;
+use crate::registry::{Registry, is_valid_name};
 
 /// A station that takes longer to answer counts as lost.
 const ANSWER_TIME: Duration = Duration::from_secs(3);
@@ -24,6 +24,7 @@ const LOG_TIME: Duration = Duration::from_secs(20);
 /// A server's calls share one connection, made when first needed.
 static SHARED: Mutex<Option<Arc<Link>>> = Mutex::new(None);
 
+#[derive(Clone)]
 pub struct Caller {
     pub link: Arc<Link>,
 }
@@ -86,17 +87,14 @@ impl Caller {
 
     pub fn state(&self, run: &LabId) -> Result<State> {
         let id = run.id.as_str();
-        let taker = match read(self.link.last(WORK, subjects::claim(&run.to, id))?) {
-            Some((_, Claim::Taken { station })) => {
-                Some(if run.is_for_any() { token(&station) } else { run.to.clone() })
-            }
-            Some((_, Claim::Cancelled {})) => return Ok(State::Cancelled),
-            Some((_, Claim::Withdrawn(refusal))) => {
+        let taker = match self.claim(run)? {
+            Some(Claim::Taken { station }) => Some(station),
+            Some(Claim::Cancelled {}) => return Ok(State::Cancelled),
+            Some(Claim::Withdrawn(refusal)) => {
                 return Ok(State::Ended { station: run.to.clone(), ended: Ended::Refused(refusal) });
             }
             None => None,
         };
-        let taker = taker.filter(|station| crate::registry::is_valid_name(station));
         if taker.is_none()
             && let Some(order) = self.order(run)?
         {
@@ -111,6 +109,19 @@ impl Caller {
             known => known,
         };
         Ok(taker.map_or(State::Unknown, |station| State::Taken { station }))
+    }
+
+    /// A taker is given as a token. A claim that makes no sense still blocks the request, so it counts as a withdrawal.
+    pub fn claim(&self, run: &LabId) -> Result<Option<Claim>> {
+        let Some(message) = self.link.last(WORK, subjects::claim(&run.to, run.id.as_str()))? else { return Ok(None) };
+        Ok(Some(match serde_json::from_slice(&message.payload) {
+            Ok(Claim::Taken { .. }) if !run.is_for_any() => Claim::Taken { station: run.to.clone() },
+            Ok(Claim::Taken { station }) if is_valid_name(&station) => Claim::Taken { station: token(&station) },
+            Ok(claim @ (Claim::Cancelled {} | Claim::Withdrawn(_))) => claim,
+            _ => Claim::Withdrawn(Code::Unavailable.because(
+                "The claim on this request is unreadable. Check that the whole lab runs one release of test-envs.",
+            )),
+        }))
     }
 
     pub fn order(&self, run: &LabId) -> Result<Option<Order>> {
@@ -136,8 +147,7 @@ impl Caller {
         Ok(found.into_values().collect())
     }
 
-    pub fn stations(&self) -> Result<Vec<Station>> {
-        let announcements = self.announcements()?;
+    pub fn with_status(&self, announcements: Vec<Announcement>) -> Result<Vec<Station>> {
         let tokens: Vec<_> = announcements.iter().map(|announced| token(&announced.name)).collect();
         let tokens: Vec<_> = tokens.iter().map(String::as_str).collect();
         let answers = self.link.ask(&tokens, json(&Question::Status {}), ANSWER_TIME)?;

@@ -67,7 +67,11 @@ impl Driver {
     fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<T, String> {
         let (sender, receiver) = mpsc::channel();
         self.runtime.spawn(async move { sender.send(work.await).is_ok() });
-        receiver.recv().map_err(|_| self.complaint.get().map_or("the connection was lost".into(), String::clone))
+        receiver.recv().map_err(|_| self.why_broken())
+    }
+
+    fn why_broken(&self) -> String {
+        self.complaint.get().map_or("the connection was lost".into(), String::clone)
     }
 
     fn stop(&self) {
@@ -149,6 +153,10 @@ impl Link {
 
     pub fn is_broken(&self) -> bool {
         self.driver.broken.load(Ordering::SeqCst)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_broken() { Err(unreachable(&self.access, self.driver.why_broken())) } else { Ok(()) }
     }
 
     /// Returns once the broker has the message.

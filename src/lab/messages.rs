@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::equipment::Standing;
 use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
 use crate::refusal::{Code, Refusal};
 
@@ -70,6 +71,15 @@ pub enum Question {
     Cancel { id: ExecutionId },
 }
 
+impl Question {
+    pub fn run(&self) -> Option<&ExecutionId> {
+        match self {
+            Self::Status {} => None,
+            Self::Progress { id } | Self::Log { id, .. } | Self::Cancel { id } => Some(id),
+        }
+    }
+}
+
 /// What a station offers. Stored whenever it changes, so that a lost station is still known.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -80,7 +90,7 @@ pub struct Announcement {
     pub commit: Option<String>,
     pub pytest_hil_allow: bool,
     pub targets: Vec<Offer>,
-    pub equipment: Vec<EquipmentState>,
+    pub equipment: Vec<Standing>,
     /// Why it can run nothing, such as a broken registry.
     pub problem: Option<String>,
 }
@@ -93,16 +103,12 @@ pub struct Offer {
     pub default_mode: Mode,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct EquipmentState {
-    pub name: String,
-    pub state: String,
-}
-
 /// The answer to `Question::Status`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StationStatus {
+    pub is_free: bool,
     pub running: Vec<ExecutionId>,
+    pub equipment: Vec<Standing>,
 }
 
 pub fn expired(queue_seconds: u64) -> Refusal {

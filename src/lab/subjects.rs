@@ -12,7 +12,7 @@ use crate::record::ExecutionId;
 pub const ANY: &str = "any";
 /// The broker repeats the subject of each message under this prefix once it has stored it.
 const STORED: &str = "stored";
-const DAY: Duration = Duration::from_secs(24 * 3600);
+pub const DAY: Duration = Duration::from_secs(24 * 3600);
 pub const MAX_QUEUE_SECONDS: u64 = 3600;
 
 pub const WORK: &str = "LAB_WORK";

@@ -48,7 +48,10 @@ pub fn held_back(given: &Variables) -> Vec<String> {
 }
 
 fn of_server() -> impl Iterator<Item = (String, String)> {
-    env::vars_os().filter_map(|(name, value)| Some((canonical(name.to_str()?), value.into_string().ok()?)))
+    let variables =
+        env::vars_os().filter_map(|(name, value)| Some((canonical(name.to_str()?), value.into_string().ok()?)));
+    // No pattern may tell a test where the lab's keys are.
+    variables.filter(|(name, _)| name != crate::lab::member::CREDENTIALS)
 }
 
 /// Windows ignores the case of names, so there one spelling has to stand for all.

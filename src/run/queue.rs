@@ -10,9 +10,10 @@ use super::session::{Session, Stop};
 use crate::equipment::{Claim, Ticket};
 use crate::files::Lock;
 use crate::host;
-use crate::record::Outcome;
 use crate::record::event::Event;
+use crate::record::{ExecutionId, Outcome};
 use crate::refusal::{AtPath, Result};
+use crate::store::Store;
 
 /// In a run's live folder: later runs need not wait for it.
 const ASIDE: &str = "aside";
@@ -23,13 +24,21 @@ pub struct Turn {
     _project: Option<Lock>,
 }
 
+/// Whether a new run of the project would have its turn at once.
+pub fn is_free(store: &Store) -> bool {
+    !live::ids(store).iter().any(|id| holds_up_others(store, id))
+}
+
+fn holds_up_others(store: &Store, id: &ExecutionId) -> bool {
+    live::is_alive(store, id) && !live::folder(store, id).join(ASIDE).exists()
+}
+
 pub fn wait(session: &mut Session) -> Result<Turn, Stop> {
     let (store, id) = (session.plan.store.clone(), session.id().clone());
     let aside = session.journal.folder.join(ASIDE);
     let mut earlier: Vec<_> = live::ids(&store).into_iter().filter(|other| *other < id).collect();
     until(session, || {
-        let is_ahead = |other| live::is_alive(&store, other) && !live::folder(&store, other).join(ASIDE).exists();
-        let last_ahead = earlier.iter().rposition(is_ahead);
+        let last_ahead = earlier.iter().rposition(|other| holds_up_others(&store, other));
         earlier.truncate(last_ahead.map_or(0, |position| position + 1));
         Ok(earlier.last().map_or(Ok(()), |other| Err(format!("waiting for run {other}"))))
     })?;

@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::runs::{self, RunArgs};
-use super::waiting::{POLL, Patience, Reporter};
-use super::{Call, Service, budget, locked, run_reply};
+use super::waiting::{POLL, Patience, Reporter, Waited};
+use super::{Call, Service, budget, locked, remote, run_reply};
 use crate::plan::{Request, RunPlan};
 use crate::record::{ExecutionId, Mode, ModeChoice, Outcome, Status, TargetKey, TestType};
 use crate::refusal::{Code, Refusal, Result};
-use crate::registry::ALL_SCOPES;
+use crate::registry::{ALL_SCOPES, Registry};
 use crate::run::{Handle, Launcher, live};
 use crate::store::Store;
 use crate::text;
@@ -69,10 +69,18 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Val
     if args.run.timeout_seconds == Some(0) {
         return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1."));
     }
-    let (mut members, mut plans) = (Vec::new(), VecDeque::new());
+    if let Some(station) = &args.run.station {
+        remote::check_ready(&registry, station)?;
+    }
+    let (mut members, mut plans, mut requests) = (Vec::new(), VecDeque::new(), Vec::new());
     for target in targets {
         let mode = args.fixture_mode.and_then(ModeChoice::explicit).filter(|_| target.test_type == TestType::Pytest);
         let request = Request::full(&target.name, Some(target.test_type), mode, args.run.options());
+        if args.run.station.is_some() {
+            members.push(Member { target, mode, state: State::Pending });
+            requests.push(request);
+            continue;
+        }
         match runs::admit(service, &registry, request) {
             Ok(plan) => {
                 members.push(Member { target, mode: Some(plan.mode()), state: State::Pending });
@@ -96,7 +104,10 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Val
     let (launcher, mut accepted) = (service.launcher.clone(), VecDeque::new());
     batch.fill_window(&launcher, &mut plans, &mut accepted);
     let driven = batch.clone();
-    thread::spawn(move || driven.drive(&launcher, plans, accepted));
+    thread::spawn(move || match args.run.station {
+        Some(station) => driven.drive_on(&station, &registry, requests),
+        None => driven.drive(&launcher, plans, accepted),
+    });
 
     batch.wait(call, patience);
     if call.is_cancelled() && !service.launcher.is_shut_down() {
@@ -203,6 +214,30 @@ impl Batch {
                 accepted.pop_front();
             }
             self.fill_window(launcher, &mut plans, &mut accepted);
+        }
+    }
+
+    /// One at a time, since requests that wait behind each other would expire.
+    fn drive_on(&self, station: &str, registry: &Registry, requests: Vec<Request>) {
+        let is_cancelled = || self.is_cancelled.load(Ordering::Relaxed);
+        for (position, request) in requests.iter().enumerate() {
+            let waited = (!is_cancelled()).then(|| {
+                let run = remote::address(station)?;
+                locked(&self.members)[position].state = State::Accepted(run.id.clone());
+                remote::submit_and_wait(registry, &Call::default(), run, request, Patience::ENDLESS, is_cancelled)
+            });
+            let member = &mut locked(&self.members)[position];
+            member.state = match waited {
+                Some(Ok(Waited::Ended(record))) => State::Ended(record.status, run_reply::short(&record)),
+                // It may have started, so it cannot count as a mere refusal.
+                Some(Err(refusal)) if matches!(refusal.code, Code::Unavailable | Code::NotFound) => {
+                    member.ended_without_result(Outcome::EnvironmentError, &text::head(&refusal.message, 240))
+                }
+                Some(Err(refusal)) => State::Refused(refusal),
+                None | Some(Ok(Waited::Running(_))) => {
+                    member.ended_without_result(Outcome::Cancelled, "It was cancelled before it started.")
+                }
+            };
         }
     }
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Service};
+use super::{Call, Service, remote};
 use crate::equipment::{self, State};
 use crate::plan::{Context, interpreter};
 use crate::record::Mode;
@@ -30,12 +30,15 @@ def version(name):
 print(json.dumps({'version': platform.python_version(), **{n: version(n) for n in ('pytest', 'coverage', 'mkdocs')}}))";
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct EnvsArgs {}
+pub struct EnvsArgs {
+    /// Shows only this lab station, with its targets
+    pub station: Option<String>,
+}
 
 /// What a probe found, and what is wrong with it.
 type Finding = (Value, Vec<String>);
 
-pub fn get_test_envs(service: &Service, _call: &Call, _args: EnvsArgs) -> Result<Value> {
+pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<Value> {
     let registry = service.registry()?;
     let store = registry.store();
     let probes: [fn(&Registry) -> Finding; 4] = [python, pandoc, mkdocs, ollama];
@@ -51,9 +54,17 @@ pub fn get_test_envs(service: &Service, _call: &Call, _args: EnvsArgs) -> Result
             name = one.name
         )
     });
+    let (lab, lab_problems) = match registry.file.lab.is_some() || args.station.is_some() {
+        true => match remote::overview(&registry, args.station.as_deref()) {
+            Ok(overview) => (overview, Vec::new()),
+            Err(refusal) if args.station.is_some() => return Err(refusal),
+            Err(refusal) => (json!({"stations": []}), vec![refusal.message]),
+        },
+        false => Finding::default(),
+    };
     let problems: Vec<_> =
-        [python.1, pandoc.1, mkdocs.1, ollama.1, unsafe_ones.collect(), live::recover(&store)].concat();
-    Ok(json!({
+        [python.1, pandoc.1, mkdocs.1, ollama.1, unsafe_ones.collect(), live::recover(&store), lab_problems].concat();
+    let mut reply = json!({
         "test_name": host::station_name(),
         "project": registry.project_name(),
         "registry": registry.path,
@@ -67,7 +78,9 @@ pub fn get_test_envs(service: &Service, _call: &Call, _args: EnvsArgs) -> Result
         "equipment": equipment,
         "live_runs": live::ids(&store),
         "problems": problems,
-    }))
+    });
+    super::run_reply::extend(&mut reply, lab);
+    Ok(reply)
 }
 
 fn python(registry: &Registry) -> Finding {

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Service, budget};
+use super::{Call, Service, budget, remote};
+use crate::lab::subjects::LabId;
 use crate::record::{ExecutionId, Kind, Mode, Number, TargetKey};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -34,6 +35,7 @@ pub struct HistoryArgs {
 pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Result<Value> {
     let registry = service.registry()?;
     let store = registry.store();
+    let mut warnings = remote::catch_up(&registry);
     let index = Index::new(&store);
     let target = known_target(&registry, &index, &args.test_id)?;
     if args.limit == Some(0) {
@@ -53,7 +55,7 @@ pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Resul
     let limit = args.limit.unwrap_or(DEFAULT_LIMIT).min(MOST_RUNS);
     let rows = index.runs(&target, &page, limit + 1)?;
 
-    let mut warnings = damage_warnings(index.damaged(&target)?);
+    warnings.extend(damage_warnings(index.damaged(&target)?));
     let notes = store.notes(&target).unwrap_or_else(|refusal| {
         warnings.push(refusal.message);
         Notes::default()
@@ -76,14 +78,15 @@ pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Resul
     Ok(budget::fit(reply))
 }
 
-/// A registered target, or a name under which results were imported.
+/// A registered target, or a name under which results were imported or came from another station.
 pub(super) fn known_target(registry: &Registry, index: &Index, name: &str) -> Result<TargetKey> {
     registry.lookup(name, None).or_else(|refusal| {
-        let is_imported = |target: &TargetKey| {
-            matches!(index.latest(target, &Filter::default()), Ok(Some(row)) if row.kind == Kind::Import)
+        let is_lab_run = |row: &RunRow| LabId::parse(row.execution_id.as_str()).is_some();
+let is_foreign = |target: &TargetKey| {
+            matches!(index.latest(target, &Filter::default()), Ok(Some(row)) if row.kind == Kind::Import || is_lab_run(&row))
         };
         let mut stored = registry.store().stored_targets().into_iter();
-        stored.find(|target| target.name.eq_ignore_ascii_case(name) && is_imported(target)).ok_or(refusal)
+        stored.find(|target| target.name.eq_ignore_ascii_case(name) && is_foreign(target)).ok_or(refusal)
     })
 }
 

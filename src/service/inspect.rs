@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::waiting::{self, Patience, Waited};
-use super::{Call, Service, batch, budget, run_reply};
+use super::{Call, Service, batch, budget, remote, run_reply};
 use crate::record::{Case, ExecutionId, RunRecord};
 use crate::refusal::{Code, Result};
 use crate::run::{live, log};
@@ -32,13 +32,19 @@ pub struct CancelArgs {
 }
 
 pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value> {
-    let store = service.registry()?.store();
+    let registry = service.registry()?;
+    let store = registry.store();
     let (patience, offset) = (Patience::new(call, args.wait_seconds)?, budget::offset(args.cursor.as_deref())?);
     if let Some(batch) = batch::find(service, &args.execution_id) {
         batch.wait(call, patience);
         return Ok(batch.reply(offset));
     }
-    match (waiting::for_any(&store, call, &args.execution_id.try_into()?, patience)?, args.case_id) {
+    let id = ExecutionId::try_from(args.execution_id)?;
+    let waited = match remote::elsewhere(&registry, &id) {
+        Some(run) => remote::wait(&registry, call, run, patience, false)?,
+        None => waiting::for_any(&store, call, &id, patience)?,
+    };
+    match (waited, args.case_id) {
         (Waited::Running(reply), _) => Ok(reply),
         (Waited::Ended(record), None) => Ok(run_reply::page(&store, &record, offset)),
         (Waited::Ended(record), Some(case_id)) => with_case(&store, &record, &case_id),
@@ -46,13 +52,17 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value
 }
 
 pub fn cancel_run(service: &Service, call: &Call, args: CancelArgs) -> Result<Value> {
-    let store = service.registry()?.store();
+    let registry = service.registry()?;
+    let store = registry.store();
     if let Some(batch) = batch::find(service, &args.execution_id) {
         return batch.cancel().map(|()| batch.reply(0));
     }
     let id = ExecutionId::try_from(args.execution_id)?;
-    live::cancel(&store, &id)?;
-    Ok(match waiting::for_any(&store, call, &id, Patience::ENDLESS)? {
+    let waited = match remote::elsewhere(&registry, &id) {
+        Some(run) => remote::wait(&registry, call, run, Patience::ENDLESS, true)?,
+        None => live::cancel(&store, &id).and_then(|()| waiting::for_any(&store, call, &id, Patience::ENDLESS))?,
+    };
+    Ok(match waited {
         Waited::Ended(record) => run_reply::of(&store, &record),
         Waited::Running(reply) => reply,
     })

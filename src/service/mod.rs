@@ -10,6 +10,7 @@ pub mod history;
 pub mod inspect;
 pub mod lists;
 pub mod notes;
+pub mod remote;
 pub mod reports;
 pub mod run_log;
 pub mod run_reply;
@@ -38,13 +39,21 @@ pub struct Service {
     pub launcher: Launcher,
     /// Runs for which a caller was told `RUNNING`. Asking for one again is a mistake, not a wish for a second run.
     answered_running: Mutex<Vec<(TargetKey, Mode, ExecutionId)>>,
+    answered_remote: Mutex<Vec<remote::Answered>>,
     batches: Mutex<Vec<Arc<Batch>>>,
 }
 
 impl Service {
     pub fn new(registry_path: Option<PathBuf>, requester: Requester) -> Self {
         let launcher = if requester == Requester::Cli { Launcher::default() } else { Launcher::with_standbys() };
-        Self { registry_path, requester, launcher, answered_running: Mutex::default(), batches: Mutex::default() }
+        Self {
+            registry_path,
+            requester,
+            launcher,
+            answered_running: Mutex::default(),
+            answered_remote: Mutex::default(),
+            batches: Mutex::default(),
+        }
     }
 
     pub fn registry_path(&self) -> Option<&std::path::Path> {

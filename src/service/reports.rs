@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Service, run_reply};
+use super::{Call, Service, remote, run_reply};
 use crate::record::{ExecutionId, PandocFormat, RunRecord, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -110,13 +110,17 @@ pub fn update_mkdocs(service: &Service, _: &Call, args: PublishArgs) -> Result<V
 
 pub fn publish(service: &Service, choice: Choice, force: bool) -> Result<Value> {
     let registry = behind_the_gate(service)?;
-    publish_record(&registry, choice.find(&registry)?, force)
+    let warnings = remote::catch_up(&registry);
+    let mut published = publish_record(&registry, choice.find(&registry)?, force)?;
+    remote::add_warnings(&mut published, warnings);
+    Ok(published)
 }
 
 /// Each target's latest result for each mode and station.
 pub fn publish_all(service: &Service, force: bool) -> Result<Value> {
     let registry = behind_the_gate(service)?;
     let store = registry.store();
+    let warnings = remote::catch_up(&registry);
     let (index, mut published) = (Index::new(&store), Vec::new());
     for target in store.stored_targets() {
         for row in index.latest_by_mode_and_station(&target)? {
@@ -128,6 +132,7 @@ pub fn publish_all(service: &Service, force: bool) -> Result<Value> {
             Code::NotFound.because(format!("There is no full run in {}. Run a test first.", store.settings.dir))
         );
     }
+    published.iter_mut().take(1).for_each(|first| remote::add_warnings(first, warnings.clone()));
     Ok(json!({"updated": true, "total": published.len(), "published": published}))
 }
 

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Service, budget};
+use super::{Call, Service, budget, remote};
 use crate::record::ExecutionId;
 use crate::refusal::{Code, Result};
 use crate::run::live;
@@ -27,9 +27,16 @@ pub struct LogArgs {
     pub cursor: Option<String>,
 }
 
-pub fn get_run_log(service: &Service, _call: &Call, args: LogArgs) -> Result<Value> {
-    let store = service.registry()?.store();
-    let (id, offset) = (ExecutionId::try_from(args.execution_id)?, budget::offset(args.cursor.as_deref())? as u64);
+pub fn get_run_log(service: &Service, call: &Call, args: LogArgs) -> Result<Value> {
+    let registry = service.registry()?;
+    let store = registry.store();
+    let (id, offset) =
+        (ExecutionId::try_from(args.execution_id.clone())?, budget::offset(args.cursor.as_deref())? as u64);
+    if let Some(run) = remote::elsewhere(&registry, &id)
+        && let Some(page) = remote::log(&registry, call, run, &args)?
+    {
+        return Ok(page);
+    }
     let is_running = live::is_alive(&store, &id);
     page(&open(&store, &id)?, is_running, offset, args.search.as_deref())
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::waiting::{self, Patience, Waited};
-use super::{Call, Service, locked, run_reply};
+use super::{Call, Service, locked, remote, run_reply};
 use crate::plan::{CaseRef, MAX_ROUNDS, Request, RunOptions, RunPlan};
 use crate::record::{
     CaseStatus, CoverageFormat, ExecutionId, Kind, Mode, ModeChoice, PandocFormat, RunMode, RunRecord, TargetKey,
@@ -32,6 +32,8 @@ pub struct RunArgs {
     pub timeout_seconds: Option<u64>,
     /// Then answers RUNNING. Default 45
     pub wait_seconds: Option<f64>,
+    /// A lab station's name, or any. Default: here
+    pub station: Option<String>,
 }
 
 impl RunArgs {
@@ -83,6 +85,7 @@ pub struct FlakyArgs {
     pub runs: Option<u32>,
     pub fixture_mode: Option<ModeChoice>,
     pub wait_seconds: Option<f64>,
+    pub station: Option<String>,
 }
 
 pub fn run_test_pytest(service: &Service, call: &Call, args: PytestArgs) -> Result<Value> {
@@ -102,9 +105,10 @@ pub fn run_test_unittest(service: &Service, call: &Call, args: UnittestArgs) -> 
     )
 }
 
-pub fn rerun_failed(service: &Service, call: &Call, args: RerunArgs) -> Result<Value> {
+pub fn rerun_failed(service: &Service, call: &Call, mut args: RerunArgs) -> Result<Value> {
     let registry = service.registry()?;
-    let earlier = run_to_repeat(&registry.store(), args.execution_id)?;
+    let earlier = run_to_repeat(&registry, call, args.execution_id)?;
+    args.run.station = args.run.station.or_else(|| remote::station_of(&registry, &earlier));
     let mode = match earlier.fixture_mode {
         RunMode::Hil if earlier.kind != Kind::Import => Mode::Hil,
         RunMode::Mock if earlier.kind != Kind::Import => Mode::Mock,
@@ -139,12 +143,21 @@ pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Va
     let mode = args.fixture_mode.and_then(ModeChoice::explicit);
     let whole = Request::full(&target.name, Some(target.test_type), mode, RunOptions::default());
     let request = Request { kind: Kind::FlakyCheck, only: only.map(|case| vec![case]), rounds, ..whole };
-    run(service, call, &registry, request, &RunArgs { wait_seconds: args.wait_seconds, ..RunArgs::default() })
+    run(
+        service,
+        call,
+        &registry,
+        request,
+        &RunArgs { wait_seconds: args.wait_seconds, station: args.station, ..RunArgs::default() },
+    )
 }
 
 /// Plans, starts and waits: the path of every single run.
 pub fn run(service: &Service, call: &Call, registry: &Registry, request: Request, args: &RunArgs) -> Result<Value> {
     let patience = Patience::new(call, args.wait_seconds)?;
+    if let Some(station) = &args.station {
+        return remote::run(service, call, registry, request, station, patience);
+    }
     let plan = admit(service, registry, request)?;
     let (store, target, mode) = (plan.store.clone(), plan.target.clone(), plan.mode());
     let run = service.launcher.start(plan, None)?;
@@ -172,14 +185,15 @@ pub(super) fn admit(service: &Service, registry: &Registry, request: Request) ->
     }
 }
 
-fn run_to_repeat(store: &Store, execution_id: Option<String>) -> Result<RunRecord> {
+fn run_to_repeat(registry: &Registry, call: &Call, execution_id: Option<String>) -> Result<RunRecord> {
+    let store = &registry.store();
     let Some(id) = execution_id else {
         let latest = Index::new(store).latest_of_each(None, &Filter { without_imports: true, ..Filter::default() })?;
         let none = || Code::NotFound.because("Nothing has run yet. Start with run_test_pytest or run_test_unittest.");
         return latest.first().ok_or_else(none).and_then(|(target, row)| store.read(target, &row.execution_id));
     };
     let id = ExecutionId::try_from(id)?;
-    if live::is_alive(store, &id) {
+    if live::is_alive(store, &id) || remote::goes_on(registry, call, &id)? {
         return Err(Code::AlreadyRunning.because(format!("Run {id} has not ended. Wait for it with get_run first.")));
     }
     store.find(&id)

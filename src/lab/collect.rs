@@ -1,0 +1,138 @@
+//! Brings finished runs from the broker into this project's store.
+
+use std::io::{Seek, Write};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::bundle;
+use super::caller::Caller;
+use super::link::{Link, json};
+use super::member::token;
+use super::messages::{CHUNK_BYTES, Claim, Ended, Parcel};
+use super::subjects::{self, FILES, LabId, RUNS};
+use crate::files::{self, Durability, Lock};
+use crate::record::{ExecutionId, PandocFormat, RunRecord};
+use crate::refusal::{AtPath, Code, Refusal, Result};
+use crate::registry::Registry;
+use crate::report;
+use crate::store::Store;
+use crate::store::index::{Index, OwnChange};
+
+/// How far this project has read. Losing it costs only time.
+#[derive(Default, Serialize, Deserialize)]
+struct Bookmark {
+    epoch: String,
+    sequence: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub fetched: Vec<ExecutionId>,
+    pub warnings: Vec<String>,
+}
+
+/// Every run of the lab that has ended since the last call, whoever asked for it.
+pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> Result<Collected> {
+    let (link, store, mut collected) = (&caller.link, registry.store(), Collected::default());
+    let path = store.cache_dir().join("lab.json");
+    let known = files::read_json(&path).ok().filter(|known: &Bookmark| known.epoch == link.epoch);
+    let mut bookmark = known.unwrap_or(Bookmark { epoch: link.epoch.clone(), sequence: 0 });
+    files::create_ignored_folder(&store.cache_dir()).at(&path)?;
+    while let Some(message) = link.next(RUNS, subjects::ended("*", "*"), bookmark.sequence)? {
+        if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            collected
+                .warnings
+                .push("The lab has more results than were fetched so far. Run `test-envs lab sync`.".into());
+            break;
+        }
+        if let Some((station, run)) = subjects::station_and_run(&message.subject)
+            && let Ok(Ended::Finished(parcel)) = serde_json::from_slice(&message.payload)
+            && store.target_of(&run.id).is_none()
+            && caller
+                .claim(&run)?
+                .is_none_or(|claim| matches!(claim, Claim::Taken { station: taker } if taker == station))
+        {
+            match one(link, registry, station, &run, &parcel) {
+                Ok(_) => collected.fetched.push(run.id),
+                Err(refusal) if refusal.code == Code::StorageError || link.is_broken() => return Err(refusal),
+                Err(rejected) => collected.warnings.push(rejected.message),
+            }
+        }
+        bookmark.sequence = message.sequence;
+        files::replace(&path, &json(&bookmark), Durability::Derived).at(&path)?;
+    }
+    Ok(collected)
+}
+
+/// Stores one run and writes its reports. A result that is already there stays as it is.
+pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel: &Parcel) -> Result<RunRecord> {
+    let (store, cache) = (registry.store(), registry.store().cache_dir());
+    let is_mine = parcel.wishes.caller == link.access.member.token();
+    let pandoc = if is_mine { parcel.wishes.pandoc } else { PandocFormat::None };
+    files::create_ignored_folder(&cache).at(&cache)?;
+    let mut archive = tempfile::spooled_tempfile_in(4 * CHUNK_BYTES as usize, &cache);
+    download(link, &store, station, run, parcel, &mut archive)?;
+    archive.rewind().at(&cache)?;
+    let mut record = bundle::inspect(&mut archive, station, run).map_err(|reason| rejected(station, run, &reason))?;
+    // On Windows two spellings would be one folder, and on Linux two histories.
+    if let Ok(known) = registry.lookup(&record.test_id, Some(record.test_type)) {
+        record.test_id = known.name;
+    }
+
+    let _one_writer = Lock::wait(&cache.join("lab.lock")).at(&cache)?;
+    if store.target_of(&run.id).is_some() {
+        let mut stored = store.find(&run.id)?;
+        if token(&stored.test_name) != station {
+            return Err(rejected(station, run, &format!("that run is already stored, from {}", stored.test_name)));
+        }
+        stored.warnings.extend(report::write(&store, &stored, false, pandoc));
+        return Ok(stored);
+    }
+    archive.rewind().at(&cache)?;
+    let (index, target) = (Index::new(&store), record.target());
+    let (change, unpacked) = OwnChange::around(&store, &target, || bundle::unpack(archive, &store, &mut record));
+    match unpacked {
+        // Such as a file and a folder of one name. Other faults are this disk's, and worth another try.
+        Err(cause) if bundle::is_own_fault(&cause) => return Err(rejected(station, run, &cause.to_string())),
+        unpacked => unpacked.at(&store.dir())?,
+    }
+    let _ = index.overlook(&target, &change);
+    let warnings = report::write(&store, &record, parcel.wishes.markdown, pandoc);
+    record.warnings.extend(warnings);
+    record.reports = store.existing_reports(&record);
+    index.add_result(&record)?;
+    Ok(record)
+}
+
+fn download(
+    link: &Link,
+    store: &Store,
+    station: &str,
+    run: &LabId,
+    parcel: &Parcel,
+    into: &mut impl Write,
+) -> Result<()> {
+    if parcel.bytes > bundle::MAX_BYTES {
+        return Err(rejected(station, run, "it is larger than a run may be"));
+    }
+    let mut digest = Sha256::new();
+    for number in 0..parcel.chunks() {
+        let chunk = link.last(FILES, subjects::chunk(station, run.id.as_str(), number))?;
+        let chunk = chunk.ok_or_else(|| rejected(station, run, "the broker has lost a part of it"))?;
+        digest.update(&chunk.payload);
+        into.write_all(&chunk.payload).at(&store.cache_dir())?;
+    }
+    match hex::encode(digest.finalize()) == parcel.sha256 {
+        true => Ok(()),
+        false => Err(rejected(station, run, "its checksum is wrong")),
+    }
+}
+
+fn rejected(station: &str, run: &LabId, reason: &str) -> Refusal {
+    Code::Unavailable.because(format!(
+        "The result of {} from {station} was not stored: {reason}. The original is in that station's reports folder.",
+        run.id
+    ))
+}

@@ -1,0 +1,71 @@
+//! The thread of a station that looks after the machine, broker or no broker: it recovers dead runs and unsafe
+//! equipment, and notices changes in what the station offers.
+
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::messages::{Announcement, Offer};
+use super::say;
+use crate::registry::Registry;
+use crate::run::live;
+use crate::store::Store;
+use crate::triage::git::Repository;
+use crate::{equipment, host};
+
+const ROUND_EVERY: Duration = Duration::from_secs(3);
+/// A `safe_state` that fails is not tried again at every round.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(60);
+
+/// Runs until `announce` returns false.
+pub fn start(
+    name: String,
+    registry_path: PathBuf,
+    store: Store,
+    announce: impl Fn(Announcement) -> bool + Send + 'static,
+) {
+    thread::spawn(move || {
+        let mut not_before = Instant::now();
+        loop {
+            if Instant::now() >= not_before {
+                // Runs first: that ends what is left of a dead one, which may still drive the board.
+                let mut problems = live::recover(&store);
+                let unsafe_ones = Registry::load(&registry_path).and_then(|registry| equipment::recover(&registry));
+                problems.extend(unsafe_ones.unwrap_or_else(|refusal| vec![refusal.message]));
+                if !problems.is_empty() {
+                    say(problems.join(" "));
+                    not_before = Instant::now() + REST_AFTER_FAILURE;
+                }
+            }
+            if !announce(announcement(&name, &registry_path, &store)) {
+                return;
+            }
+            thread::sleep(ROUND_EVERY);
+        }
+    });
+}
+
+pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announcement {
+    let registry = Registry::load(registry_path);
+    let offers = registry.iter().flat_map(Registry::targets).map(|target| Offer {
+        name: target.name.to_owned(),
+        test_type: target.test_type,
+        modes: target.modes().to_vec(),
+        default_mode: target.default_mode(),
+    });
+    Announcement {
+        name: name.to_owned(),
+        os: host::os(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        commit: head(store),
+        pytest_hil_allow: host::hil_allowed(),
+        targets: offers.collect(),
+        equipment: registry.iter().flat_map(equipment::states).collect(),
+        problem: registry.err().map(|refusal| refusal.message),
+    }
+}
+
+/// The commit that is checked out.
+pub fn head(store: &Store) -> Option<String> {
+    Repository::of(store, &[])?.commit("HEAD")
+}

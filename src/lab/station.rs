@@ -1,0 +1,259 @@
+//! `test-envs station`: stays connected, starts what it takes, and answers questions about its runs.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use async_nats::Message;
+use serde_json::{Value, json};
+
+use super::courier::{self, Errand};
+use super::intake::{Intake, Taken};
+use super::ledger::{Entry, Ledger};
+use super::link::{self, Link};
+use super::member::{Access, Role};
+use super::messages::{self, Announcement, Question, StationStatus};
+use super::subjects::{self, ANY};
+use super::{keeper, say};
+use crate::equipment;
+use crate::plan::RunPlan;
+use crate::record::ExecutionId;
+use crate::refusal::{Code, Result};
+use crate::registry::Registry;
+use crate::run::live::{self, Follower};
+use crate::run::{self, Launcher};
+use crate::service::{budget, run_log, run_reply};
+use crate::store::Store;
+
+/// How soon the station notices what no message tells it, such as equipment that a person has released.
+const TICK: Duration = Duration::from_millis(250);
+const MAX_RECONNECT_PAUSE: Duration = Duration::from_secs(3);
+/// Somebody else can get the bench between the check and the start. Such a run is cancelled, not kept for hours.
+const START_TIME: Duration = Duration::from_secs(60);
+
+enum Event {
+    Requested,
+    Claimed(ExecutionId),
+    Asked(Box<Message>),
+    Changed(Box<Announcement>),
+    Ended { detached: bool },
+}
+
+struct Station<'a> {
+    name: String,
+    registry_path: PathBuf,
+    store: Store,
+    ledger: Ledger,
+    launcher: Launcher,
+    courier: Sender<Errand>,
+    sender: Sender<Event>,
+    events: Receiver<Event>,
+    announcement: Announcement,
+    /// The runs that end with this process.
+    attached_runs: usize,
+    must_stop: &'a AtomicBool,
+}
+
+/// Returns once `must_stop` is set and the runs have stopped.
+pub fn run(registry: &Registry, must_stop: &AtomicBool) -> Result<()> {
+    let (access, store) = (Access::of(registry, Role::Station)?, registry.store());
+    let ((ledger, _only_station), name) = (Ledger::open(&store)?, access.member.name.clone());
+    let (sender, events) = mpsc::channel();
+    let changes = sender.clone();
+    keeper::start(name.clone(), registry.path.clone(), store.clone(), move |announcement| {
+        changes.send(Event::Changed(announcement.into())).is_ok()
+    });
+    let (courier, courier_thread) = courier::start(store.clone(), ledger.clone());
+    let mut station = Station {
+        announcement: keeper::announcement(&name, &registry.path, &store),
+        name,
+        registry_path: registry.path.clone(),
+        store,
+        ledger,
+        launcher: Launcher::with_standbys(),
+        courier,
+        sender,
+        events,
+        attached_runs: 0,
+        must_stop,
+    };
+    station.stay_connected(&access);
+    let _ = station.courier.send(Errand::Stop);
+    let _ = courier_thread.join();
+    say(format_args!("{} has stopped", station.name));
+    Ok(())
+}
+
+impl Station<'_> {
+    fn stay_connected(&mut self, access: &Access) {
+        let (mut pause, mut last_said) = (TICK, None);
+        while !self.is_done() {
+            let served = Link::connect(access).and_then(|link| {
+                (pause, last_said) = (TICK, None);
+                self.serve(&Arc::new(link))
+            });
+            let Err(cause) = served else { return };
+            if last_said.as_ref() != Some(&cause) {
+                say(format_args!("{cause} The station keeps trying."));
+                last_said = Some(cause);
+            }
+            let until = Instant::now() + pause;
+            while Instant::now() < until && !self.is_done() {
+                // Requests and questions of the old link are dropped: the next link reads the broker afresh.
+                if let Ok(event) = self.events.recv_timeout(TICK) {
+                    self.note(event);
+                }
+            }
+            pause = (pause * 2).min(MAX_RECONNECT_PAUSE);
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        if self.must_stop.load(Ordering::Relaxed) {
+            self.launcher.shut_down();
+        }
+        self.launcher.is_shut_down() && self.attached_runs == 0
+    }
+
+    /// Ends in an error when the link breaks.
+    fn serve(&mut self, link: &Arc<Link>) -> Result<()> {
+        let me = link.access.member.token();
+        let listen = |subject, event: fn(Message) -> Option<Event>| {
+            let sender = self.sender.clone();
+            link.subscribe(subject, move |message| {
+                event(message).into_iter().for_each(|event| drop(sender.send(event)))
+            })
+        };
+        let mut subscriptions = vec![listen(subjects::question(&me), |question| Some(Event::Asked(question.into())))?];
+        for to in [&*me, ANY] {
+            subscriptions.push(listen(subjects::stored(&subjects::request(to, "*", "*")), |_| Some(Event::Requested))?);
+            subscriptions.push(listen(subjects::stored(&subjects::claim(to, "*")), |claim| {
+                Some(Event::Claimed(subjects::station_and_run(&claim.subject)?.1.id))
+            })?);
+        }
+        let _ = self.courier.send(Errand::Connected(link.clone()));
+        let (mut intake, mut announced, mut has_news) = (Intake::default(), None::<(Announcement, Instant)>, true);
+        while !self.is_done() {
+            let is_stale = |(old, when): &(_, Instant)| *old != self.announcement || when.elapsed() > subjects::DAY;
+            if announced.as_ref().is_none_or(is_stale) {
+                link.store(subjects::announcement(&me), link::json(&self.announcement))?;
+                if announced.replace((self.announcement.clone(), Instant::now())).is_none() {
+                    say(format_args!("{} takes work from {}", self.name, link.access.url));
+                }
+            }
+            if std::mem::take(&mut has_news) {
+                intake.read_new(link, |id| self.ledger.has(id))?;
+            }
+            while !self.must_stop.load(Ordering::Relaxed)
+                && let Some(taken) =
+                    intake.take(link, run::is_free(&self.store), || Registry::load(&self.registry_path))?
+            {
+                self.start(taken);
+            }
+            let events: Vec<_> = self.events.recv_timeout(TICK).into_iter().chain(self.events.try_iter()).collect();
+            for event in events {
+                match event {
+                    Event::Requested => has_news = true,
+                    Event::Claimed(id) => intake.forget(&id),
+                    Event::Asked(question) => self.answer(link, *question),
+                    other => self.note(other),
+                }
+            }
+            link.check()?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::Changed(announcement) => self.announcement = *announcement,
+            Event::Ended { detached } => self.attached_runs -= usize::from(!detached),
+            Event::Requested | Event::Claimed(_) | Event::Asked(_) => {}
+        }
+    }
+
+    fn start(&mut self, Taken { id, wishes, plan }: Taken) {
+        let mut entry = Entry { id, wishes, refusal: None, delivered_at: None };
+        let started = plan.and_then(|plan| {
+            let what = format!("{} ({}) for {}", plan.target.name, plan.mode(), entry.wishes.caller);
+            self.ledger.write(&entry)?;
+            self.launch(plan, &entry.id).map(|()| what)
+        });
+        match started {
+            Ok(what) => say(format_args!("{} started: {what}", entry.id)),
+            Err(refusal) => {
+                say(format_args!("{} refused: {refusal}", entry.id));
+                entry.refusal = Some(refusal);
+                let _ = self.ledger.write(&entry);
+            }
+        }
+        let _ = self.courier.send(Errand::Taken(entry));
+    }
+
+    fn launch(&mut self, mut plan: RunPlan, id: &ExecutionId) -> Result<()> {
+        if plan.store.dir() != self.store.dir() {
+            let message = format!("`reports.dir` has changed on {}. Restart that station.", self.name);
+            return Err(Code::Unavailable.because(message));
+        }
+        // TEST_NAME may differ in letter case, and history must have one spelling.
+        plan.station = self.name.clone();
+        let detached = plan.detach;
+        let run = self.launcher.start(plan, Some(id.clone()))?;
+        self.attached_runs += usize::from(!detached);
+        let (store, courier, station) = (self.store.clone(), self.courier.clone(), self.sender.clone());
+        thread::spawn(move || {
+            let began = Instant::now();
+            let mut is_checked = false;
+            while run.wait(START_TIME).is_none() {
+                if began.elapsed() >= START_TIME
+                    && !std::mem::replace(&mut is_checked, true)
+                    && Follower::open(&store, run.id()).is_some_and(|run| run.fold.started_at.is_none())
+                {
+                    say(format_args!("{} still waits for the bench, and is cancelled", run.id()));
+                    let _ = live::cancel(&store, run.id());
+                }
+            }
+            let _ = courier.send(Errand::Look);
+            let _ = station.send(Event::Ended { detached });
+        });
+        Ok(())
+    }
+
+    /// On the thread that takes work, so that no question falls between a claim and its entry in the ledger.
+    fn answer(&self, link: &Arc<Link>, message: Message) {
+        let question = serde_json::from_slice(&message.payload).map_err(|_| {
+            Code::InvalidArgument.because("The station does not know that question. Use the same release on both.")
+        });
+        let question = question.and_then(|question: Question| match question.run() {
+            Some(id) if !self.ledger.has(id) => Err(messages::not_started(&self.name)),
+            _ => Ok(question),
+        });
+        let (link, store, registry_path) = (link.clone(), self.store.clone(), self.registry_path.clone());
+        thread::spawn(move || {
+            let answer = question.and_then(|question| look_up(&store, &registry_path, question));
+            link.reply(&message, link::json(&answer))
+        });
+    }
+}
+
+fn look_up(store: &Store, registry_path: &std::path::Path, question: Question) -> Result<Value> {
+    match question {
+        Question::Status {} => Ok(json!(StationStatus {
+            is_free: run::is_free(store),
+            running: live::ids(store),
+            equipment: Registry::load(registry_path).iter().flat_map(equipment::states).collect(),
+        })),
+        // Null once the run has ended, while its result is on the way.
+        Question::Progress { id } => {
+            Ok(json!(Follower::open(store, &id).map(|run| run_reply::running(store, &run.fold))))
+        }
+        Question::Log { id, search, cursor } => {
+            let (is_running, offset) = (live::is_alive(store, &id), budget::offset(cursor.as_deref())? as u64);
+            run_log::page(&run_log::open(store, &id)?, is_running, offset, search.as_deref())
+        }
+        Question::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),
+    }
+}

@@ -1,0 +1,152 @@
+//! Each party dies in turn. No run starts twice, and no result is lost.
+
+use crate::common::*;
+use crate::rig::*;
+
+/// Stations take requests in order, so once a new one has run, an older one that could run again would have.
+#[track_caller]
+fn assert_only_started(station: &Station, caller: &Project, runs: &[&Value]) {
+    let last = caller.json(&["run", "CT-1", "--mode", "hil", "--station", "any"]);
+    assert_verdict(&last, "PASS", "passed");
+    assert_eq!(station.starts(), runs.iter().copied().chain([&last]).map(id).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_broker_is_killed_mid_run() {
+    let mut lab = Lab::new(&["bench"]);
+    let (mut station, caller) = (lab.station("bench"), lab.caller());
+    station.hold();
+    let mut host = caller.serve();
+    let waiting = host.begin("run_test_pytest", hil_on("any"));
+    eventually("the test has started", || station.starts().len() == 1);
+    let (run, never_taken) = (json!({"execution_id": station.starts()[0]}), submit(&mut host, "bench"));
+
+    lab.kill_broker();
+    assert_eq!(host.refusal("run_test_pytest", hil_on("any")).code, "unavailable");
+    station.release();
+    station.project.wait_for(&format!("reports/results/pytest/CT-1/{}_result.json", id(&run)));
+    lab.start_broker();
+
+    assert_verdict(&host.finish(waiting), "PASS", "passed");
+    station.wait_until_connected(2);
+    assert_contains(host.refusal("get_run", json!({"execution_id": id(&never_taken)})).message, "restart");
+    assert_only_started(&station, &caller, &[&run]);
+}
+
+#[test]
+fn a_result_that_the_broker_loses_with_its_disk_is_sent_again() {
+    let mut lab = Lab::new(&["bench"]);
+    let (mut station, caller, late) = (lab.station("bench"), lab.caller(), lab.machine("caller", "bob"));
+    let runs = [(); 2].map(|()| caller.json(&["run", "CT-1", "--station", "bench"]));
+    lab.kill_broker();
+    std::fs::remove_dir_all(lab.folder.path().join("data")).unwrap();
+    lab.start_broker();
+    station.wait_until_connected(2);
+
+    eventually("both results have arrived", || {
+        late.cli(&["lab", "sync"]).expect(0);
+        runs.iter().all(|run| late.has(text(&run["result_path"])))
+    });
+    assert_eq!(late.result(&runs[0]), caller.result(&runs[0]));
+    assert_eq!(station.starts(), runs.each_ref().map(id));
+}
+
+fn the_station_dies_mid_run(die: impl FnOnce(&mut Station)) {
+    let lab = Lab::new(&["bench", "spare"]);
+    let (mut station, caller) = (lab.station("bench"), lab.caller());
+    station.hold();
+    let mut host = caller.serve();
+    let run = submit(&mut host, "any");
+    station.wait_for_start(&run);
+    eventually("the log has the test's output", || {
+        text(&host.call("get_run_log", json!({"execution_id": id(&run)}))["text"]).contains("started on bench")
+    });
+
+    die(&mut station);
+    let mut spare = lab.station("spare");
+    assert_eq!(listed(&mut host, "bench")["state"], "lost");
+    let meanwhile = peek(&mut host, &run);
+    assert_eq!((text(&meanwhile["status"]), text(&meanwhile["station_state"])), ("RUNNING", "lost"));
+    assert_eq!(host.refusal("cancel_run", json!({"execution_id": id(&run)})).code, "unavailable");
+    assert_only_started(&spare, &caller, &[]);
+    spare.kill();
+
+    station.start();
+    let ended = host.wait(&run);
+    assert_verdict(&ended, "ERROR", "interrupted");
+    assert_contains(caller.log(&ended), "started on bench");
+    // Nobody has asked for another run: the station made its bench safe by itself.
+    station.project.wait_for("safe");
+    station.release();
+    assert_only_started(&station, &caller, &[&run]);
+}
+
+#[test]
+fn the_station_is_killed_mid_run() {
+    the_station_dies_mid_run(Station::kill);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_station_loses_power_mid_run() {
+    the_station_dies_mid_run(|station| {
+        kill_tree(station.pid());
+        assert!(!station.project.has("safe"));
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_station_that_is_asked_to_stop_delivers_its_run_first() {
+    let lab = Lab::new(&["bench"]);
+    let (station, caller) = (lab.station("bench"), lab.caller());
+    station.hold();
+    let mut host = caller.serve();
+    let run = submit(&mut host, "bench");
+    station.wait_for_start(&run);
+    signal(station.pid(), libc::SIGTERM);
+    wait_until_dead(station.pid());
+    assert!(station.project.has("safe"));
+    assert_eq!(host.wait(&run)["status"], "ERROR");
+}
+
+#[test]
+fn the_caller_is_killed_mid_run() {
+    let lab = Lab::new(&["bench"]);
+    let (station, caller) = (lab.station("bench"), lab.caller());
+    station.hold();
+    let mut host = caller.serve();
+    host.begin("run_test_pytest", hil_on("bench"));
+    eventually("the test has started", || station.starts().len() == 1);
+    host.kill();
+    station.release();
+
+    // The new server was never told the id.
+    let mut host = caller.serve();
+    let mut history = Value::Null;
+    eventually("history has the run", || {
+        history = host.call("get_test_history", json!({"test_id": "CT-1"}));
+        history["total"] == 1
+    });
+    let run = host.wait(&history["runs"][0]);
+    assert_verdict(&run, "PASS", "passed");
+    assert_only_started(&station, &caller, &[&run]);
+}
+
+#[test]
+fn a_request_that_nobody_takes_expires_even_if_its_caller_is_gone() {
+    let lab = Lab::new(&["bench"]);
+    let (mut station, caller) = (lab.station("bench"), lab.caller());
+    station.kill();
+    lab.configure(&caller, "queue_seconds = 1");
+    let mut host = caller.serve();
+    let abandoned = submit(&mut host, "bench");
+    host.kill();
+
+    let mut host = caller.serve();
+    assert_eq!(host.refusal("run_test_pytest", hil_on("bench")).code, "expired");
+    station.start();
+    lab.configure(&caller, "");
+    assert_only_started(&station, &caller, &[]);
+    assert_eq!(host.refusal("get_run", json!({"execution_id": id(&abandoned)})).code, "expired");
+}

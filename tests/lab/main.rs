@@ -1,0 +1,9 @@
+//! Runs on other stations, against a real nats-server on loopback.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod access;
+mod dispatch;
+mod failures;
+mod rig;
