@@ -32,6 +32,7 @@ _LATE_IMPORTS = (
     "tracemalloc",
     "unittest",
     "getpass",
+    "readline",
     "decimal",
     "_pytest._argcomplete",
     "pygments.lexers.python",
@@ -96,6 +97,9 @@ class Start:
             vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
         if hasattr(config.option, "looponfail"):
             config.option.looponfail = False
+        if not getattr(config.option, "newfirst", False):
+            # For --new-first, pytest would sort and rewrite every node id that the project ever had, in every run.
+            config.pluginmanager.set_blocked("nfplugin")
         yield
 
     @pytest.hookimpl(tryfirst=True)
