@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
+import sys
 from _thread import RLock
 from os import read, write
 from typing import Any
@@ -74,6 +76,7 @@ class Channel(Events):
                 msvcrt.setmode(descriptor, os.O_BINARY)  # type: ignore[attr-defined,unused-ignore]
         point_at_null(0)
         os.dup2(2, 1)
+        print_any_text()
 
     def receive(self) -> str | None:
         """The supervisor's next line, or None once it is gone."""
@@ -107,6 +110,13 @@ class Channel(Events):
 
     def _descriptors(self) -> tuple[int, ...]:
         return (self._events, self._control, self._log)
+
+
+def print_any_text() -> None:
+    """Under pytest's capture no character makes `print` fail, and none may without it."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def point_at_null(*descriptors: int) -> None:

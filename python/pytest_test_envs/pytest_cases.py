@@ -169,6 +169,8 @@ def _fault(item: pytest.Item, report: pytest.TestReport, error: BaseException | 
     if error is not None and not isinstance(error, pytest.FixtureLookupError):
         subtest = getattr(getattr(item, "_testcase", None), "_subtest", None)
         fault = faults.of_exception(error, f"{text.words(subtest._subDescription())} " if subtest else "")
+        if not isinstance(item, pytest.Function):  # Doctests and other kinds of item explain their own failures.
+            fault.update(faults.saying(report.longreprtext, report.longreprtext))
     else:
         details = report.longreprtext
         message = getattr(report.longrepr, "errorstring", None) or details

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
     Wrapper = Generator[None, Any, None]
 
+_CONCISE = ("-q", "--tb=short", "--show-capture=no")
+_UNCAPTURED = "-s"
+
 # What pytest imports only after the pause.
 _LATE_IMPORTS = (
     "pdb",
@@ -42,7 +45,7 @@ _LATE_IMPORTS = (
 
 def run(launch: Launch) -> int:
     paths = as_arguments(launch.paths)
-    arguments = [*paths, "-p", "no:test_envs", "-q", "--tb=short", "--show-capture=no", *launch.args, "-s"]
+    arguments = [*paths, "-p", "no:test_envs", *_CONCISE, *launch.args, _UNCAPTURED]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
     progress = Progress(launch.channel, launch.stopper)
     try:
@@ -77,17 +80,20 @@ class Start:
 
         paths = as_arguments(order.paths)
         rest = list(config.invocation_params.args[len(launch.paths) :])
+        for name, options in (("terminal", _CONCISE), ("capture", (_UNCAPTURED,))):
+            if config.pluginmanager.is_blocked(name):
+                rest = [argument for argument in rest if argument not in options]
         args[-len(config.invocation_params.args) :] = sys.argv[1:] = paths + rest
         config.known_args_namespace.file_or_dir = paths
         if launch.coverage:
             config.known_args_namespace.cov_source = []  # Two tracers would blind each other.
-        options = ProjectOptions(config, order, launch.channel)
+        project_options = ProjectOptions(config, order, launch.channel)
         config.stash[plugin.ORDER] = order
-        config.pluginmanager.register(options)
+        config.pluginmanager.register(project_options)
         config.pluginmanager.register(Collection(config, order, paths, launch.args, launch.channel))
         self._progress.cases = Cases(config, order, launch.channel, launch.stopper, launch.coverage)
         yield
-        added = options.arguments()
+        added = project_options.arguments()
         args += added
         config.invocation_params = dataclasses.replace(config.invocation_params, args=(*paths, *rest, *added))
 

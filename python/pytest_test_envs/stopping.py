@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # The functions of pytest and unittest that run teardowns.
 _TEARDOWNS = {
     "teardown_exact",
+    "_teardown_yield_fixture",
     "pytest_runtest_teardown",
     "pytest_sessionfinish",
     "_ensure_unconfigure",
@@ -30,6 +31,8 @@ _TEARDOWNS = {
     "_tearDownPreviousClass",
     "_handleModuleTearDown",
 }
+# Those that run a case's set-up and body.
+_TEST_CODE = {"call_fixture_func", "pytest_pyfunc_call", "_callSetUp", "_callTestMethod"}
 
 
 def functions_on_stack(frame: FrameType | None) -> set[str]:
@@ -86,8 +89,23 @@ class Stopper:
 
     def interrupt(self) -> None:
         """Raises KeyboardInterrupt in the running test. A teardown in progress is left to finish."""
-        if self.is_over or self.delegate or is_tearing_down(self._frames().get(self._test_thread)):
+        if self.is_over or self.delegate:
             return
+        if is_tearing_down(self._frames().get(self._test_thread)):
+            in_background(self._interrupt_after_teardown)
+        else:
+            self._send_sigint()
+
+    def _interrupt_after_teardown(self) -> None:
+        """A case can go on after one, as when a fixture changes its parameter."""
+        while not self.is_over:
+            self.sleep(0.05)
+            functions = functions_on_stack(self._frames().get(self._test_thread))
+            if functions & _TEST_CODE and not functions & _TEARDOWNS:
+                self._send_sigint()
+                return
+
+    def _send_sigint(self) -> None:
         if sys.platform == "win32":
             signal.raise_signal(signal.SIGINT)
         else:

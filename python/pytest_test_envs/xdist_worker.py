@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import plugin, text
-from .channel import Events, decode
+from .channel import Events, decode, print_any_text
 from .order import Order
 from .pytest_cases import Cases
 from .pytest_collection import Collection, case_id_of
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     # xdist has pointed standard output at the null device.
     os.dup2(sys.stderr.fileno(), 1)
+    print_any_text()
     known = early_config.known_args_namespace
     known.file_or_dir = [path for path in known.file_or_dir if path in early_config.invocation_params.args]
     yield

@@ -57,6 +57,7 @@ fn a_fault_is_bounded_and_has_the_projects_frames_whatever_the_test_did() {
         def test_patches(monkeypatch):
             for owner, name in ((json, "dumps"), (os, "write"), (time, "perf_counter")): monkeypatch.setattr(owner, name, None)
             logging.warning("brown-out")
+            print("\ud800 온도")
             assert [1, 2] == [1, 3]
         "#,
     );
@@ -148,4 +149,23 @@ fn a_case_that_swallows_the_interrupt_does_not_pass_and_is_the_last() {
     );
     assert_eq!(counts(&cancel_when_hanging(&project)), "1 errors, 1 not_run");
     assert!(!project.has("ran"));
+}
+
+#[test]
+fn a_stop_waits_for_a_teardown_inside_a_set_up_and_then_interrupts_the_case() {
+    let project = Project::new();
+    project.tests(
+        r#"
+        @pytest.fixture(scope="module", params=["3V3", "5V"])
+        def psu(request):
+            yield request.param
+            Path("hanging").touch()
+            time.sleep(1)
+            Path(f"{request.param} off").touch()
+        def test_it(psu):
+            if psu == "5V": time.sleep(100)
+        "#,
+    );
+    assert_eq!(counts(&cancel_when_hanging(&project)), "1 passed, 1 errors");
+    assert!(project.has("3V3 off") && project.has("5V off"));
 }
