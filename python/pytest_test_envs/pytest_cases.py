@@ -173,7 +173,8 @@ def _fault(item: pytest.Item, report: pytest.TestReport, error: BaseException | 
             fault.update(faults.saying(report.longreprtext, report.longreprtext))
     else:
         details = report.longreprtext
-        message = getattr(report.longrepr, "errorstring", None) or details
+        crash = getattr(report.longrepr, "reprcrash", None)
+        message = crash.message if crash else getattr(report.longrepr, "errorstring", details)
         fault = faults.saying(message.partition("\n available fixtures")[0], details)
     if not fault.get("location") and item.location[1] is not None:
         fault["location"] = f"{case_id_of(item).partition('::')[0]}:{item.location[1] + 1}"

@@ -139,3 +139,26 @@ fn whatever_breaks_before_the_first_case_is_a_collection_error_with_its_cause() 
         assert_contains(&run["collection_errors"], cause);
     }
 }
+
+#[test]
+fn under_plain_pytest_the_plugin_enforces_limits_and_the_gate() {
+    let project = Project::new().env("PYTHONPATH", repository("python")).env("PYTHONDONTWRITEBYTECODE", "1");
+    project.tests(
+        r#"
+        def test_rail(ct_result): ct_result.measure("vcc", 3.61, max=3.4)
+        @pytest.mark.hardware
+        def test_relay(fixture_mode): assert fixture_mode == "hil"
+        @pytest.mark.ct(test_id="CT-1", fixture_mode="hil")
+        def test_flash(): pass
+        "#,
+    );
+    let pytest = |variables: &[(&str, &str)]| {
+        let mut command = project.program(plain_python());
+        command.args(["-m", "pytest", "--strict-markers", "-p", "pytest_test_envs.plugin"]);
+        Output::of(command.envs(variables.iter().copied())).all()
+    };
+    let (allowed, hil) = (("PYTEST_HIL_ALLOW", "true"), ("TEST_FIXTURE_MODE", "hil"));
+    assert_contains(pytest(&[allowed]), "1 failed, 2 skipped");
+    assert_contains(pytest(&[hil]), "needs PYTEST_HIL_ALLOW=true");
+    assert_contains(pytest(&[allowed, hil]), "1 failed, 2 passed");
+}
