@@ -65,9 +65,6 @@ impl Filter {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     fn filtered<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> String {
@@ -82,14 +79,17 @@ mod tests {
         String::from_utf8(out).unwrap()
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn where_reads_end_makes_no_difference(text in "(abababab|ab|-long|<m>|<|x){1,20}", size in 1..16usize) {
-            let expected = text.replace("<m>", "|");
-            let expected = Secrets::new(&["abababab".into(), "abababab-long".into()]).mask(&expected);
-            prop_assert_eq!(filtered(text.as_bytes().chunks(size)), expected);
+    #[test]
+    fn where_reads_end_makes_no_difference() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (pieces, secrets) =
+            (["abababab", "ab", "-long", "<m>", "<", "x"], ["abababab".into(), "abababab-long".into()]);
+        let secrets = Secrets::new(&secrets);
+        for _ in 0..256 {
+            let text: String = (0..random.usize(1..=20)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let size = random.usize(1..16);
+            let expected = secrets.mask(&text.replace("<m>", "|"));
+            assert_eq!(filtered(text.as_bytes().chunks(size)), expected, "{text} in reads of {size}");
         }
     }
 }

@@ -8,6 +8,7 @@ fn with_args(args: &str) -> Project {
     project
 }
 
+#[cfg(unix)]
 const SUBTESTS_AND_RETRIES: &str = r#"
     import unittest
     def tries(name):
