@@ -75,8 +75,7 @@ class Channel(Events):
             for descriptor in self._descriptors():
                 msvcrt.setmode(descriptor, os.O_BINARY)  # type: ignore[attr-defined,unused-ignore]
         point_at_null(0)
-        os.dup2(2, 1)
-        print_any_text()
+        print_to_log(2)
 
     def receive(self) -> str | None:
         """The supervisor's next line, or None once it is gone."""
@@ -112,11 +111,13 @@ class Channel(Events):
         return (self._events, self._control, self._log)
 
 
-def print_any_text() -> None:
-    """Under pytest's capture no character makes `print` fail, and none may without it."""
+def print_to_log(descriptor: int) -> None:
+    # Under pytest's capture no character makes `print` fail, and none may without it.
+    # This comes first, because a stream that began as a file cannot be reconfigured once it is a pipe.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    os.dup2(descriptor, 1)
 
 
 def point_at_null(*descriptors: int) -> None:

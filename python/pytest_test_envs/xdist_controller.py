@@ -49,6 +49,7 @@ class Controller:
         self._lock = RLock()
         self._said_in_collection: set[bytes] = set()
         self._case_ids: dict[str, str] = {}
+        self._has_collected = False
         self._has_stack = False
         launch.stopper.delegate = self._stop_workers
         config.add_cleanup(self._clean_up)
@@ -66,13 +67,18 @@ class Controller:
         node.workerinput["test_envs"] = json.dumps(brief)
 
     def pytest_xdist_node_collection_finished(self) -> None:
+        self._has_collected = True
         self._relay()
 
     def pytest_runtest_logstart(self) -> None:
         self._relay()
 
-    def pytest_testnodedown(self) -> None:
+    def pytest_testnodedown(self, error: object) -> None:
         self._relay()
+        if error and not self._has_collected and not self._launch.stopper.is_stopping:
+            self._start_no_more_workers()
+            cause = str(error).strip().rpartition("\n")[2]
+            self._events.send("collection_error", faults.saying(f"xdist: a worker died early: {cause}", str(error)))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._relay()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import plugin, text
-from .channel import Events, decode, print_any_text
+from . import bytecode, plugin, text
+from .channel import Events, decode, print_to_log
 from .order import Order
 from .pytest_cases import Cases
 from .pytest_collection import Collection, case_id_of
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     # xdist has pointed standard output at the null device.
-    os.dup2(sys.stderr.fileno(), 1)
-    print_any_text()
+    print_to_log(sys.stderr.fileno())
+    bytecode.spare_young_sources()
     known = early_config.known_args_namespace
     known.file_or_dir = [path for path in known.file_or_dir if path in early_config.invocation_params.args]
     yield

@@ -84,6 +84,13 @@ fn a_dying_worker_costs_one_case_and_nothing_that_it_recorded() {
 }
 
 #[test]
+fn a_worker_that_dies_on_import_is_not_an_empty_collection() {
+    let project = with_args("['-n', '1']");
+    project.tests("os._exit(0)");
+    assert_verdict(&run(&project), "ERROR", "collection_error");
+}
+
+#[test]
 fn a_stop_reaches_the_workers() {
     let project = with_args("['-n', '1']");
     project.tests(
