@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::record::{CaseStatus, FailureHistory, RunRecord};
+use crate::record::{CaseStatus, FailureHistory, RunRecord, Status};
 use crate::store::index::Index;
+use crate::text;
 
 const MAX_DAMAGE_WARNINGS: usize = 3;
 
@@ -14,6 +15,7 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
         Err(refusal) => return record.warnings.push(format!("Earlier runs were not compared. {refusal}")),
     };
     let mut histories = HashMap::new();
+    let mut lucky = Vec::new();
     record.fixed.clear();
     for (position, past) in pasts {
         let case = &mut record.cases[position];
@@ -28,8 +30,15 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
         } else if past.failed_last_time {
             // A pass on retry has just failed on this very code, so it is no fix either.
             case.flaky |= past.on_same_code;
-            record.fixed.extend((!case.flaky).then(|| case.id.clone()));
+            if case.flaky { &mut lucky } else { &mut record.fixed }.push(case.id.clone());
         }
+    }
+    if let Some(first) = lucky.first().filter(|_| record.status == Status::Pass) {
+        let others = if lucky.len() > 1 { format!(" and {} more", lucky.len() - 1) } else { String::new() };
+        record.next = format!(
+            "Flaky, not fixed: {}{others} failed and passed on the same code. flaky_check measures how often.",
+            text::head(first, 200)
+        );
     }
     for failure in &mut record.failures {
         failure.history = histories.get(&failure.id).copied().unwrap_or(FailureHistory::New);

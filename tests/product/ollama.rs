@@ -166,11 +166,11 @@ fn markup_from_the_model_stays_text_in_the_reports() {
     use_model(&project, &url, "");
     break_shop(&project);
     let mut host = project.serve();
-    let run = host.call("run_test_pytest", json!({"test_id": "CT-1", "pandoc": "html"}));
+    let run = project.json(&["run", "CT-1", "--pandoc", "html"]);
     let said = json!({"cause": "<script>alert(1)</script> ![x](shop.py)", "suggestion": "y".repeat(50_000)});
     answer(requests.recv_timeout(PATIENCE).unwrap().1, 200, &saying(&said.to_string()));
     assert_eq!(model_of(&mut host, &run)["cause"], said["cause"]);
-    let page = || project.read(text(&run["reports"]["html"]));
-    eventually("the report has the answer", || page().contains("&lt;script&gt;alert(1)"));
-    assert_lacks(page(), "<script>alert");
+    let page = project.read(text(&run["reports"]["html"]));
+    assert_contains(&page, "&lt;script&gt;alert(1)");
+    assert_lacks(page, "<script>alert");
 }

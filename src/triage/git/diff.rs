@@ -90,6 +90,18 @@ impl Repository {
         self.ask(&["cat-file", "blob", &format!("{tree}:{}{path}", self.prefix)]).ok()
     }
 
+    /// The path and line of each Python function in `tree` that has this name.
+    pub fn definitions(&self, tree: &str, name: &str) -> Vec<(String, usize)> {
+        let (pattern, files) = (format!("def {name}("), format!("{}*.py", glob::Pattern::escape(&self.prefix)));
+        let found = self.ask(&["grep", "--no-color", "--no-column", "-InzF", "-e", &pattern, tree, "--", &files]);
+        let start = format!("{tree}:{}", self.prefix);
+        let place = |line: &str| {
+            let mut fields = line.strip_prefix(&start)?.split('\0');
+            Some((fields.next()?.to_owned(), fields.next()?.parse().ok()?))
+        };
+        found.unwrap_or_default().lines().filter_map(place).collect()
+    }
+
     pub fn compare(&self, from: &str, to: &str) -> io::Result<Comparison<'_>> {
         let mut command = self.git(&["diff-tree", "-r", "-z", "-M", "--raw", "--numstat", from, to])?;
         let listing = output(command.args(self.without_own_folders()), &[])?;

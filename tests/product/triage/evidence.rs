@@ -40,6 +40,42 @@ fn the_evidence_is_of_the_run_and_puts_the_likely_change_first() {
 }
 
 #[test]
+fn with_no_pass_to_compare_the_evidence_shows_the_function_that_the_assertion_calls() {
+    let project = shop(Project::new());
+    break_shop(&project);
+    project.commit();
+    let mut host = project.serve();
+    let run = host.run("CT-1");
+    let evidence = &host.call("diagnose_failure", about(&run))["evidence"];
+    assert_contains(&evidence["remarks"], "No earlier full run passed");
+    assert_contains(&evidence["source"], "percent / 10)");
+    assert_lacks(&evidence["source"], "unused");
+}
+
+/// Prints what the loop costs an agent, which docs/triage.md quotes.
+#[test]
+fn a_bug_planted_in_the_example_is_found_and_fixed_without_the_log() {
+    let (project, driver) = (Project::new(), "examples/sensor_board/board/uart.py");
+    project.copy(&repository("examples/sensor_board"), "examples/sensor_board");
+    project.registry("[pytest.CT-UART-001]\npath = 'examples/sensor_board/tests/ct/test_uart.py'");
+    project.commit();
+    let (mut host, good) = (project.serve(), project.read(driver));
+    host.run("CT-UART-001");
+    project.write_bytes(driver, good.replace("OVERSAMPLING * baud))", "OVERSAMPLING * baud)) + 1"));
+
+    let failed = host.run("CT-UART-001");
+    let diagnosis = host.call("diagnose_failure", about(&failed));
+    assert_eq!(diagnosis["evidence"]["files"][0]["path"], driver);
+    assert_contains(&diagnosis["evidence"]["diff"], "baud)) + 1");
+    project.write_bytes(driver, good);
+    let rerun = host.call("rerun_failed", json!({}));
+    assert_eq!(fixed(&rerun), each(&failed["failures"], "id"));
+    let confirmed = host.run("CT-UART-001");
+    assert_verdict(&confirmed, "PASS", "passed");
+    println!("Bytes of each reply: {:?}", [failed, diagnosis, rerun, confirmed].map(|reply| reply.to_string().len()));
+}
+
+#[test]
 fn a_broken_import_is_diagnosed_without_git() {
     let project = Project::new();
     project.write("driver.py", "baud = 9600\nraise OSError('no such port')\n");

@@ -55,6 +55,7 @@ fn a_lucky_pass_is_flaky_even_if_edits_and_reports_were_committed_meanwhile() {
     project.write("reports/bench", "pass");
     let lucky = host.call("rerun_failed", json!({}));
     assert_eq!((fixed(&lucky), &project.result(&lucky)["cases"][0]["flaky"]), (vec![], &json!(true)));
+    assert_contains(&lucky["next"], "Flaky, not fixed");
     let latest = host.call("update_latest_result", json!({"test_type": "pytest", "test_id": "CT-1"}));
     assert_eq!(latest["execution_id"], failed["execution_id"]);
 
