@@ -15,6 +15,7 @@ mod python_runners;
 mod registry;
 mod tools;
 mod triage;
+mod tutorial;
 mod verdicts;
 
 // These use signals, /proc or bubblewrap. tests/platform.rs covers their ground on every system.
