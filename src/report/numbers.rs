@@ -32,7 +32,7 @@ pub fn reading(value: f64, limits: [Option<f64>; 2]) -> String {
 pub fn duration(seconds: f64) -> String {
     let whole = seconds.round() as u64;
     match seconds {
-        ..0.0005 => "0 ms".into(),
+        ..0.0005 => "<1 ms".into(),
         ..1.0 => format!("{:.0} ms", seconds * 1000.0),
         ..60.0 => format!("{seconds:.2} s"),
         ..3600.0 => format!("{} min {} s", whole / 60, whole % 60),

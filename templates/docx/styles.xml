@@ -11,6 +11,7 @@
   </w:style>
   <w:style w:type="paragraph" w:customStyle="1" w:styleId="FirstParagraph">
     <w:name w:val="First Paragraph"/><w:basedOn w:val="BodyText"/><w:qFormat/>
+    <w:pPr><w:keepNext/></w:pPr>
   </w:style>
   <w:style w:type="paragraph" w:customStyle="1" w:styleId="Compact">
     <w:name w:val="Compact"/><w:basedOn w:val="Normal"/><w:qFormat/>

@@ -86,8 +86,10 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 fn sealed(title: &str, body: &str) -> String {
-    // A project's template may bring front matter of its own.
-    let rest = body.strip_prefix("---\n").map_or_else(|| format!("title: \"{title}\"\n---\n\n{body}"), str::to_owned);
+    // Without its column of contents, Material has room for the tables. A template may bring its own front matter.
+    let rest = body
+        .strip_prefix("---\n")
+        .map_or_else(|| format!("title: \"{title}\"\nhide: [toc]\n---\n\n{body}"), str::to_owned);
     format!("---\n{SEAL}{}\n{rest}", checksum(&rest))
 }
 
