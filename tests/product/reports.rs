@@ -128,7 +128,8 @@ fn starting_files_work_as_they_are_and_replace_nothing() {
     assert_eq!((project.files("templates").len(), project.read("templates/summary.md.j2")), (5, "ours".into()));
 
     project.cli(&["reference-docx"]).expect(0);
-    let restyle = "import docx, sys; d = docx.Document(sys.argv[1]); d.styles['Title'].font.name = 'Ours'; d.save(sys.argv[1])";
+    let restyle =
+        "import docx, sys; d = docx.Document(sys.argv[1]); d.styles['Title'].font.name = 'Ours'; d.save(sys.argv[1])";
     in_python(&project, restyle, "reports/pandocs/reference.docx");
     assert_contains(project.cli(&["reference-docx"]).expect(2).all(), "already exists");
     let run = project.json(&["report", "--pandoc", "both"]);
@@ -168,7 +169,8 @@ fn the_latest_result_is_a_full_run_and_is_not_changed() {
     assert_eq!(again["execution_id"], full["execution_id"]);
     assert_contains(report(&project, &again, "markdown"), "FAIL");
     assert_eq!(project.read(text(&full["result_path"])), before);
-    let named = host.call("update_latest_result", json!({"test_type": "pytest", "execution_id": rerun["execution_id"]}));
+    let named =
+        host.call("update_latest_result", json!({"test_type": "pytest", "execution_id": rerun["execution_id"]}));
     assert_contains(report(&project, &named, "markdown"), "not a result for the whole test");
 
     for (arguments, code) in [
@@ -183,13 +185,15 @@ fn the_latest_result_is_a_full_run_and_is_not_changed() {
 #[test]
 fn junit_and_the_summary_never_show_an_error_as_a_pass() {
     let project = Project::new();
-    project.tests("def test_a(): pass\ndef test_b(): raise ValueError('<a> & \"b\" \\x00')\ndef test_c(): pytest.skip()");
+    project
+        .tests("def test_a(): pass\ndef test_b(): raise ValueError('<a> & \"b\" \\x00')\ndef test_c(): pytest.skip()");
     project.cli(&["run", "CT-1"]).expect(1);
     project.write("summary.md", "An earlier step\n");
     project.cli(&["report", "CT-1", "--junit", "out/junit.xml", "--summary", "summary.md"]).expect(0);
     let summary = project.read("summary.md");
     assert!(summary.starts_with("An earlier step\n") && summary.contains("CT-1: **FAIL** (mock)"), "{summary}");
-    let script = "import sys, xml.etree.ElementTree as x; print(x.parse(sys.argv[1]).find('.//failure').get('message'))";
+    let script =
+        "import sys, xml.etree.ElementTree as x; print(x.parse(sys.argv[1]).find('.//failure').get('message'))";
     assert_contains(in_python(&project, script, "out/junit.xml"), "ValueError: <a> & \"b\"");
     assert_eq!(counts(&project.json(&["import", "out/junit.xml", "--as", "CT-1"])), "1 passed, 1 failed, 1 skipped");
 
@@ -218,7 +222,10 @@ fn prune_removes_whole_runs_and_keeps_the_latest_and_the_published() {
     assert!(files_of(&old) >= 7);
 
     project.cli(&["prune", "--older-than", "0d"]).expect(0);
-    assert_eq!([&other_station, &published, &old, &latest].map(|id| files_of(id)), [before[0], before[1], 0, before[3]]);
+    assert_eq!(
+        [&other_station, &published, &old, &latest].map(|id| files_of(id)),
+        [before[0], before[1], 0, before[3]]
+    );
     assert!(!fs::exists(project.path(&format!("reports/attachments/pytest/CT-1/{old}"))).unwrap());
     assert_eq!(project.json(&["history", "CT-1"])["total"], 3);
 }

@@ -62,10 +62,15 @@ fn page(format: Format) -> String {
 #[track_caller]
 fn assert_text(project: &Project, file: &str) {
     let read = Output::of(project.program(python()).args(["-c", READER, file])).expect(0).json();
-    let all = list(&read).iter().map(|pair| (text(&pair[0]), text(&pair[1]).split_whitespace().collect::<Vec<_>>().join(" ")));
-    let body: Vec<_> = all.skip_while(|(_, text)| text != "BEGIN").skip(1).take_while(|(_, text)| text != "END").collect();
+    let all = list(&read)
+        .iter()
+        .map(|pair| (text(&pair[0]), text(&pair[1]).split_whitespace().collect::<Vec<_>>().join(" ")));
+    let body: Vec<_> =
+        all.skip_while(|(_, text)| text != "BEGIN").skip(1).take_while(|(_, text)| text != "END").collect();
     let layout = ["p", "h3", "ul", "li", "table", "thead", "tbody", "tr", "th", "td", "pre", "code"];
-    let markup = body.iter().find(|(tag, _)| !layout.contains(tag) && !(file.ends_with("pandoc.html") && tag.starts_with("col")));
+    let markup = body
+        .iter()
+        .find(|(tag, _)| !layout.contains(tag) && !(file.ends_with("pandoc.html") && tag.starts_with("col")));
     assert_eq!(markup, None, "in {file}");
     let mut texts = body.iter().map(|(_, text)| text).filter(|text| !text.is_empty());
     for sample in samples() {
@@ -98,7 +103,13 @@ fn in_pandoc() {
     let project = Project::new();
     project.write_bytes("html.md", page(Format::Html));
     project.write_bytes("docx.md", page(Format::Docx));
-    succeed(project.program("pandoc").args(["--from=commonmark+pipe_tables", "--wrap=none", "html.md", "-o", "pandoc.html"]));
+    succeed(project.program("pandoc").args([
+        "--from=commonmark+pipe_tables",
+        "--wrap=none",
+        "html.md",
+        "-o",
+        "pandoc.html",
+    ]));
     assert_text(&project, "pandoc.html");
     let from = format!("--from={}", test_envs::report::docx::DIALECT);
     succeed(project.program("pandoc").args([&from, "docx.md", "-o", "page.docx"]));
