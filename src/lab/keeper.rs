@@ -17,6 +17,9 @@ const ROUND_EVERY: Duration = Duration::from_secs(3);
 /// A `safe_state` that fails is not tried again at every round.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
+/// What is sure to fit in one message.
+const MAX_OFFERS: usize = 4000;
+
 /// Runs until `announce` returns false.
 pub fn start(
     name: String,
@@ -59,7 +62,7 @@ pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announce
         version: env!("CARGO_PKG_VERSION").into(),
         commit: head(store),
         pytest_hil_allow: host::hil_allowed(),
-        targets: offers.collect(),
+        targets: offers.take(MAX_OFFERS).collect(),
         equipment: registry.iter().flat_map(equipment::states).collect(),
         problem: registry.err().map(|refusal| refusal.message),
     }

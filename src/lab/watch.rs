@@ -23,6 +23,9 @@ use crate::service::{Call, run_reply};
 
 /// The end of a run wakes its watcher at once. This is for everything else.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Each question makes the station read the run's journal, so it is asked only this often unless a reply is due.
+const ASK_FOR_PROGRESS_EVERY: Duration = Duration::from_secs(1);
+const ASK_EVERY: Duration = Duration::from_secs(5);
 /// Time for a station that was started a moment ago to announce itself.
 const ARRIVAL_TIME: Duration = Duration::from_secs(2);
 /// Time for stations to reconnect to a restarted broker and report what they run.
@@ -37,6 +40,8 @@ pub struct Watch {
     /// Set until it is clear that some station could run what this watcher submitted.
     unchecked_since: Option<Instant>,
     unknown_since: Option<Instant>,
+    /// Set while the station's last answer is fresh enough.
+    asked_at: Option<Instant>,
     /// The keys of a `RUNNING` reply that say how things stand. Null until the broker has been seen to know the run.
     standing: Value,
 }
@@ -51,6 +56,7 @@ impl Watch {
             order: None,
             unchecked_since: None,
             unknown_since: None,
+            asked_at: None,
             standing: Value::Null,
         }
     }
@@ -74,6 +80,8 @@ impl Watch {
         }
         loop {
             let (cancel, is_last) = (must_cancel(), gives_up());
+            let every = if call.on_progress.is_some() { ASK_FOR_PROGRESS_EVERY } else { ASK_EVERY };
+            self.asked_at.take_if(|when| cancel || is_last || when.elapsed() >= every);
             let looked = self.connect().and_then(|caller| self.look(&caller, cancel));
             let is_cut_off = self.connection.as_ref().is_none_or(|(caller, _)| caller.link.is_broken());
             match looked {
@@ -144,6 +152,7 @@ impl Watch {
                     return self.look(caller, cancel);
                 }
             }
+            State::Taken { .. } if self.asked_at.is_some() => {}
             State::Taken { station } => return self.look_at_station(caller, &station, cancel),
             State::Unknown => {
                 let since = *self.unknown_since.get_or_insert_with(Instant::now);
@@ -171,17 +180,22 @@ impl Watch {
                 None => self.unchecked_since = None,
             }
         }
-        self.standing = json!({"outcome": Outcome::Queued, "station": to, "activity": "waiting for a free station"});
-        if !self.run.is_for_any() {
+        if self.run.is_for_any() {
+            self.standing =
+                json!({"outcome": Outcome::Queued, "station": to, "activity": "waiting for a free station"});
+        } else if self.asked_at.is_none() {
+            self.asked_at = Some(Instant::now());
             let state = if caller.ask(to, &Question::Status {})?.is_some() { "busy" } else { "lost" };
             let activity = format!("waiting for {to}, which is {state}");
-            run_reply::extend(&mut self.standing, json!({"station_state": state, "activity": activity}));
+            self.standing =
+                json!({"outcome": Outcome::Queued, "station": to, "station_state": state, "activity": activity});
         }
         Ok(None)
     }
 
     fn look_at_station(&mut self, caller: &Caller, station: &str, cancel: bool) -> Result<Option<Waited>> {
         self.recall_order(caller)?;
+        self.asked_at = Some(Instant::now());
         let id = self.run.id.clone();
         let answer = caller.ask(station, &if cancel { Question::Cancel { id } } else { Question::Progress { id } })?;
         self.standing = json!({"outcome": Outcome::Running, "station": station, "station_state": "busy"});

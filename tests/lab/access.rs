@@ -2,8 +2,6 @@
 
 use std::sync::mpsc;
 
-use test_envs::lab::link::Link;
-use test_envs::lab::member::{Access, Member, Role};
 use test_envs::lab::subjects::{self, LabId};
 
 use crate::common::*;
@@ -53,11 +51,6 @@ fn the_broker_keeps_a_station_to_its_own_subjects() {
     let mut host = caller.serve();
     let run = submit(&mut host, "bench");
     let (id, fresh) = (id(&run), LabId::new("bench").unwrap().id.to_string());
-    let rogue = Access {
-        url: format!("tls://127.0.0.1:{}", lab.port).parse().unwrap(),
-        member: Member::new(Role::Station, "rogue").unwrap(),
-        credentials: Some(lab.credentials("station", "rogue")),
-    };
     let refusal = br#"{"refused": {"code": "busy", "message": "forged"}}"#;
 
     for subject in [
@@ -73,16 +66,16 @@ fn the_broker_keeps_a_station_to_its_own_subjects() {
         "$JS.API.STREAM.DELETE.LAB_WORK".into(),
         "$JS.API.CONSUMER.CREATE.LAB_WORK".into(),
     ] {
-        let refused = Link::connect(&rogue).unwrap().store(subject.clone(), refusal.into()).unwrap_err();
+        let refused = lab.link("rogue").store(subject.clone(), refusal.into()).unwrap_err();
         assert_contains(
             refused.message.to_lowercase(),
             &format!("violation for publish to \"{}\"", subject.to_lowercase()),
         );
     }
-    let (link, (overheard, questions)) = (Link::connect(&rogue).unwrap(), mpsc::channel());
+    let (link, (overheard, questions)) = (lab.link("rogue"), mpsc::channel());
     let _listening = link.subscribe(subjects::question("bench"), move |question| drop(overheard.send(question)));
     // Under its own name it may say what it likes, and nobody takes that for the bench's word.
-    Link::connect(&rogue).unwrap().store(subjects::ended("rogue", &id), refusal.into()).unwrap();
+    lab.link("rogue").store(subjects::ended("rogue", &id), refusal.into()).unwrap();
     assert_eq!(listed(&mut host, "bench")["state"], "lost");
     assert!(questions.try_recv().is_err());
 

@@ -1,5 +1,7 @@
 //! A lab in which nothing breaks.
 
+use test_envs::lab::subjects;
+
 use crate::common::*;
 use crate::rig::*;
 
@@ -107,6 +109,8 @@ fn the_stations_own_gate_and_registry_decide() {
     assert_verdict(&run, "PASS", "passed");
     let all = host.call("run_test_all", json!({"pytest_test_id": "CT-1", "station": "closed"}));
     assert_eq!((text(&all["status"]), list(&all["pytest"]).len()), ("PASS", 1), "{all:#}");
+    let check = host.call("flaky_check", json!({"test_id": "CT-1", "runs": 2, "station": "closed"}));
+    assert_eq!(check["pattern"], "PP");
     assert!(!caller.has("starts"));
 }
 
@@ -136,6 +140,25 @@ fn cancel_stops_a_run_and_withdraws_a_request() {
     host.notify("notifications/cancelled", json!({"requestId": call}));
     assert_verdict(&host.wait(&json!({"execution_id": station.starts()[1]})), "ERROR", "cancelled");
     assert!(!station.starts().contains(&id(&waiting)));
+}
+
+#[test]
+fn one_reply_names_200_stations() {
+    let names: Vec<_> = (1..=200).map(|number| format!("hil_lab_{number:03}")).collect();
+    let lab = Lab::new(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    for name in &names[1..] {
+        let announcement = json!({"name": name, "equipment": [{"name": "psu", "state": "unsafe"}]});
+        lab.link(name).store(subjects::announcement(name), announcement.to_string().into()).unwrap();
+    }
+    let (_station, caller) = (lab.station(&names[0]), lab.caller());
+    let mut host = caller.serve();
+
+    let envs = host.call("get_test_envs", json!({}));
+    let listed = each(&envs["stations"], "name").into_iter().chain(text(&envs["more_stations"]["lost"]).split(' '));
+    assert_eq!(listed.collect::<Vec<_>>(), names);
+    let one = host.call("get_test_envs", json!({"station": "HIL_LAB_001"}));
+    assert_eq!(one["stations"][0]["targets"], json!([{"name": "CT-1", "fixture_modes": ["mock", "hil"]}]));
+    assert_eq!(caller.cli(&["lab", "stations"]).expect(0).stdout.matches("psu unsafe").count(), 199);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Each party dies in turn. No run starts twice, and no result is lost.
 
+use crate::cable::Cable;
 use crate::common::*;
 use crate::rig::*;
 
@@ -49,6 +50,30 @@ fn a_result_that_the_broker_loses_with_its_disk_is_sent_again() {
     });
     assert_eq!(late.result(&runs[0]), caller.result(&runs[0]));
     assert_eq!(station.starts(), runs.each_ref().map(id));
+}
+
+#[test]
+fn the_stations_connection_is_lost_mid_run() {
+    let lab = Lab::new(&["bench"]);
+    let (cable, project, caller) = (Cable::to(lab.port), lab.machine("station", "bench").allow_hil(), lab.caller());
+    let registry = project.read("test_envs.toml").replace(&format!(":{}", lab.port), &format!(":{}", cable.port));
+    project.write("test_envs.toml", &registry);
+    let station = Station::on(project);
+    station.hold();
+    let mut host = caller.serve();
+    let run = submit(&mut host, "any");
+    station.wait_for_start(&run);
+
+    cable.pull();
+    eventually("the station is lost", || peek(&mut host, &run)["station_state"] == "lost");
+    let meanwhile = submit(&mut host, "bench");
+    station.release();
+    station.project.wait_for("safe");
+    cable.plug_in();
+
+    assert_verdict(&host.wait(&run), "PASS", "passed");
+    assert_verdict(&host.wait(&meanwhile), "PASS", "passed");
+    assert_only_started(&station, &caller, &[&run, &meanwhile]);
 }
 
 fn the_station_dies_mid_run(die: impl FnOnce(&mut Station)) {

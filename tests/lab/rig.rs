@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
+use test_envs::lab::link::Link;
+use test_envs::lab::member::{Access, Member, Role};
 
 use crate::common::*;
 
@@ -80,6 +82,16 @@ impl Lab {
         self.folder.path().join(format!("{role}s")).join(name)
     }
 
+    /// A bare connection with a station's credentials.
+    pub fn link(&self, name: &str) -> Link {
+        let access = Access {
+            url: format!("tls://127.0.0.1:{}", self.port).parse().unwrap(),
+            member: Member::new(Role::Station, name).unwrap(),
+            credentials: Some(self.credentials("station", name)),
+        };
+        Link::connect(&access).unwrap()
+    }
+
     /// Writes the registry. `lab` holds more keys of `[lab]`, and any further tables.
     pub fn configure(&self, project: &Project, lab: &str) {
         project.registry(&format!("{TARGETS}\n[lab]\nurl = 'tls://127.0.0.1:{}'\n{lab}", self.port));
@@ -131,6 +143,7 @@ impl Station {
         self.project.read("../station.log")
     }
 
+    #[cfg(unix)]
     pub fn pid(&self) -> u32 {
         self.process.as_ref().unwrap().0.id()
     }
