@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Context;
 use super::print::{self, items, plain};
-use crate::equipment::{self, Instrument};
+use crate::equipment;
 use crate::host;
 use crate::refusal::Result;
 
@@ -38,7 +38,7 @@ enum Action {
 impl Args {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
         let registry = cli.service.registry()?;
-        let registered = |name: &str| Instrument::named(&registry, name).map(|instrument| instrument.name);
+        let registered = |name: &str| equipment::lookup(&registry, name);
         let mut problems = Vec::new();
         match self.action.unwrap_or(Action::List) {
             Action::List => {}

@@ -67,7 +67,8 @@ impl Mark {
                     mark.run
                 ));
             }
-            run(&remedy).map_err(|cause| {
+            let is_there = remedy.context.root.is_dir();
+            is_there.then(|| run(&remedy)).unwrap_or(Err("that project's folder is gone".into())).map_err(|cause| {
                 format!(
                     "{name} is still unsafe after {}: its safe_state failed ({cause}). Mend that, or {by_hand}.",
                     mark.run
@@ -80,7 +81,7 @@ impl Mark {
     /// The registry as it is now comes first, so that a mistake in `safe_state` can be mended there.
     fn remedy_for(&self, name: &str) -> Option<Remedy> {
         let registry = Registry::load(&self.registry).ok();
-        let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name).ok());
+        let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name));
         let timeout_seconds = current.as_ref().map_or(self.timeout_seconds, |current| current.timeout_seconds);
         let argv = current.and_then(|current| current.safe_state).or(self.safe_state.clone())?;
         let context = match &registry {
@@ -102,7 +103,7 @@ impl Mark {
         let us = unsafe { libc::geteuid() };
         let is_ours = |path: &std::path::Path| path.metadata().is_ok_and(|metadata| [us, 0].contains(&metadata.uid()));
         let same_command =
-            |registry: Registry| Instrument::named(&registry, name).is_ok_and(|now| now.safe_state.is_some());
+            |registry: Registry| Instrument::named(&registry, name).is_some_and(|now| now.safe_state.is_some());
         is_ours(&file(name, "unsafe"))
             || (is_ours(&self.registry) && Registry::load(&self.registry).is_ok_and(same_command))
     }

@@ -40,21 +40,14 @@ impl Instrument {
         } else {
             target.table.equipment.iter().collect::<Vec<_>>()
         };
-        all.extend(
-            names.into_iter().filter_map(|name| Self::named(registry, name).ok()).map(|one| (one.name.clone(), one)),
-        );
+        all.extend(names.into_iter().filter_map(|name| Self::named(registry, name)).map(|one| (one.name.clone(), one)));
         all.into_values().collect()
     }
 
-    pub fn named(registry: &Registry, name: &str) -> Result<Self> {
-        let known = &registry.file.equipment;
-        let (name, table) = known.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let hint = text::did_you_mean(name, known.keys().map(String::as_str));
-            let name = text::head(name, 100);
-            Code::NotFound.because(format!("There is no equipment `{name}`.{hint} `test-envs equipment` lists it."))
-        })?;
+    pub fn named(registry: &Registry, name: &str) -> Option<Self> {
+        let (name, table) = registry.file.equipment.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
         let (check, safe_state) = (table.check.clone(), table.safe_state.clone());
-        Ok(Self { name: name.clone(), check, safe_state, timeout_seconds: table.timeout_seconds })
+        Some(Self { name: name.clone(), check, safe_state, timeout_seconds: table.timeout_seconds })
     }
 
     pub fn is_whole_bench(&self) -> bool {
@@ -80,7 +73,27 @@ pub struct Standing {
 }
 
 pub fn states(registry: &Registry) -> Vec<Standing> {
-    registry.file.equipment.keys().map(|name| standing(name)).collect()
+    names(registry).iter().map(|name| standing(name)).collect()
+}
+
+/// The project's equipment, then what other projects have left held or unsafe: that blocks a whole-bench run too.
+fn names(registry: &Registry) -> Vec<String> {
+    let mut names: Vec<_> = registry.file.equipment.keys().cloned().collect();
+    for name in [names_with("unsafe"), names_with("hold")].concat() {
+        if name != WHOLE_BENCH && !names.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// The listed spelling of `name`.
+pub fn lookup(registry: &Registry, name: &str) -> Result<String> {
+    let known = names(registry);
+    known.iter().find(|known| known.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
+        let (hint, name) = (text::did_you_mean(name, known.iter().map(String::as_str)), text::head(name, 100));
+        Code::NotFound.because(format!("There is no equipment `{name}`.{hint} `test-envs equipment` lists it."))
+    })
 }
 
 fn standing(name: &str) -> Standing {
@@ -126,13 +139,17 @@ pub fn clear(name: &str) -> Result<()> {
     remove(file(name, "unsafe"))
 }
 
-/// Runs the pending `safe_state` of this project's equipment that nobody is using. Returns what is still wrong.
+/// Runs the pending `safe_state` of the equipment that nobody is using. Returns what is still wrong.
 pub fn recover(registry: &Registry) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    for name in registry.file.equipment.keys().filter(|name| Mark::read(name).is_some()) {
+    for name in names(registry).iter().filter(|name| standing(name).state == State::Unsafe) {
         plan::require_hil_gate(&format!("The safe_state of {name}"))?;
-        let Ok(claim) = Claim::try_take(std::slice::from_ref(name), "recovery").at(&host::state_dir())? else {
-            continue;
+        let claim = match Claim::try_take(std::slice::from_ref(name), "recovery").at(&host::state_dir())? {
+            Ok(claim) => claim,
+            Err(reason) => {
+                problems.push(format!("{name} is still unsafe: its safe_state is {reason}. Try again after that."));
+                continue;
+            }
         };
         problems.extend(claim.make_safe(&mut |Remedy { context, argv, timeout_seconds, .. }| {
             let secrets = Secrets::new(&plan::secrets::values_in(&context.env));

@@ -152,6 +152,11 @@ impl<'a> Report<'a> {
         let stated = ["status", "result"].into_iter().filter_map(|key| tag.get(key)).map(stated_status);
         let mut case = Case::new(text::head(&id, MAX_ID_BYTES), stated.fold(CaseStatus::Passed, worse));
         case.duration_seconds = seconds_of(tag);
+        // This is how pytest writes the case in which it was stopped, even when it then exits with 0.
+        if tag.get("name").is_none() && self.suite_name() == Some("pytest") {
+            case.status = CaseStatus::Error;
+            case.faults.push(crate::record::Fault::saying("pytest was stopped during this case."));
+        }
         self.open_cases.push(OpenCase { case, place: place_of(tag), output: Excerpt::default() });
         Ok(())
     }

@@ -30,8 +30,28 @@ impl Tree {
 
     /// Sends what Ctrl-C would. False where the platform has no such request.
     pub fn interrupt(&self) -> bool {
-        signal(-self.leader, libc::SIGINT);
+        // bubblewrap would die of it, and take the sandbox down before any teardown.
+        let members = self.members().into_iter().filter(|(_, name)| name != "bwrap");
+        members.for_each(|(pid, _)| signal(pid.cast_signed(), libc::SIGINT));
         true
+    }
+
+    /// Whether anything in it still runs, such as the runner that a wrapper script started.
+    pub fn is_busy(&self) -> bool {
+        !self.members().is_empty()
+    }
+
+    fn members(&self) -> BTreeMap<u32, String> {
+        // The leader is left to the thread that waits for it.
+        let is_waited_for = |process: &Process| {
+            process.pid().as_u32() == self.leader.cast_unsigned() && process.status() == ProcessStatus::Zombie
+        };
+        living(&|_, process| self.has_in_group(process) && !is_waited_for(process))
+    }
+
+    fn has_in_group(&self, process: &Process) -> bool {
+        // SAFETY: getpgid only reads.
+        unsafe { libc::getpgid(process.pid().as_u32().cast_signed()) == self.leader }
     }
 
     pub fn kill(&self) {
@@ -49,10 +69,9 @@ impl Tree {
         kill_until_gone(|system, process| {
             let ancestry =
                 || std::iter::successors(Some(process.pid()), |pid| system.process(*pid)?.parent()).take(4096);
-            // SAFETY: getpgid only reads.
-            let in_group = unsafe { libc::getpgid(process.pid().as_u32().cast_signed()) } == self.leader;
+
             let marked = self.owner.as_ref().is_some_and(|mark| process.environ().contains(mark));
-            (in_group || marked || ancestry().any(|pid| pid == us)) && !ancestry().any(is_spared)
+            (self.has_in_group(process) || marked || ancestry().any(|pid| pid == us)) && !ancestry().any(is_spared)
         })
     }
 }

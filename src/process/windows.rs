@@ -67,6 +67,10 @@ impl Tree {
         false
     }
 
+    pub fn is_busy(&self) -> bool {
+        !self.members().is_empty()
+    }
+
     pub fn kill(&self) {
         // SAFETY: the handle is open.
         unsafe { TerminateJobObject(self.job.as_raw_handle(), 1) };

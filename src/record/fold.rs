@@ -220,7 +220,7 @@ fn close_round(parts: &mut [Part], skips_matter: bool, problems: &mut Vec<String
     if skips_matter && deselected > 0 {
         add_once(
             problems,
-            format!("The project's addopts deselected {deselected} of the target's cases."),
+            format!("{deselected} cases or subtests were skipped, or left out by the project's addopts."),
             MAX_WARNINGS,
         );
     }

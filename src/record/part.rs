@@ -211,6 +211,15 @@ pub fn attempt_of(case: &Case) -> Attempt {
 
 fn settle(case: &mut Case) {
     fail_if_out_of_limits(case);
+    // Only a pass outweighs an earlier attempt's failure.
+    if let Some(failed) = case.attempts.iter().rfind(|attempt| attempt.status.is_failure()).cloned()
+        && case.status == CaseStatus::Skipped
+    {
+        case.attempts.push(attempt_of(case));
+        case.status = failed.status;
+        case.faults.push(Fault { phase: Some(Phase::Call), ..Fault::saying(failed.message.unwrap_or_default()) });
+        return;
+    }
     if case.status.is_failure() && case.faults.is_empty() {
         case.faults.push(Fault::saying("The runner gave no reason."));
     }

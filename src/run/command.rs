@@ -63,6 +63,10 @@ impl Step<'_> {
             if let Some(Message::Exited(exited, status)) = session.next_message()
                 && exited == pid
             {
+                // A wrapper script dies of the interrupt at once, while its runner is still tearing down.
+                while kill_at.is_some_and(|at| Instant::now() < at) && session.trees[tree].is_busy() {
+                    session.next_message();
+                }
                 return failure.map_or(status.ok_or(Failure::Failed("it was lost".into())), Err);
             }
             if failure.is_none() {

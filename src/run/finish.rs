@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
@@ -93,6 +94,9 @@ pub fn collect(store: &Store, fold: &Fold, secrets: &Secrets) -> Vec<Event> {
         }
         for source in found {
             let name = store.relative(&source);
+            if is_older_than(&source, fold) {
+                events.push(Event::Warning(format!("{name} was collected, but is from before this run.")));
+            }
             let inside = Path::new(&name).components().filter(|part| matches!(part, std::path::Component::Normal(_)));
             let copy = folder.join("collected").join(inside.collect::<std::path::PathBuf>());
             let attachment = Attachment { name: name.clone(), path: store.relative(&copy) };
@@ -116,6 +120,12 @@ pub fn collect(store: &Store, fold: &Fold, secrets: &Secrets) -> Vec<Event> {
     }
     events.push(Event::Collect(collected));
     events
+}
+
+fn is_older_than(path: &Path, fold: &Fold) -> bool {
+    // Some file systems count in steps of two seconds.
+    let start = fold.started_at.map(|start| SystemTime::from(start) - Duration::from_secs(2));
+    path.metadata().and_then(|file| file.modified()).is_ok_and(|modified| Some(modified) < start)
 }
 
 /// Leaves a binary file alone: changing its length would break it.

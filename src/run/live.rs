@@ -148,6 +148,14 @@ impl Journal {
         }
     }
 
+    /// Without its folder, as after `git clean`, a run can be neither seen nor cancelled.
+    pub fn check_presence(&mut self) {
+        if self.error.is_none() && !self.folder.join(JOURNAL).exists() {
+            self.error =
+                Some(io::Error::other("it was deleted during the run (keep it out of `git clean` and the like)"));
+        }
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.folder.join(CANCEL).exists()
     }

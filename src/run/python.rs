@@ -84,7 +84,7 @@ struct Runner<'a> {
     tree: usize,
     control: Option<ChildStdin>,
     grace: Duration,
-    is_confined: bool,
+
     standby_since: Option<SystemTime>,
     /// It took its order. Until then a standby can be swapped for a cold start without a trace.
     has_begun: bool,
@@ -118,7 +118,7 @@ impl<'a> Runner<'a> {
             tree: session.trees.len() - 1,
             control,
             grace: Duration::from_secs(part.grace_seconds),
-            is_confined: !part.sandbox.is_empty(),
+
             standby_since,
             has_begun: false,
             stopped_at: None,
@@ -155,7 +155,7 @@ impl<'a> Runner<'a> {
                 self.say("stop");
             }
             let is_deaf = self.stopped_at.is_some_and(|at| at.elapsed() > ACKNOWLEDGE_LIMIT);
-            if is_deaf && !self.was_interrupted && !self.is_confined {
+            if is_deaf && !self.was_interrupted {
                 self.was_interrupted = session.trees[self.tree].interrupt();
             }
             if let Some(overdue) = self.kill_at.and_then(|at| Instant::now().checked_duration_since(at)) {

@@ -161,6 +161,7 @@ impl Session {
     pub fn stop_request(&mut self) -> Option<Stop> {
         if self.stop.is_none() && Instant::now() >= self.next_look {
             self.next_look = Instant::now() + TICK;
+            self.journal.check_presence();
             let stop = |outcome, message: &str| Some(Stop { outcome, message: message.to_owned() });
             self.stop = if self.journal.is_cancelled() {
                 stop(Outcome::Cancelled, "The run was cancelled.")

@@ -80,8 +80,7 @@ impl Launch {
         let places: Vec<_> = self.paths.iter().map(|path| root.join(paths::split_node_id(path).0)).collect();
         let folders: BTreeSet<_> =
             places.iter().flat_map(|place| place.ancestors()).filter(|path| path.is_dir()).collect();
-        let named =
-            self.args.iter().map(|word| root.join(word.split_once('=').map_or(word.as_str(), |(_, value)| value)));
+        let named = self.args.iter().map(|word| root.join(file_named_by(word)));
         let settings = folders.into_iter().flat_map(|folder| SETTINGS.split(' ').map(|name| folder.join(name)));
         let settings: Vec<_> = settings.filter_map(|path| Some((fs::read(&path).ok()?, path))).collect();
         let named: Vec<_> = named.filter(|path| path.is_file()).map(|path| changed_at(&path)).collect();
@@ -89,8 +88,10 @@ impl Launch {
         let is_ambiguous =
             places.len() > 1 && settings.iter().any(|(_, path)| path.parent().is_some_and(|at| !root.starts_with(at)));
         let paths = if is_ambiguous { self.paths.clone() } else { Vec::new() };
+        // A standby's working directory does not follow a folder that was deleted and made again.
+        let root_created = root.metadata().and_then(|folder| folder.created()).ok();
         let mut digest = Sha256::new();
-        digest.update(format!("{:?} {named:?}", Self { paths, ..self.clone() }));
+        digest.update(format!("{:?} {named:?} {root_created:?}", Self { paths, ..self.clone() }));
         for (content, path) in settings {
             digest.update(format!("{path:?} {}", content.len()));
             digest.update(content);
@@ -145,6 +146,12 @@ impl Launch {
             python.ancestors().filter_map(|path| path.symlink_metadata().ok()).filter(fs::Metadata::is_symlink);
         links.any(is_newer) || watched.iter().any(|path| fs::metadata(path).map_or(path.ends_with(".py"), is_newer))
     }
+}
+
+/// The part of an argument that may be a file: `--config=FILE`, `-cFILE`, `@FILE` or the whole.
+fn file_named_by(word: &str) -> &str {
+    let value = word.split_once('=').map(|(_, value)| value);
+    value.or(word.strip_prefix('@')).or(word.strip_prefix("-c")).unwrap_or(word)
 }
 
 fn changed_at(path: &Path) -> Option<SystemTime> {

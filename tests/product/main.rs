@@ -23,6 +23,8 @@ mod verdicts;
 
 // These use signals, /proc or bubblewrap. tests/platform.rs covers their ground on every system.
 #[cfg(target_os = "linux")]
+mod mishaps;
+#[cfg(target_os = "linux")]
 mod safety;
 #[cfg(target_os = "linux")]
 mod standby;
