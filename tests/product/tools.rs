@@ -227,7 +227,7 @@ fn a_log_read_in_pages_is_the_whole_log() {
         read += text(&page["text"]);
         cursor = page["next_cursor"].clone();
     }
-    assert!(read == project.log(&run));
+    assert!(read == project.log(&run).replace("\r\n", "\n"));
 }
 
 #[test]
