@@ -68,9 +68,8 @@ fn assert_text(project: &Project, file: &str) {
     let body: Vec<_> =
         all.skip_while(|(_, text)| text != "BEGIN").skip(1).take_while(|(_, text)| text != "END").collect();
     let layout = ["p", "h3", "ul", "li", "table", "thead", "tbody", "tr", "th", "td", "pre", "code"];
-    let markup = body
-        .iter()
-        .find(|(tag, _)| !layout.contains(tag) && !(file.ends_with("pandoc.html") && tag.starts_with("col")));
+    // Pandoc gives a wide table the widths of its columns.
+    let markup = body.iter().find(|(tag, _)| !layout.contains(tag) && !["colgroup", "col"].contains(tag));
     assert_eq!(markup, None, "in {file}");
     let mut texts = body.iter().map(|(_, text)| text).filter(|text| !text.is_empty());
     for sample in samples() {
