@@ -24,6 +24,8 @@ pub struct Intake {
     /// The last sequence number read, of own requests and of those for any.
     read: [u64; 2],
     waiting: IndexMap<ExecutionId, Waiting>,
+    /// The last claim was lost to somebody else.
+    pub was_beaten: bool,
 }
 
 struct Waiting {
@@ -62,10 +64,17 @@ impl Intake {
     }
 
     /// Claims the oldest request that can start now, or that names this station and has to be refused.
+    ///
+    /// It sends one claim at most, so that news of the others' claims is heard before the next.
     pub fn take(&mut self, link: &Link, is_free: bool, load: impl Fn() -> Result<Registry>) -> Result<Option<Taken>> {
         self.waiting.retain(|_, waiting| waiting.seen.elapsed().as_secs() <= waiting.queue_seconds);
         let registry = std::cell::LazyCell::new(load);
-        let ids: Vec<_> = self.waiting.keys().cloned().collect();
+        let mut ids: Vec<_> = self.waiting.keys().cloned().collect();
+        if std::mem::take(&mut self.was_beaten) {
+            // Several stations are free. If all went for the next oldest, one would start at a time.
+            let start = subjects::random() as usize % ids.len().max(1);
+            ids.rotate_left(start);
+        }
         for id in ids {
             let waiting = &mut self.waiting[&id];
             let (is_named, was_considered) =
@@ -78,10 +87,9 @@ impl Intake {
                 Ok((is_free && has_equipment(registry, &plan, is_named)).then_some(plan))
             });
             let Some(plan) = plan.transpose().filter(|plan| plan.is_ok() || is_named) else { continue };
-            if let Some(taken) = self.waiting.shift_remove(&id).map(|one| one.claim(link, plan)).transpose()?.flatten()
-            {
-                return Ok(Some(taken));
-            }
+            let taken = self.waiting.shift_remove(&id).map(|one| one.claim(link, plan)).transpose()?.flatten();
+            self.was_beaten = taken.is_none();
+            return Ok(taken);
         }
         Ok(None)
     }

@@ -135,6 +135,7 @@ impl Station<'_> {
             })?);
         }
         let _ = self.courier.send(Errand::Connected(link.clone()));
+        let mut pause = Duration::ZERO;
         let (mut intake, mut announced, mut has_news) = (Intake::default(), None::<(Announcement, Instant)>, true);
         while !self.is_done() {
             let is_stale = |(old, when): &(_, Instant)| *old != self.announcement || when.elapsed() > subjects::DAY;
@@ -146,14 +147,9 @@ impl Station<'_> {
             }
             if std::mem::take(&mut has_news) {
                 intake.read_new(link, |id| self.ledger.has(id))?;
+                pause = Duration::ZERO;
             }
-            while !self.must_stop.load(Ordering::Relaxed)
-                && let Some(taken) =
-                    intake.take(link, run::is_free(&self.store), || Registry::load(&self.registry_path))?
-            {
-                self.start(taken);
-            }
-            let events: Vec<_> = self.events.recv_timeout(TICK).into_iter().chain(self.events.try_iter()).collect();
+            let events: Vec<_> = self.events.recv_timeout(pause).into_iter().chain(self.events.try_iter()).collect();
             for event in events {
                 match event {
                     Event::Requested => has_news = true,
@@ -162,6 +158,16 @@ impl Station<'_> {
                     other => self.note(other),
                 }
             }
+            let taken = match self.must_stop.load(Ordering::Relaxed) {
+                true => None,
+                false => intake.take(link, run::is_free(&self.store), || Registry::load(&self.registry_path))?,
+            };
+            pause = if taken.is_some() || (intake.was_beaten && !self.launcher.is_shut_down()) {
+                Duration::ZERO
+            } else {
+                TICK
+            };
+            taken.into_iter().for_each(|taken| self.start(taken));
             link.check()?;
         }
         Ok(())

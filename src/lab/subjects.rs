@@ -49,8 +49,12 @@ impl LabId {
     }
 }
 
+pub fn random() -> u64 {
+    RandomState::new().hash_one(std::process::id())
+}
+
 pub fn random_word() -> String {
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+    format!("{:016x}", random())
 }
 
 pub fn request(to: &str, id: &str, caller: &str) -> String {
