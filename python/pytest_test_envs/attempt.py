@@ -18,11 +18,14 @@ class Attempt:
     # Kept on the class, where libraries that freeze time do not look.
     _clock = staticmethod(time.perf_counter)
 
-    def __init__(self, events: Events, case_id: str) -> None:
+    def __init__(self, events: Events, case_id: str, is_hil: bool = False) -> None:
         self.id = case_id
         self.status = "not_run"
         self.fault_count = 0
         self._reason: str | None = None
+        self._is_hil = is_hil
+        self._subtests_run = self._subtests_skipped = 0
+        self._subtest_reason: str | None = None
         self._events = events
         events.start_case(case_id)
         self._started = self._clock()
@@ -31,6 +34,13 @@ class Attempt:
         """Takes an outcome that is no failure. It cannot undo one."""
         if not self.fault_count:
             self.status, self._reason = status, reason
+
+    def count_subtest(self, is_skipped: bool, reason: str | None = None) -> None:
+        if is_skipped:
+            self._subtests_skipped += 1
+            self._subtest_reason = self._subtest_reason or reason
+        else:
+            self._subtests_run += 1
 
     def fail(self, status: str, phase: str, fault: faults.Fault) -> None:
         self.fault_count += 1
@@ -41,6 +51,8 @@ class Attempt:
             self._events.send("warning", f"{self.id}: only its first {_MAX_FAULTS} failures are kept.")
 
     def end(self, output: str | None = None) -> None:
+        if self._subtests_skipped and self.status in ("passed", "not_run"):
+            self._judge_skipped_subtests()
         body: dict[str, Any] = {
             "id": self.id,
             "status": self.status,
@@ -51,3 +63,11 @@ class Attempt:
         if output:
             body["output"] = text.mask(output)[-8000:]
         self._events.send("case_end", body)
+
+    def _judge_skipped_subtests(self) -> None:
+        if not self._subtests_run:
+            self.conclude("skipped", self._subtest_reason)
+            return
+        self.conclude("passed")
+        if self._is_hil:
+            self._events.send("deselected", self._subtests_skipped)

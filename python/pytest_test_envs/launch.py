@@ -45,7 +45,7 @@ class Launch:
         if line is None:
             os._exit(0)
         order = Order.parse(line)
-        if self.standby and not self.standby.release():
+        if self.standby and not self.standby.release(order.paths):
             self.channel.send("stale", {})
             os._exit(0)
         os.environ.update(order.env)

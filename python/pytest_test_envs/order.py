@@ -33,9 +33,22 @@ class Order:
     def parse(cls, line: str) -> Order:
         return cls(decode(line))
 
-    def reserves_for_hil(self, node_id: str) -> bool:
-        """Whether this is a scope, and only HIL-only TEST IDs list the case."""
-        return self._hil_only.covers(node_id) and not self._mockable.covers(node_id)
+    def reserves_for_hil(self, node_id: str, other_ids: Iterable[str]) -> bool:
+        """Whether this is a scope, and only HIL-only TEST IDs list the case, here or where it is defined."""
+        if not self._hil_only or self._mockable.covers(node_id):
+            return False
+        return any(self._hil_only.covers(name) and not self._mockable.covers(name) for name in (node_id, *other_ids))
+
+
+def ids_where_defined(owner: type | None, function: object, name: str) -> Iterator[str]:
+    """The node ids that a case has in the files that it was imported or inherited from."""
+    method, bracket, parameters = name.partition("[")
+    for source in owner.__mro__ if owner else (function,):
+        if file := places.of_module(getattr(source, "__module__", "")):
+            path = getattr(source, "__qualname__", method).replace(".", "::")
+            yield f"{file}::{path}::{name}" if owner else f"{file}::{path}{bracket}{parameters}"
+        if owner and method in vars(source):
+            return
 
 
 class PathSet:

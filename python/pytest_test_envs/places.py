@@ -27,6 +27,16 @@ def is_library(path: str) -> bool:
     )
 
 
+def is_in_root(path: str) -> bool:
+    return _folder(path).startswith(_folder(ROOT))
+
+
+def of_module(name: str) -> str | None:
+    """The file of a module that has been imported."""
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return file if isinstance(file, str) else None
+
+
 @cache
 def relative(path: str) -> str:
     """The path as replies give it: from the project root, with `/`."""
@@ -41,6 +51,6 @@ def relative(path: str) -> str:
 def own(filename: str) -> str | None:
     """The relative path of a code object's file, if that is the project's own."""
     path = os.path.normpath(os.path.join(ROOT, filename))
-    if is_library(path) or not os.path.normcase(path).startswith(_folder(ROOT)) or not os.path.isfile(path):
+    if is_library(path) or not is_in_root(path) or not os.path.isfile(path):
         return None
     return relative(path)

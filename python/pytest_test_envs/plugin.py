@@ -50,14 +50,45 @@ def _mode_asked_for(config: pytest.Config) -> str | None:
     return mode or (option if option in ("mock", "hil") else None)
 
 
+def _reason_to_skip(item: pytest.Item) -> str | None:
+    settings = item.config.stash
+    if settings[_MODE] == "hil":
+        return None
+    if RESERVED_FOR_HIL in item.stash:
+        return gate.RESERVED
+    return gate.reason_to_skip(item.iter_markers(), settings[_OBEYS_CT_MARKER])
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    # Registered after every conftest.py, so that it comes before all of them.
+    if any(map(_reason_to_skip, session.items)):
+        session.config.pluginmanager.register(_Gate())
+
+
+class _Gate:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        """Skips a hardware case without calling the set-up and teardown hooks, which may switch a bench."""
+        if not _reason_to_skip(item):
+            return None
+        hooks, stops = item.ihook, (pytest.exit.Exception, KeyboardInterrupt)
+
+        def report(call: pytest.CallInfo[None]) -> None:
+            hooks.pytest_runtest_logreport(report=hooks.pytest_runtest_makereport(item=item, call=call))
+
+        hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        report(pytest.CallInfo.from_call(lambda: pytest_runtest_setup(item), "setup", stops))
+        # Earlier cases may have left fixtures open for this one.
+        report(pytest.CallInfo.from_call(lambda: item.session._setupstate.teardown_exact(nextitem), "teardown", stops))
+        hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    settings = item.config.stash
-    if settings[_MODE] != "hil":
-        is_reserved = RESERVED_FOR_HIL in item.stash
-        reason = gate.RESERVED if is_reserved else gate.reason_to_skip(item.iter_markers(), settings[_OBEYS_CT_MARKER])
-        if reason:
-            raise pytest.skip.Exception(reason, _use_item_location=True)
+    """Also catches a case that was added or marked after collection."""
+    if reason := _reason_to_skip(item):
+        raise pytest.skip.Exception(reason, _use_item_location=True)
 
 
 @pytest.hookimpl(trylast=True)

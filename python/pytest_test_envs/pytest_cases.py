@@ -40,6 +40,7 @@ class Cases:
         self._is_watched = False
         self._record: CaseRecord | None = None
         self._holder: object = None
+        self._last_call: pytest.TestReport | None = None
         config.stash[plugin.RECORD] = self.record
         stopper.on_stop.append(self.send_dicts)
 
@@ -100,7 +101,8 @@ class Cases:
             case.doCleanups()
 
     def _begin(self, item: pytest.Item) -> None:
-        self._attempt = Attempt(self._events, case_id_of(item))
+        self._attempt = Attempt(self._events, case_id_of(item), self._order.mode == "hil")
+        self._last_call = None
         if self._coverage:
             self._coverage.switch_to(self._attempt.id)
 
@@ -108,15 +110,17 @@ class Cases:
         attempt, item, phase = self._attempt, self._item, report.when
         if attempt is None or item is None:
             return
+        if phase == "call":
+            # Subtests are reported as calls too, ahead of their parent.
+            if subtest := self._last_call:
+                attempt.count_subtest(subtest.skipped, _why_skipped(subtest) if subtest.skipped else None)
+            self._last_call = report
         if report.outcome not in ("passed", "skipped"):
             is_failure = phase == "call" or isinstance(error, OutOfLimitsError)
             known_phase = phase if phase in ("setup", "teardown") else "call"
             attempt.fail("failed" if is_failure else "error", known_phase, _fault(item, report, error))
         elif report.outcome == "skipped":
-            if hasattr(report, "wasxfail"):
-                attempt.conclude("xfailed", report.wasxfail.removeprefix("reason: "))
-            else:
-                attempt.conclude("skipped", skip_reason(report))
+            attempt.conclude("xfailed" if hasattr(report, "wasxfail") else "skipped", _why_skipped(report))
         elif phase == "call":
             attempt.conclude("passed")
         self.send_dicts()
@@ -143,6 +147,10 @@ class Cases:
             attempt.end(output)
         if self._coverage:
             self._coverage.switch_to("")
+
+
+def _why_skipped(report: pytest.TestReport) -> str:
+    return str(report.wasxfail).removeprefix("reason: ") if hasattr(report, "wasxfail") else skip_reason(report)
 
 
 def _print_logging(records: str) -> None:

@@ -2,32 +2,21 @@
 
 from __future__ import annotations
 
-import sys
-import traceback
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from . import faults, places, plugin, text
-from .order import PathSet
+from .order import PathSet, ids_where_defined
 from .selection import Selection
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Sequence
+    from collections.abc import Generator, Iterator
 
     from .channel import Events
     from .order import Order
 
 CASE_ID: pytest.StashKey[str] = pytest.StashKey()
-
-# The modules and functions of pytest that deselect, and the option that each acts on.
-_DESELECTORS = {
-    "deselect_by_keyword": "keyword",
-    "deselect_by_mark": "markexpr",
-    "_pytest.main": "deselect",
-    "_pytest.cacheprovider": "lf",
-    "_pytest.stepwise": "stepwise",
-}
 
 
 def node_id(node: pytest.Item | pytest.Collector) -> str:
@@ -50,15 +39,13 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 
 class Collection:
-    def __init__(self, config: pytest.Config, order: Order, paths: list[str], args: list[str], events: Events) -> None:
+    def __init__(self, config: pytest.Config, order: Order, paths: list[str], events: Events) -> None:
         self._config = config
         self._order = order
         self._paths = paths
-        self._target_args = args
         self._events = events
         self._allowed = PathSet(order.paths)
         self._selection = Selection(order.only)
-        self._deselected = 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
@@ -90,33 +77,17 @@ class Collection:
         named = [(item, name) for item in items if self._allowed.covers(name := node_id(item))]
         items[:] = [item for item, _ in named]
         for item, name in named:
-            if self._order.reserves_for_hil(name):
+            if self._order.reserves_for_hil(name, _other_ids(item)):
                 item.stash[plugin.RESERVED_FOR_HIL] = True
         yield
         for item, case_id in zip(items, text.case_ids(map(node_id, items))):
             item.stash[CASE_ID] = case_id
         items[:] = [item for item in items if self._selection.takes(item.stash[CASE_ID])]
 
-    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        option = _deselecting_option()
-        if option is None:
-            return
-        parse = self._config._parser.parse_known_args
-        from_addopts = getattr(parse(self._config.getini("addopts")), option, None)
-        from_target = getattr(parse(self._target_args), option, None)
-        if option == "deselect":
-            items = [item for item in items if not item.nodeid.startswith(tuple(from_target or ()))]
-        elif from_target:
-            return
-        if from_addopts:
-            self._deselected += sum(map(Selection(self._order.only).takes, text.case_ids(map(node_id, items))))
-
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, Any, None]:
         case_ids = [case_id_of(item) for item in session.items]
         self._selection.announce(self._events, case_ids)
-        if self._deselected:
-            self._events.send("deselected", self._deselected)
         yield
 
 
@@ -125,10 +96,6 @@ def case_id_of(item: pytest.Item) -> str:
     return item.stash.get(CASE_ID, None) or text.case_ids([node_id(item)])[0]
 
 
-def _deselecting_option() -> str | None:
-    """The option behind the present call of `pytest_deselected`, or None if a conftest.py or a plugin made it."""
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        module = frame.f_globals.get("__name__", "")
-        if module != __name__ and not module.startswith("pluggy"):
-            return _DESELECTORS.get(frame.f_code.co_name) or _DESELECTORS.get(module)
-    return None
+def _other_ids(item: pytest.Item) -> Iterator[str]:
+    if isinstance(item, pytest.Function):
+        yield from ids_where_defined(item.cls, None if item.cls else item.function, item.name)

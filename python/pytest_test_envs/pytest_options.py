@@ -7,38 +7,41 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from collections.abc import Generator
+    from collections.abc import Generator, Iterator
 
-    from .channel import Events
     from .order import Order
 
 
 class ProjectOptions:
-    def __init__(self, config: pytest.Config, order: Order, events: Events) -> None:
+    def __init__(self, config: pytest.Config, order: Order) -> None:
         self._config = config
         self._order = order
-        self._events = events
         self._awaits_mode_option = False
 
     def arguments(self) -> list[str]:
         """What to add to the command line, once the first conftest.py files have loaded."""
         arguments = []
-        if self._mode_option():
+        if (option := self._find("--fixture-mode")) and self._mode_as_value(option) is not None:
             arguments.append(f"--fixture-mode={self._order.mode}")
         test_id = self._find("--test-id")
         if test_id and test_id.attrs().get("required") and not self._is_given("--test-id"):
             arguments.append(f"--test-id={self._order.test_id}")
         return arguments
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self) -> None:
+        self._check_mode_option()
+
     def pytest_sessionstart(self) -> None:
         self._awaits_mode_option = self._find("--fixture-mode") is None
 
     def pytest_plugin_registered(self) -> None:
         """A conftest.py that is found during collection can still add the option."""
-        if self._awaits_mode_option and self._find("--fixture-mode"):
+        if self._awaits_mode_option and (option := self._find("--fixture-mode")):
             self._awaits_mode_option = False
-            if option := self._mode_option():
-                setattr(self._config.option, option.dest, self._order.mode)
+            self._check_mode_option()
+            if (value := self._mode_as_value(option)) is not None:
+                setattr(self._config.option, option.dest, value)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
@@ -52,23 +55,36 @@ class ProjectOptions:
                 setattr(self._config.option, option.dest, [name] if is_list else name)
         yield
 
-    def _mode_option(self) -> Any:
-        option = self._find("--fixture-mode")
-        choices = option.attrs().get("choices") if option else None
-        if choices and self._order.mode not in choices:
-            self._events.send(
-                "warning", f"The project's --fixture-mode has no choice {self._order.mode!r}: left as it is."
-            )
+    def _mode_as_value(self, option: Any) -> object:
+        """None if the option does not take the run's mode."""
+        convert, choices = option.attrs().get("type"), option.attrs().get("choices")
+        try:
+            value = convert(self._order.mode) if callable(convert) else self._order.mode
+        except Exception:
             return None
-        return option
+        return None if choices and value not in choices else value
+
+    def _check_mode_option(self) -> None:
+        """Left at its default, the option could give a HIL run the mock, or a mock run the hardware."""
+        option, mode = self._find("--fixture-mode"), self._order.mode
+        if option and self._mode_as_value(option) is None and not self._is_given("--fixture-mode"):
+            choices = ", ".join(map(str, option.attrs().get("choices") or ()))
+            raise pytest.UsageError(
+                f"The project's --fixture-mode does not take {mode!r}{f', only {choices}' if choices else ''}. "
+                f"Add that choice, or give the project's word for it in the target's {mode} table: "
+                'args = ["--fixture-mode=WORD"].'
+            )
 
     def _is_given(self, name: str) -> bool:
         return any(str(argument).partition("=")[0] == name for argument in self._config.invocation_params.args)
 
     def _find(self, name: str) -> Any:
-        parser = self._config._parser
-        options = (option for group in (parser._anonymous, *parser._groups) for option in group.options)
-        return next((option for option in options if name in option.names()), None)
+        return next((option for option in all_options(self._config) if name in option.names()), None)
+
+
+def all_options(config: pytest.Config) -> Iterator[Any]:
+    parser = config._parser
+    return (option for group in (parser._anonymous, *parser._groups) for option in group.options)
 
 
 def _takes_many(option: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import faults, plugin, text
+from .pytest_addopts import Addopts
 from .pytest_cases import Cases
 from .pytest_collection import Collection, root_cause
 from .pytest_options import ProjectOptions
@@ -75,7 +76,7 @@ class Start:
         tools = {"pytest": pytest.__version__}
         tools.update((dist.project_name, dist.version) for _, dist in config.pluginmanager.list_plugin_distinfo())
         if launch.standby:
-            launch.standby.preload(_LATE_IMPORTS)
+            launch.standby.preload(_LATE_IMPORTS, _pythonpath(config))
         order = self._order = launch.await_order(tools, [str(config.inipath)] if config.inipath else [])
 
         paths = as_arguments(order.paths)
@@ -87,10 +88,11 @@ class Start:
         config.known_args_namespace.file_or_dir = paths
         if launch.coverage:
             config.known_args_namespace.cov_source = []  # Two tracers would blind each other.
-        project_options = ProjectOptions(config, order, launch.channel)
+        project_options = ProjectOptions(config, order)
         config.stash[plugin.ORDER] = order
         config.pluginmanager.register(project_options)
-        config.pluginmanager.register(Collection(config, order, paths, launch.args, launch.channel))
+        config.pluginmanager.register(Collection(config, order, paths, launch.channel))
+        config.pluginmanager.register(Addopts(config, order, launch.args, launch.channel))
         self._progress.cases = Cases(config, order, launch.channel, launch.stopper, launch.coverage)
         yield
         added = project_options.arguments()
@@ -189,6 +191,13 @@ class Progress:
 
                 session.config.pluginmanager.register(DeviceCases(self._events))
         yield
+
+
+def _pythonpath(config: pytest.Config) -> list[str]:
+    try:
+        return [str(folder) for folder in config.getini("pythonpath")]
+    except ValueError:  # Its plugin is switched off.
+        return []
 
 
 def _mask_output(writer: Any) -> None:

@@ -11,11 +11,14 @@ from importlib.machinery import all_suffixes
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from . import places
+from .early_reads import EarlyReads
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+
+_NEVER_COLLECTED = ("__pycache__", "node_modules", "site-packages")
 
 
 class _Guard:
@@ -45,29 +48,66 @@ class Standby:
         self._meta_path = sys.meta_path
         sys.meta_path = _GuardFirst([self._guard, *sys.meta_path])
         self._distributions = _distributions_in_root()
+        self._preloaded: set[str] = set()
+        self._pythonpath: list[str] = []
+        self._early_reads = EarlyReads()
 
-    @staticmethod
-    def preload(modules: Iterable[str]) -> None:
+    def preload(self, modules: Iterable[str], pythonpath: list[str]) -> None:
+        """A new process imports these only once `pythonpath` and the tests' folders may be on `sys.path`."""
+        before = set(sys.modules)
         for name in modules:
             with contextlib.suppress(ImportError):
                 importlib.import_module(name)
+        self._preloaded = {name for name in sys.modules.keys() - before if "." not in name}
+        self._pythonpath = pythonpath
 
     def watched_paths(self, settings: Iterable[str]) -> list[str]:
         """The files and folders whose change would make this process differ from a new one."""
+        read = self._early_reads.stop()
         folders = [folder for folder in sys.path if folder not in (places.ROOT, os.path.dirname(places.PACKAGE))]
-        paths = [*folders, *settings, sys.executable, os.path.join(sys.prefix, "pyvenv.cfg")]
+        paths = [*read, *folders, *settings, sys.executable, os.path.join(sys.prefix, "pyvenv.cfg")]
         for folder in folders:
             paths += glob.glob(os.path.join(glob.escape(folder), "*.pth"))
         paths += [os.path.join(places.ROOT, name, "entry_points.txt") for name in self._distributions]
         paths += filter(None, map(_file_of, list(sys.modules.values())))
         return sorted({os.path.abspath(path) for path in paths})
 
-    def release(self) -> bool:
-        """Lets the project's code load. False if a new process would have imported something else."""
+    def release(self, paths: list[str]) -> bool:
+        """Lets the project's code load. False if a new process would have imported or read something else."""
         self._meta_path[:] = [finder for finder in sys.meta_path if finder is not self._guard]
         sys.meta_path = self._meta_path
         importlib.invalidate_caches()
-        return self._distributions == _distributions_in_root() and not any(map(_shadows, os.listdir(places.ROOT)))
+        return not (
+            self._distributions != _distributions_in_root()
+            or self._early_reads.has_any_come_or_gone()
+            or any(_shadows(places.ROOT, entry) for entry in os.listdir(places.ROOT))
+            or any(
+                entry.partition(".")[0] in self._preloaded and _shadows(folder, entry)
+                for folder, entries in _importable_folders(paths, self._pythonpath)
+                for entry in entries
+            )
+        )
+
+
+def _importable_folders(paths: list[str], pythonpath: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each folder other than the root that pytest may put on `sys.path`, with its entries."""
+    targets = {os.path.normpath(os.path.join(places.ROOT, path.partition("::")[0])) for path in paths}
+    folders = set(pythonpath)
+    for target in targets:
+        for folder, subfolders, files in os.walk(target):
+            if "__init__.py" not in files:
+                yield folder, subfolders + files
+            is_virtualenv = "pyvenv.cfg" in files
+            subfolders[:] = [n for n in subfolders if not (is_virtualenv or n[0] == "." or n in _NEVER_COLLECTED)]
+        above = os.path.dirname(target)
+        while len(above) > len(places.ROOT):
+            folders.add(above)
+            above = os.path.dirname(above)
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            entries = os.listdir(folder)
+            if folder in pythonpath or "__init__.py" not in entries:
+                yield folder, entries
 
 
 def _file_of(module: object) -> str | None:
@@ -83,8 +123,8 @@ def _distributions_in_root() -> list[str]:
     return sorted(name for name in os.listdir(places.ROOT) if name.endswith((".egg-info", ".dist-info")))
 
 
-def _shadows(entry: str) -> bool:
+def _shadows(folder: str, entry: str) -> bool:
     name, dot, suffix = entry.partition(".")
     if name == "__main__" or not _file_of(sys.modules.get(name)):
         return False
-    return dot + suffix in all_suffixes() or os.path.isfile(os.path.join(places.ROOT, entry, "__init__.py"))
+    return dot + suffix in all_suffixes() or os.path.isfile(os.path.join(folder, entry, "__init__.py"))

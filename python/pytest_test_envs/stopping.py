@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import atexit
 import os
 import signal
 import sys
@@ -53,6 +54,9 @@ class Stopper:
         self.delegate: Callable[[], bool] | None = None
         """Where other processes run the tests: stops them, and says whether one of them sent its stack."""
         self._events = events
+        self._is_orphaned = False
+        # Registered early, so that it runs after the exit handlers of the tests.
+        atexit.register(self._end_group_if_orphaned)
         self._test_thread = _thread.get_ident()
         # Tests patch these.
         self.sleep = time.sleep
@@ -65,17 +69,22 @@ class Stopper:
                     self.stop()
                 elif line == "interrupt":
                     self.interrupt()
+            self._is_orphaned = True
             # Nobody reads the log now, and a teardown must not die of its own `print`.
             point_at_null(1, 2)
             if not self.is_stopping:
                 self.stop()
                 self.interrupt()
             self.sleep(grace_seconds)
-            if sys.platform != "win32" and os.getpgrp() == os.getpid():
-                os.killpg(0, signal.SIGKILL)
+            self._end_group_if_orphaned()
             os._exit(1)
 
         in_background(obey)
+
+    def _end_group_if_orphaned(self) -> None:
+        """With the supervisor gone, nobody else would end what the tests started."""
+        if sys.platform != "win32" and self._is_orphaned and os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGKILL)
 
     def stop(self) -> None:
         """Lets no further case start, and says where the tests are."""

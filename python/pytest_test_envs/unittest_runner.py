@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import faults, gate, text
 from .attempt import Attempt
+from .order import ids_where_defined
 from .stopping import functions_on_stack, is_tearing_down
 from .unittest_loader import Loader
 
@@ -83,10 +84,12 @@ class _Result(unittest.TestResult):
         # By identity, since cases with the same method name compare equal.
         self._waiting = {id(case): (case_id, case) for case_id, case in cases}
         self._attempt: Attempt | None = None
+        self._is_hil = False
 
     def run(self, order: Order) -> None:
+        self._is_hil = order.mode == "hil"
         for case_id, case in list(self._waiting.values()):
-            if order.mode != "hil" and (reason := _reason_to_skip(order, case_id, case)):
+            if not self._is_hil and (reason := _reason_to_skip(order, case_id, case)):
                 self._begin(case).conclude("skipped", reason)
                 self._end()
         self._launch.stopper.on_stop.append(self.stop)
@@ -109,7 +112,7 @@ class _Result(unittest.TestResult):
 
     def _begin(self, case: unittest.TestCase) -> Attempt:
         case_id, _ = self._waiting.pop(id(case), (case.id(), case))
-        self._attempt = Attempt(self._events, case_id)
+        self._attempt = Attempt(self._events, case_id, self._is_hil)
         if self._launch.coverage:
             self._launch.coverage.switch_to(case_id)
         return self._attempt
@@ -167,13 +170,14 @@ class _Result(unittest.TestResult):
     def addSubTest(self, test: unittest.TestCase, subtest: Any, err: Any) -> None:
         if err:
             self._fail(subtest, err[1], f"{subtest._subDescription()} ")
-        else:
-            self.addSuccess(test)
+        elif self._attempt:
+            self._attempt.count_subtest(is_skipped=False)
 
     def addSkip(self, test: unittest.TestCase, reason: str) -> None:
         if self._attempt:
-            is_subtest = hasattr(test, "_subDescription")
-            if not (is_subtest and self._attempt.status == "passed"):
+            if hasattr(test, "_subDescription"):
+                self._attempt.count_subtest(is_skipped=True, reason=text.words(reason))
+            else:
                 self._attempt.conclude("skipped", text.words(reason))
             return
         # Python 3.12.1 reports a skipped case without starting it.
@@ -190,11 +194,12 @@ class _Result(unittest.TestResult):
 
 
 def _reason_to_skip(order: Order, case_id: str, case: unittest.TestCase) -> str | None:
-    if order.reserves_for_hil(case_id):
+    if order.reserves_for_hil(case_id, ids_where_defined(type(case), None, case._testMethodName)):
         return gate.RESERVED
     # A suite that is also run with pytest may carry its marks.
     marks: list[Any] = []
-    for owner in (getattr(case, case._testMethodName, None), type(case), sys.modules.get(type(case).__module__)):
+    kind = type(case)
+    for owner in (getattr(case, case._testMethodName, None), *kind.__mro__, sys.modules.get(kind.__module__)):
         found = getattr(owner, "pytestmark", [])
         marks += found if isinstance(found, (list, tuple)) else [found]
     return gate.reason_to_skip(marks, order.is_scope)

@@ -12,6 +12,7 @@ import pytest
 from . import bytecode, plugin, text
 from .channel import Events, decode, print_to_log
 from .order import Order
+from .pytest_addopts import Addopts
 from .pytest_cases import Cases
 from .pytest_collection import Collection, case_id_of
 from .pytest_options import ProjectOptions
@@ -42,8 +43,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     stopper = Stopper(events)
     progress = Progress(events, stopper)
     progress.cases = Cases(config, order, events, stopper, None)
-    collection = Collection(config, order, as_arguments(order.paths), brief["args"], events)
-    for each in (plugin, progress, ProjectOptions(config, order, events), collection, _Worker(events)):
+    collection = Collection(config, order, as_arguments(order.paths), events)
+    addopts = Addopts(config, order, brief["args"], events)
+    for each in (plugin, progress, ProjectOptions(config, order), collection, addopts, _Worker(events)):
         config.pluginmanager.register(each)
     stop_file = os.path.join(os.path.dirname(brief["events"]), STOP_FILE)
     in_background(lambda: _await_stop(stop_file, stopper))

@@ -6,6 +6,7 @@ mod common;
 mod cli;
 mod firmware;
 mod gates;
+mod honesty;
 mod import;
 mod init;
 mod junit;

@@ -14,7 +14,7 @@ fn idle_pytests(host: &Host) -> Vec<u32> {
 }
 
 /// Waits until a standby has read its settings and is paused, which shows as no more use of the processor.
-fn paused(host: &Host) -> Vec<u32> {
+pub fn paused(host: &Host) -> Vec<u32> {
     let activity = || -> Vec<_> {
         let of = |pid| (pid, std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok());
         idle_pytests(host).into_iter().map(of).collect()
