@@ -8,6 +8,7 @@ from os.path import exists
 from typing import TYPE_CHECKING, Any
 
 import pytest
+from _pytest.capture import TeeCaptureIO
 
 from . import bytecode, plugin, text
 from .channel import Events, decode, print_to_log
@@ -29,9 +30,21 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     # xdist has pointed standard output at the null device.
     print_to_log(sys.stderr.fileno())
     bytecode.spare_young_sources()
+    _make_tee_like_a_file()
     known = early_config.known_args_namespace
     known.file_or_dir = [path for path in known.file_or_dir if path in early_config.invocation_params.args]
     yield
+
+
+def _make_tee_like_a_file() -> None:
+    """As under pytest's usual capture, a test can print any text and hand `sys.stdout` to a subprocess."""
+    write = TeeCaptureIO.write
+
+    def write_any_text(stream: TeeCaptureIO, printed: str) -> int:
+        return write(stream, str.encode(printed, "utf-8", "backslashreplace").decode())
+
+    setattr(TeeCaptureIO, "write", write_any_text)  # noqa: B010
+    setattr(TeeCaptureIO, "fileno", lambda stream: stream._other.fileno())  # noqa: B010
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

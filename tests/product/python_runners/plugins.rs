@@ -63,7 +63,7 @@ fn a_dying_worker_costs_one_case_and_nothing_that_it_recorded() {
         r#"
         @pytest.mark.parametrize("n", range(6))
         def test_it(n, ct_result):
-            print("board", n)
+            print("board", n, end="\ud800" * (n == 0), flush=sys.stdout.fileno() == 1)
             ct_result.measure("n", n)
             if n == 3: os._exit(1)
             assert n != 4
