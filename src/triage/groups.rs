@@ -6,6 +6,10 @@ use serde::Serialize;
 use crate::record::Failure;
 use crate::text;
 
+/// Unrelated bugs raise these with the same words.
+const PROGRAMMING_ERRORS: [&str; 7] =
+    ["AttributeError", "IndexError", "KeyError", "NameError", "TypeError", "ValueError", "ZeroDivisionError"];
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Group {
     /// That of the first case.
@@ -21,7 +25,7 @@ enum Cause<'a> {
     Place(&'a str, &'a str),
     /// Words that mean the same wherever they were raised.
     Words(String),
-    /// An assertion without a location, which only its whole text identifies.
+    /// An assertion or programming error without a location, which only its whole text identifies.
     Text(&'a str),
 }
 
@@ -63,13 +67,15 @@ fn exception(message: &str) -> Option<&str> {
     (is_name && !name.is_empty() && name != "AssertionError").then_some(name)
 }
 
-/// The first line without its numbers. Nothing for an assertion: `assert 1 == 2` in two places is two problems.
+/// The first line without its numbers. Nothing for an assertion or a programming error: `assert 1 == 2` in two
+/// places is two problems.
 fn words(message: &str) -> Option<String> {
     let line = text::first_line(message).to_lowercase();
     let is_assertion = ["assert", "expect", "value of", "failed: did not", "measurement", "out of limits"]
         .iter()
         .any(|start| line.starts_with(start) || line.split([' ', '.']).any(|word| word.starts_with("assertion")));
-    if is_assertion || !line.contains(' ') {
+    let is_programming_error = exception(message).is_some_and(|name| PROGRAMMING_ERRORS.contains(&name));
+    if is_assertion || is_programming_error || !line.contains(' ') {
         return None;
     }
     let parts = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
@@ -104,6 +110,13 @@ mod tests {
         let first = ("TimeoutError: no reply from 0x1f after 1.02 s", Some("a.py:3"));
         assert_eq!(sizes(&[first, ("TimeoutError: no reply from 0x20 after 3.5 s", None)]), [2]);
         assert_eq!(sizes(&[("OSError: COM3 is gone", Some("a.py:3")), ("OSError: COM4 is gone", None)]), [1, 1]);
+    }
+
+    #[test]
+    fn equal_programming_errors_in_two_places_are_two_causes() {
+        for message in ["IndexError: list index out of range", "ZeroDivisionError: division by zero"] {
+            assert_eq!(sizes(&["a.py:3", "a.py:9", "a.py:9"].map(|place| (message, Some(place)))), [2, 1], "{message}");
+        }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::record::{CaseStatus, FailureHistory, RunRecord, Status};
+use crate::record::{CaseStatus, FailureHistory, Kind, RunRecord, Status};
 use crate::store::index::Index;
 use crate::text;
 
@@ -15,10 +15,11 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
         Err(refusal) => return record.warnings.push(format!("Earlier runs were not compared. {refusal}")),
     };
     let mut histories = HashMap::new();
-    let mut lucky = Vec::new();
+    let mut doubts = Doubts::default();
     record.fixed.clear();
     for (position, past) in pasts {
         let case = &mut record.cases[position];
+        doubts.order_dependent.extend(past.passes_only_in_part.then(|| case.id.clone()));
         if case.status != CaseStatus::Passed {
             case.flaky |= past.passed_on_this_code;
             let history = match (past.failed_last_time, case.flaky || past.was_flaky) {
@@ -30,20 +31,50 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
         } else if past.failed_last_time {
             // A pass on retry has just failed on this very code, so it is no fix either.
             case.flaky |= past.on_same_code;
-            if case.flaky { &mut lucky } else { &mut record.fixed }.push(case.id.clone());
+            if case.flaky { &mut doubts.lucky } else { &mut record.fixed }.push(case.id.clone());
+            doubts.fixed_but_was_flaky.extend((!case.flaky && past.was_flaky).then(|| case.id.clone()));
         }
     }
-    if let Some(first) = lucky.first().filter(|_| record.status == Status::Pass) {
-        let others = if lucky.len() > 1 { format!(" and {} more", lucky.len() - 1) } else { String::new() };
-        record.next = format!(
-            "Flaky, not fixed: {}{others} failed and passed on the same code. flaky_check measures how often.",
-            text::head(first, 200)
-        );
-    }
+    record.next = doubts.next_step(record);
     for failure in &mut record.failures {
         failure.history = histories.get(&failure.id).copied().unwrap_or(FailureHistory::New);
     }
     record.warnings.extend(damage_warnings(index.damaged(&record.target()).unwrap_or_default()));
+}
+
+/// The ids of the cases whose result should not be taken at face value.
+#[derive(Default)]
+struct Doubts {
+    lucky: Vec<String>,
+    order_dependent: Vec<String>,
+    fixed_but_was_flaky: Vec<String>,
+}
+
+impl Doubts {
+    fn next_step(&self, record: &RunRecord) -> String {
+        let is_check = record.kind == Kind::FlakyCheck;
+        let mut next = record.next.clone();
+        if let Some(cases) = named(&self.lucky).filter(|_| record.status == Status::Pass) {
+            let step = if is_check { &record.next } else { "flaky_check measures how often." };
+            next = format!("Flaky, not fixed: {cases} failed and passed on the same code. {step}");
+        }
+        if let Some(cases) = named(&self.order_dependent) {
+            next = format!(
+                "{} On this code {cases} passed only in partial runs and failed in the full one, so it probably \
+                 depends on test order: look for state that other cases leave behind.",
+                next.trim_end()
+            );
+        }
+        if let Some(cases) = named(&self.fixed_but_was_flaky).filter(|_| !is_check) {
+            next += &format!(" Flaky in the past: {cases}. Confirm the fix with flaky_check.");
+        }
+        next.trim().to_owned()
+    }
+}
+
+fn named(ids: &[String]) -> Option<String> {
+    let first = text::head(ids.first()?, 200);
+    Some(if ids.len() > 1 { format!("{first} and {} more", ids.len() - 1) } else { first })
 }
 
 /// The first few messages about unreadable result files, and how many more there are.

@@ -18,8 +18,10 @@ pub struct CasePast {
     pub on_same_code: bool,
     /// For a case that fails now.
     pub passed_on_this_code: bool,
-    /// For a case that fails now but not last time: it has both passed and failed on some identical code.
+    /// For a case whose result differs from last time: it has both passed and failed on some identical code.
     pub was_flaky: bool,
+    /// On this code, this run included, it passed only in runs of fewer cases than any in which it failed.
+    pub passes_only_in_part: bool,
 }
 
 struct Earlier<'a> {
@@ -55,9 +57,8 @@ impl Earlier<'_> {
 
     fn past_of(&self, case: &Case) -> Result<CasePast> {
         let (key, fails) = (case_key(&case.id), case.status.is_failure());
-        let failures = self.failures(key, if fails { WINDOW } else { 1 })?;
         let mut past = CasePast::default();
-        if let Some((since, failed_code)) = failures.first() {
+        if let Some((since, failed_code)) = self.failures(key, 1)?.first() {
             let later_pass = "runs INDEXED BY runs_by_bench CROSS JOIN cases USING (run) WHERE id > ?6";
             past.failed_last_time = !self.exists(later_pass, "cases.status = 'passed'", key, since)?;
             past.on_same_code = self.code.is_some() && self.code == *failed_code;
@@ -65,7 +66,11 @@ impl Earlier<'_> {
         if fails && !was_stopped_from_outside(self.record, case) {
             past.passed_on_this_code = self.passed_on(self.code.as_deref(), key)?;
         }
-        if fails && !past.failed_last_time {
+        if !case.flaky && if fails { past.passed_on_this_code } else { past.on_same_code } {
+            past.passes_only_in_part = self.passes_only_in_part(key, fails)?;
+        }
+        if fails != past.failed_last_time {
+            let failures = self.failures(key, WINDOW)?;
             past.was_flaky = self.exists("cases CROSS JOIN runs USING (run) WHERE ?6", "flaky", key, &true)?;
             for code in failures.iter().map(|(_, code)| code.as_deref()).collect::<HashSet<_>>() {
                 past.was_flaky = past.was_flaky || self.passed_on(code, key)?;
@@ -89,6 +94,22 @@ impl Earlier<'_> {
              CROSS JOIN cases USING (run) WHERE true"
         );
         self.exists(&recent, "(cases.status = 'passed' OR flaky)", key, &code)
+    }
+
+    fn passes_only_in_part(&self, key: i64, fails: bool) -> Result<bool> {
+        let sql = format!(
+            "SELECT max(size) FILTER (WHERE cases.status = 'passed'),
+                    min(size) FILTER (WHERE EXISTS (SELECT 1 FROM failures WHERE {BENCH} AND key = ?5 AND id = recent.id))
+             FROM (SELECT run, id, json_extract(row, '$.summary.total') AS size FROM runs INDEXED BY runs_by_code
+                   WHERE {BENCH} AND code = ?6 AND id < ?4 ORDER BY id DESC LIMIT {WINDOW}) AS recent
+             CROSS JOIN cases USING (run) WHERE key = ?5"
+        );
+        let (passing, failing): (Option<i64>, Option<i64>) =
+            self.db.prepare_cached(&sql)?.query_row(self.values(key, &self.code), |row| row.try_into())?;
+        let size = self.record.cases.len() as i64;
+        let largest_passing = passing.into_iter().chain((!fails).then_some(size)).max();
+        let smallest_failing = failing.into_iter().chain(fails.then_some(size)).min();
+        Ok(largest_passing.zip(smallest_failing).is_some_and(|(passing, failing)| passing < failing))
     }
 
     /// Whether an earlier run among `source`, which uses `extra` as `?6`, has the case in a state that fits `wanted`.

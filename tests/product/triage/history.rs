@@ -56,11 +56,30 @@ fn a_lucky_pass_is_flaky_even_if_edits_and_reports_were_committed_meanwhile() {
     let lucky = host.call("rerun_failed", json!({}));
     assert_eq!((fixed(&lucky), &project.result(&lucky)["cases"][0]["flaky"]), (vec![], &json!(true)));
     assert_contains(&lucky["next"], "Flaky, not fixed");
+    assert_lacks(&lucky["next"], "test order");
     let latest = host.call("update_latest_result", json!({"test_type": "pytest", "test_id": "CT-1"}));
     assert_eq!(latest["execution_id"], failed["execution_id"]);
 
     project.write("driver.py", "edited = 'again'");
     assert_eq!(each(&run_doing(&project, &mut host, "assert 0")["failures"], "history"), ["flaky"]);
+
+    project.write("driver.py", "edited = 'once more'");
+    let mended = run_doing(&project, &mut host, "pass");
+    assert_eq!(fixed(&mended), [IT]);
+    assert_contains(&mended["next"], "Confirm the fix with flaky_check");
+}
+
+#[test]
+fn a_case_that_passes_only_alone_is_said_to_depend_on_order() {
+    let project = Project::new();
+    project.tests("left = []\ndef test_first(): left.append(1)\ndef test_it(): assert not left");
+    project.commit();
+    let mut host = project.serve();
+    assert_lacks(&host.run("CT-1")["next"], "test order");
+    let check = host.call("flaky_check", json!({"test_id": "CT-1", "case_id": IT, "runs": 2}));
+    assert_lacks(&check["next"], "flaky_check");
+    assert_contains(&check["next"], "probably depends on test order");
+    assert_contains(&host.run("CT-1")["next"], "probably depends on test order");
 }
 
 #[test]
@@ -69,7 +88,9 @@ fn new_firmware_makes_a_pass_a_fix_and_a_failure_on_the_same_is_flaky() {
     let mut host = project.serve();
     run_doing(&project, &mut host, "assert 0");
     project.write("reports/fw.elf", "2");
-    assert_eq!(fixed(&run_doing(&project, &mut host, "pass")), [IT]);
+    let mended = run_doing(&project, &mut host, "pass");
+    assert_eq!(fixed(&mended), [IT]);
+    assert_lacks(&mended["next"], "flaky_check");
     assert_eq!(each(&run_doing(&project, &mut host, "assert 0")["failures"], "history"), ["flaky"]);
 }
 
