@@ -81,6 +81,10 @@ fn with_case(store: &Store, record: &RunRecord, case_id: &str) -> Result<Value> 
         ))
     })?;
     let mut reply = run_reply::short(record);
+    if let Some(reply) = reply.as_object_mut() {
+        // It is that of the run's first failure, which may be another case.
+        reply.retain(|key, _| key != "message");
+    }
     let room = budget::LIMIT - budget::size(&reply) - 400;
     let whole = case_in_full(store, record, case);
     if budget::size(&whole) > room {

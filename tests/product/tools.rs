@@ -210,6 +210,7 @@ fn every_failure_and_every_log_line_can_be_reached_in_replies_that_fit() {
     assert_eq!(failed, 40);
     let case = host.call("get_run", json!({"execution_id": id, "case_id": "tests/test_it.py::test_it[7]"}));
     assert_contains(&case["case"], "ValueError");
+    assert_eq!(case.get("message"), None);
     let found = host.call("get_run_log", json!({"execution_id": id, "search": "sample <39>"}));
     assert_contains(&found["text"], "sample <39>");
     assert_lacks(&found["text"], "sample <3>");
