@@ -43,7 +43,8 @@ fn stand_ins(record: &RunRecord) -> Vec<Case> {
     let numbered = record.collection_errors.iter().zip(1..);
     let mut cases: Vec<_> = numbered.map(|(fault, n)| error(format!("collection error {n}"), fault.clone())).collect();
     let is_shown = !cases.is_empty() || record.cases.iter().any(|case| case.status.is_failure());
-    if matches!(record.status, Status::Error | Status::Fail) && !is_shown {
+    // A problem, such as a failed safe_state, is no case's own, however many of them failed.
+    if matches!(record.status, Status::Error | Status::Fail) && (!is_shown || !record.problems.is_empty()) {
         let fault = Fault { traceback: record.problems.join("\n"), ..Fault::saying(in_words(record.outcome)) };
         cases.push(error(record.outcome.to_string(), fault));
     }

@@ -8,7 +8,7 @@ use super::assets::Assets;
 use super::numbers;
 use super::plot::Plot;
 use super::view::Capped;
-use crate::record::{Case, Measurement, Number, Reading, RunRecord};
+use crate::record::{Case, Measurement, Number, Reading, RunRecord, Series};
 use crate::store::index::Trend;
 
 const MAX_ROWS: usize = 500;
@@ -73,23 +73,38 @@ fn limits(min: Option<Number>, max: Option<Number>) -> [Option<f64>; 2] {
     [min, max].map(|limit| limit.map(|limit| limit.0))
 }
 
+/// The extremes of a series pass over NaN, so they alone would not explain such a failure.
+fn fails_only_by_nan(series: &Series, [min, max]: [Option<f64>; 2]) -> bool {
+    series.out_of_limits > 0
+        && series.min.0 >= min.unwrap_or(f64::NEG_INFINITY)
+        && series.max.0 <= max.unwrap_or(f64::INFINITY)
+}
+
 pub fn rows<'a>(record: &'a RunRecord, names: &ShortNames) -> Capped<Row<'a>> {
     Capped::of(worst_first(record), MAX_ROWS).map(|(case, measurement)| {
         let limits = limits(measurement.min, measurement.max);
-        let reading = |value: Number| numbers::reading(value.0, limits);
+        let extremes = match (&measurement.value, &measurement.series) {
+            (Reading::One(value), _) => vec![value.0],
+            (_, Some(series)) if series.count > 0 => vec![series.min.0, series.max.0],
+            _ => Vec::new(),
+        };
+        let readings: Vec<_> = extremes.into_iter().map(|value| numbers::reading(value, limits)).collect();
+        let [min, max] = limits.map(|limit| Some(numbers::limit(limit?, &readings)));
         let margin = |margin: Option<Number>| margin.map(|margin| numbers::rounded(margin.0, 4));
         let is_judged = !measurement.passed || limits.iter().any(Option::is_some);
         Row {
             case: names.get(&case.id),
             name: &measurement.name,
             value: match (&measurement.value, &measurement.series) {
-                (Reading::One(value), _) => reading(*value),
-                (_, Some(series)) if series.count > 0 => format!("{} to {}", reading(series.min), reading(series.max)),
-                (Reading::Many(values), _) => format!("{} points", values.len()),
+                (_, Some(series)) if fails_only_by_nan(series, limits) => {
+                    format!("{} NaN, others {}", series.out_of_limits, readings.join(" to "))
+                }
+                (Reading::Many(values), _) if readings.is_empty() => format!("{} points", values.len()),
+                _ => readings.join(" to "),
             },
             unit: measurement.unit.as_deref(),
-            min: limits[0].map(numbers::limit),
-            max: limits[1].map(numbers::limit),
+            min,
+            max,
             margin_to_min: margin(measurement.margin_to_min),
             margin_to_max: margin(measurement.margin_to_max),
             result: is_judged.then_some(if measurement.passed { "pass" } else { "fail" }),

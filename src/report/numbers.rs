@@ -13,9 +13,15 @@ pub fn rounded(value: f64, digits: usize) -> String {
     }
 }
 
-/// A limit, without the noise that arithmetic such as `3.3 * 1.05` leaves.
-pub fn limit(value: f64) -> String {
-    rounded(value, 15)
+/// A limit, without the noise that arithmetic such as `3.3 * 1.05` leaves, unless that noise decides on which side
+/// one of the shown `readings` lies.
+pub fn limit(value: f64, readings: &[String]) -> String {
+    let readings = || readings.iter().filter_map(|shown| shown.parse::<f64>().ok());
+    let keeps_sides = |shown: &String| {
+        let near: f64 = shown.parse().unwrap_or(value);
+        readings().all(|reading| reading.partial_cmp(&near) == reading.partial_cmp(&value))
+    };
+    (15..=17).map(|digits| rounded(value, digits)).find(keeps_sides).unwrap_or_else(|| value.to_string())
 }
 
 /// A reading, with as many digits as it takes to show on which side of each limit it lies.
@@ -56,5 +62,11 @@ mod tests {
         assert_eq!(reading(168_000_123.0, [None, None]), "168000123");
         assert_eq!(reading(f64::NAN, [Some(1.0), None]), "NaN");
         assert_eq!(reading(-2.5e-9, [None, None]), "-2.5e-9");
+    }
+
+    #[test]
+    fn a_limit_is_shown_in_full_only_where_it_would_look_equal_to_a_reading() {
+        assert_eq!(limit(0.1 + 0.7, &["0.8".into()]), "0.7999999999999999");
+        assert_eq!(limit(0.1 + 0.7, &["0.5".into(), "NaN".into()]), "0.8");
     }
 }

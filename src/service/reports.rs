@@ -152,7 +152,15 @@ fn behind_the_gate(service: &Service) -> Result<Registry> {
 fn publish_record(registry: &Registry, mut record: RunRecord, force: bool) -> Result<Value> {
     let store = registry.store();
     record.warnings.retain(|warning| !report::is_own_warning(warning));
+    let on_this_bench = Filter::whole_on(record.fixture_mode, &record.test_name);
+    let latest = Index::new(&store).latest(&record.target(), &on_this_bench)?;
     let mut published = site::publish(registry, &record, force)?;
+    if let Some(newer) = latest.filter(|run| run.execution_id > record.execution_id && run.status != record.status) {
+        published.warnings.push(format!(
+            "This run is {}, but the newer run {} in the same mode on the same station is {}.",
+            record.status, newer.execution_id, newer.status
+        ));
+    }
     if !store.files_of(&record).markdown.exists() {
         published.warnings.extend(report::write(&store, &record, true, PandocFormat::None));
     }

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::index::{Filter, Index};
 use super::{RunFiles, Store};
-use crate::record::{ExecutionId, TargetKey};
+use crate::record::{ExecutionId, Status, TargetKey};
 use crate::refusal::{Refusal, Result};
 
 /// A run goes only if every rule that is given lets it.
@@ -18,8 +18,9 @@ pub struct Rules {
     pub keep: Option<usize>,
 }
 
-/// The runs of `target` that may go, oldest first. The newest run, the latest whole one for each mode and station,
-/// and those for which `is_needed` holds never do. Nor does an unreadable result, which a person should look at.
+/// The runs of `target` that may go, oldest first. The newest run, the latest whole one and the last pass for each
+/// mode and station, and those for which `is_needed` holds never do. Nor does an unreadable result, which a person
+/// should look at.
 pub fn choose(
     index: &Index,
     target: &TargetKey,
@@ -27,14 +28,20 @@ pub fn choose(
     is_needed: impl Fn(&ExecutionId) -> bool,
 ) -> Result<Vec<ExecutionId>> {
     let runs = index.runs(target, &Filter::default(), usize::MAX)?;
-    let latest = index.latest_by_mode_and_station(target)?;
+    let mut kept = Vec::new();
+    for latest in index.latest_by_mode_and_station(target)? {
+        // A diagnosis compares with the last pass.
+        let passes = Filter { status: Some(Status::Pass), ..Filter::whole_on(latest.fixture_mode, &latest.test_name) };
+        kept.extend(index.latest(target, &passes)?.map(|run| run.execution_id));
+        kept.push(latest.execution_id);
+    }
     let beyond_count = runs.into_iter().skip(rules.keep.unwrap_or(1).max(1));
     // An import is as old as its arrival, whenever its tests ran.
     let old = beyond_count.filter(|run| {
         rules.before.is_none_or(|before| run.execution_id.time().unwrap_or(run.started_at.to_utc()) < before)
     });
     let ids = old.map(|run| run.execution_id).rev();
-    Ok(ids.filter(|id| latest.iter().all(|run| run.execution_id != *id) && !is_needed(id)).collect())
+    Ok(ids.filter(|id| !kept.contains(id) && !is_needed(id)).collect())
 }
 
 pub fn size(store: &Store, target: &TargetKey, id: &ExecutionId) -> u64 {

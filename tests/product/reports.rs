@@ -203,6 +203,47 @@ fn junit_and_the_summary_never_show_an_error_as_a_pass() {
 }
 
 #[test]
+fn junit_shows_a_failed_safe_state_beside_a_failed_case() {
+    let project = Project::new().allow_hil();
+    project.registry(
+        "[equipment.psu]\nsafe_state = ['{python}', '-c', 'raise SystemExit(1)']
+         [pytest.CT-1]\npath = 'tests/test_it.py'\nfixture_modes = ['hil']\nequipment = ['psu']",
+    );
+    project.tests("def test_it(): assert 0");
+    project.cli(&["run", "CT-1", "--mode", "hil"]).expect(3);
+    let xml = project.cli(&["report", "--junit", "-"]).expect(0).stdout;
+    assert_contains(&xml, "failures=\"1\" errors=\"1\"");
+    assert_contains(&xml, "safe_state");
+}
+
+#[test]
+fn a_failed_measurements_row_shows_why() {
+    let project = Project::new();
+    project.tests(
+        "
+        def test_it(ct_result):
+            ct_result.measure('close', 0.8, max=0.1 + 0.7)
+            ct_result.measure('gap', [1, float('nan'), 2], unit='V', max=5)
+        ",
+    );
+    let markdown = report(&project, &project.json(&["run", "CT-1"]), "markdown");
+    assert_contains(&markdown, "| 0.7999999999999999 |");
+    assert_contains(&markdown, "| gap | **fail** | 1 NaN, others 1 to 2 V |");
+}
+
+#[test]
+fn prune_keeps_the_last_pass_of_each_mode_and_station() {
+    let project = Project::new();
+    let (pass, fail) = ("", "<failure/>");
+    let runs = [(1, pass, "a"), (2, pass, "a"), (3, pass, "b"), (4, fail, "a"), (5, fail, "a"), (6, fail, "b")];
+    let runs = runs.map(|(time, result, station)| {
+        import(&project, &format!("<testcase name='a' time='{time}'>{result}</testcase>"), &["--station", station])
+    });
+    let pruned = project.json(&["prune", "--keep", "1"]);
+    assert_eq!(each(&pruned["runs"], "execution_id"), [0, 3].map(|n| text(&runs[n]["execution_id"])));
+}
+
+#[test]
 fn prune_removes_whole_runs_and_keeps_the_latest_and_the_published() {
     let project = measuring_project().env("MKDOC_UPDATE", "true");
     let id = |run: Value| text(&run["execution_id"]).to_owned();

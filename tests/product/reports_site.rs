@@ -78,13 +78,25 @@ fn stations_keep_each_others_rows_and_an_older_run_sets_no_status() {
     first.copy(&second.path("docs"), "docs");
 
     let older = import(&first, FAILING, &["--mode", "hil", "--station", "bench_1"]);
-    import(&first, PASSING, &["--mode", "hil", "--station", "bench_1"]);
-    first.cli(&["publish", "CT-1"]).expect(0);
-    first.cli(&["publish", text(&older["execution_id"])]).expect(0);
+    let newer = import(&first, PASSING, &["--mode", "hil", "--station", "bench_1"]);
+    assert_lacks(&first.json(&["publish", "CT-1"])["warnings"], "newer");
+    assert_contains(&first.json(&["publish", text(&older["execution_id"])])["warnings"], text(&newer["execution_id"]));
     assert_row(&first, &["CT-1", "bench&#124;2", "FAIL"]);
     assert_row(&first, &["CT-1", "bench_1", "PASS"]);
     assert_row(&first, &["ONLY-THERE", "never run"]);
     assert_contains(first.read("docs/tests/pytest/CT-1.md"), text(&their_page).rsplit('/').next().unwrap());
+}
+
+#[test]
+fn a_requirement_passes_without_hardware_until_a_hil_run_is_published() {
+    let project = measuring_project().env("MKDOC_UPDATE", "true");
+    import(&project, PASSING, &["--mode", "mock"]);
+    import(&project, PASSING, &[]);
+    project.cli(&["publish", "--all"]).expect(0);
+    assert_row(&project, &["REQ-1", "PASS", "without hardware"]);
+    import(&project, PASSING, &["--mode", "hil"]);
+    project.cli(&["publish"]).expect(0);
+    assert_lacks(project.read("docs/tests/index.md"), "without hardware");
 }
 
 #[test]

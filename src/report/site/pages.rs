@@ -158,7 +158,7 @@ impl<'a> Site<'a> {
                 Some(worst) if worst >= Status::Fail || !has_gap => worst.as_str(),
                 _ => "incomplete",
             };
-            let without_hardware = status == Status::Pass.as_str() && rows.iter().all(|row| row.mode == RunMode::Mock);
+            let without_hardware = status == Status::Pass.as_str() && rows.iter().all(|row| row.mode != RunMode::Hil);
             Requirement { name, status, without_hardware, rows }
         });
         requirements.collect()

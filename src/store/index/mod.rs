@@ -97,6 +97,11 @@ impl<'a> Filter<'a> {
         }
     }
 
+    /// The full runs and imports in one mode on one station.
+    pub fn whole_on(mode: RunMode, station: &'a str) -> Self {
+        Self { mode: Some(mode), station: Some(station), whole: true, ..Self::default() }
+    }
+
     fn conditions(&self) -> (String, Vec<rusqlite::types::Value>) {
         let (mut sql, mut values) = (String::new(), Vec::new());
         for (condition, value) in [
