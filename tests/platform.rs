@@ -138,12 +138,15 @@ fn a_repeat_run_gets_a_pytest_that_was_started_before_it_was_asked_for() {
             assert started < Path('asked').stat().st_mtime",
     );
     let mut host = project.serve();
-    let mut started_ahead = || {
-        std::thread::sleep(Duration::from_secs(2));
+    project.write("asked", "now");
+    assert_verdict(&host.run("CT-1"), "FAIL", "failed");
+    // A busy machine needs longer to start it.
+    let started_ahead = [1, 3, 9, 27].into_iter().any(|seconds| {
+        std::thread::sleep(Duration::from_secs(seconds));
         project.write("asked", "now");
         host.run("CT-1")["status"] == "PASS"
-    };
-    eventually("a run is served by a standby", &mut started_ahead);
+    });
+    assert!(started_ahead);
 }
 
 #[test]
