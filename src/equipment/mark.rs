@@ -68,7 +68,8 @@ impl Mark {
                 ));
             }
             let is_there = remedy.context.root.is_dir();
-            is_there.then(|| run(&remedy)).unwrap_or(Err("that project's folder is gone".into())).map_err(|cause| {
+            let done = if is_there { run(&remedy) } else { Err("that project's folder is gone".into()) };
+            done.map_err(|cause| {
                 format!(
                     "{name} is still unsafe after {}: its safe_state failed ({cause}). Mend that, or {by_hand}.",
                     mark.run
