@@ -103,6 +103,9 @@ class Start:
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         if hasattr(config.option, "numprocesses") and (self._order.mode == "hil" or self._launch.coverage):
             vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
+        if getattr(config.option, "dist", None) == "each":
+            # One worker's pass would read as a retry of another's failure.
+            config.option.dist = "load"
         if hasattr(config.option, "looponfail"):
             config.option.looponfail = False
         if not getattr(config.option, "newfirst", False):

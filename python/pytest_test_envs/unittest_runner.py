@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import inspect
 import signal
 import sys
 import unittest
@@ -159,7 +160,9 @@ class _Result(unittest.TestResult):
         self._end()
 
     def addSuccess(self, test: unittest.TestCase) -> None:
-        if self._attempt:
+        if _was_never_awaited(test):
+            self._fail(test, TypeError("an `async def` test never runs in a TestCase: use IsolatedAsyncioTestCase"))
+        elif self._attempt:
             self._attempt.conclude("passed")
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
@@ -191,6 +194,12 @@ class _Result(unittest.TestResult):
 
     def addUnexpectedSuccess(self, test: unittest.TestCase) -> None:
         self._fail(test, AssertionError("it is marked expectedFailure, but passed"))
+
+
+def _was_never_awaited(case: unittest.TestCase) -> bool:
+    # A subclass that overrides one of these may run a loop of its own.
+    is_plain = all(getattr(type(case), name) is getattr(unittest.TestCase, name) for name in ("run", "__call__"))
+    return is_plain and inspect.iscoroutinefunction(getattr(case, case._testMethodName, None))
 
 
 def _reason_to_skip(order: Order, case_id: str, case: unittest.TestCase) -> str | None:

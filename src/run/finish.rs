@@ -238,6 +238,7 @@ fn write(store: &Store, index: &Index, record: &mut RunRecord, options: RunOptio
         // No page may show a verdict that has no result behind it.
         let files = store.files_of(record);
         [files.markdown, files.docx, files.html].iter().for_each(|page| drop(fs::remove_file(page)));
+        let _ = fs::remove_dir_all(files.plots);
         record.reports = store.existing_reports(record);
     })
 }

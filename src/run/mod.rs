@@ -9,6 +9,7 @@ mod finish;
 mod launcher;
 pub mod live;
 pub mod log;
+mod pipes;
 mod python;
 mod queue;
 mod session;

@@ -1,6 +1,5 @@
 //! The supervisor's state for one run, with its one owner: threads only read pipes and send messages here.
 
-use std::io::{BufRead, BufReader, Read};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -11,10 +10,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::child::Child;
-use super::filter::{Filter, Piece};
+use super::filter::Filter;
 use super::live::Journal;
 use super::standby::Standby;
-use super::{finish, log};
+use super::{finish, log, pipes};
 use crate::host;
 use crate::plan::environment::Variables;
 use crate::plan::{RunPlan, Secrets};
@@ -25,7 +24,7 @@ use crate::record::{ExecutionId, Mode, Outcome};
 use crate::refusal::Refusal;
 
 const TICK: Duration = Duration::from_millis(10);
-const MAX_EVENT_BYTES: u64 = 8 << 20;
+
 /// How long pipes may stay open after their processes are gone, as when one was handed to a system service.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
@@ -198,9 +197,11 @@ impl Session {
         let pid = process.id();
         self.trees.push(tree);
         let (log, filter) = (self.log.clone(), Filter::new(Some(&self.marker), &self.secrets));
-        self.read_pipe(move |_| copy_to_log(output, filter, &log));
+        self.read_pipe(move |_| pipes::copy_to_log(output, filter, &log));
         if let Some(events) = process.stdout.take() {
-            self.read_pipe(move |sender| send_lines(events, pid, sender));
+            self.read_pipe(move |sender| {
+                pipes::lines(events).for_each(|line| drop(sender.send(Message::Line(pid, line))))
+            });
         }
         let sender = self.sender.clone();
         thread::spawn(move || sender.send(Message::Exited(pid, process.wait().ok())));
@@ -234,32 +235,5 @@ impl Session {
             read(&sender);
             sender.send(Message::PipeClosed)
         });
-    }
-}
-
-fn copy_to_log(mut output: impl Read, mut filter: Filter, log: &Mutex<Option<log::Writer>>) {
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        let size = output.read(&mut buffer).unwrap_or(0);
-        if let Some(log) = log.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
-            filter.feed(&buffer[..size], |piece| match piece {
-                Piece::Text(text) => log.write(text),
-                Piece::Marker => log.marks.push(log.written),
-            });
-        }
-        if size == 0 {
-            return;
-        }
-    }
-}
-
-fn send_lines(events: impl Read, pid: u32, sender: &SyncSender<Message>) {
-    let mut events = BufReader::with_capacity(1 << 16, events);
-    loop {
-        let mut line = Vec::new();
-        let size = events.by_ref().take(MAX_EVENT_BYTES).read_until(b'\n', &mut line).unwrap_or(0);
-        if size == 0 || sender.send(Message::Line(pid, line)).is_err() {
-            return;
-        }
     }
 }

@@ -98,3 +98,11 @@ fn an_edit_within_the_same_second_is_seen() {
         assert_eq!(project.json(&["run", "CT-1"])["status"], status);
     }
 }
+
+#[test]
+fn a_coroutine_that_unittest_never_awaits_is_no_pass() {
+    let project = Project::new();
+    project.registry("[unittest.python]\npath = 'tests'\nrunner = 'unittest'");
+    project.tests("import unittest\nclass T(unittest.TestCase):\n    async def test_it(self): assert 0");
+    assert_contains(&project.json(&["run", "python"])["failures"][0]["message"], "IsolatedAsyncioTestCase");
+}
