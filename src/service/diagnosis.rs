@@ -17,6 +17,7 @@ use crate::registry::Registry;
 use crate::text;
 use crate::triage::diagnosis::{self, without_answer};
 use crate::triage::evidence::{self, Budget};
+use crate::triage::line_by_line;
 
 const BUDGET: Budget = Budget { failures: 2_000, source: 1_300, diff: 3_000 };
 /// Also the shortest wait, which is enough to find that Ollama is down.
@@ -41,7 +42,7 @@ pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> R
             return Ok(budget::fit(reply));
         }
     };
-    let secrets = Secrets::of_registry(&registry);
+    let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
     let model = model(&registry, &record, call, patience);
     let mut reply = json!({
         "execution_id": record.execution_id,

@@ -12,13 +12,14 @@ use super::coverage::project_path;
 use super::history::known_target;
 use super::{Call, Service, budget};
 use crate::plan::Secrets;
-use crate::record::{Mode, Status};
+use crate::record::{Mode, Status, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
-use crate::registry::{Registry, Target, paths};
+use crate::registry::{ALL_SCOPES, Registry, Target, paths};
 use crate::store::index::{Filter, Index};
 use crate::triage::coverage::{self, Coverage};
 use crate::triage::excerpt::{self, Patch};
 use crate::triage::git::{Change, Comparison, Repository, Snapshot};
+use crate::triage::line_by_line;
 use crate::{host, text};
 
 const FILE_LIST_BYTES: usize = 2_500;
@@ -78,7 +79,8 @@ pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Va
     let is_one_file = matches!(&comparison.changes[..], [change] if Some(&change.path) == only.as_ref());
     let skipped = if is_one_file { 0 } else { offset.min(comparison.changes.len()) };
     let listed = add_files(&mut reply, &Reach::of(&registry, &index)?, &comparison.changes, skipped);
-    let patches = patches(&comparison, listed, &Secrets::of_registry(&registry)).map_err(git_failed)?;
+    let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
+    let patches = patches(&comparison, listed, &secrets).map_err(git_failed)?;
     let next = match &patches[..] {
         [patch] if is_one_file => add_page_of_patch(&mut reply, &patch.text, offset),
         _ => {
@@ -104,7 +106,7 @@ fn last_pass(
     registry: &Registry,
     index: &Index,
     repository: &Repository,
-    target: &crate::record::TargetKey,
+    target: &TargetKey,
     mode: Option<Mode>,
 ) -> Result<Start> {
     let station = host::station_name();
@@ -195,7 +197,7 @@ impl<'a> Reach<'a> {
         for (key, run) in coverage::latest_runs(&store, index)? {
             let Ok(coverage) = Coverage::read(&store, &key, &run.execution_id) else { continue };
             // A run of `all` speaks for each scope that holds one of the cases.
-            let is_all = registry.target(&key).is_none() && key.name == crate::registry::ALL_SCOPES;
+            let is_all = registry.target(&key).is_none() && key.name == ALL_SCOPES;
             for (target, executed) in reach.iter_mut().filter(|(target, _)| target.test_type == key.test_type) {
                 let owns = |case: &String| target.paths().iter().any(|path| is_under(case, path));
                 if is_all || target.key() == key {

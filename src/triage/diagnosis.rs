@@ -10,7 +10,6 @@ use super::ollama::{Ollama, Trouble};
 use super::prompt::{self, Answer};
 use super::{Mask, evidence};
 use crate::files::{self, Lock};
-use crate::plan::Secrets;
 use crate::record::{Diagnosis, ModelState, PandocFormat, RunRecord, Status};
 use crate::registry::format::OllamaTable;
 use crate::report;
@@ -43,7 +42,7 @@ pub fn ensure(store: &Store, ollama: &OllamaTable, record: &RunRecord, secrets: 
     // In a folder that cannot be written, each caller asks for itself.
     let _one_asker = files::create_ignored_folder(&store.cache_dir()).and_then(|()| Lock::wait(&lock_path));
     let diagnosis = settled(store, ollama, record).unwrap_or_else(|| {
-        let secrets = Secrets::new(secrets);
+        let secrets = super::line_by_line(secrets);
         let stored = consult(store, ollama, record, &|text| secrets.mask(text));
         keep(store, record, &stored);
         stored.diagnosis

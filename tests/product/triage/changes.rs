@@ -48,8 +48,8 @@ fn coverage_names_the_lines_the_cases_and_the_targets() {
 
 #[test]
 fn a_branch_diff_has_every_kind_of_change_and_no_secret() {
-    let project = shop(Project::new().env("LAB_TOKEN", "hunter2hunter2"));
-    project.registry(&format!("pass_env = ['LAB_TOKEN']\n{TARGET}"));
+    let project = shop(Project::new().env("LAB_TOKEN", "hunter2hunter2").env("LAB_KEY", "hunter2 one\nhunter2 two"));
+    project.registry(&format!("pass_env = ['LAB_*']\n{TARGET}"));
     project.write("old.py", "value = 'moved as it is'\n");
     project.write("gone.py", "x = 1\n");
     project.commit();
@@ -62,7 +62,7 @@ fn a_branch_diff_has_every_kind_of_change_and_no_secret() {
     project.git(&["mv", "old.py", "new.py"]);
     project.remove("gone.py");
     break_shop(&project);
-    project.write("neu [ü] 1.py", "login = 'hunter2hunter2'\n");
+    project.write("neu [ü] 1.py", "login = 'hunter2hunter2'\nkey = '''hunter2 one\nhunter2 two'''\n");
     project.write(".env", "PASSWORD=swordfish\n");
     project.write_bytes("image.bin", [0, 1, 2]);
     project.write_bytes("huge.log", vec![b'x'; 3 << 20]);
