@@ -179,7 +179,7 @@ pub struct Git {
     pub commit: Option<String>,
     pub branch: Option<String>,
     pub dirty: Option<bool>,
-    /// The git tree of the files as they were tested, uncommitted changes included.
+    /// The git tree of the files as they were tested, if that differs from the commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<String>,
     /// Equal for two runs on identical files.
