@@ -143,9 +143,13 @@ impl Batch {
     fn read(store: &Store, files: &[PathBuf], secrets: &Secrets) -> Result<Self> {
         let mut batch = Self { sources: Vec::new(), events: Vec::new() };
         for file in files {
+            let sha256 = Some(sha256(file).at(file)?);
+            if batch.sources.iter().any(|source| source.sha256 == sha256) {
+                continue;
+            }
             junit::read(file, &store.root, &mut |event| batch.events.push(event))
                 .map_err(|cause| Code::InvalidArgument.because(format!("{cause} Nothing was imported.")))?;
-            batch.sources.push(Artifact { path: store.relative(file), sha256: Some(sha256(file).at(file)?) });
+            batch.sources.push(Artifact { path: store.relative(file), sha256 });
         }
         if !secrets.spellings().is_empty() {
             for event in &mut batch.events {
@@ -171,6 +175,13 @@ impl Batch {
         let mut record = fold.finish(duration);
         // The files say neither, and this machine's would be wrong.
         (record.exit_code, record.os) = (None, UNKNOWN.into());
+        if record.summary.skipped > 0 {
+            record.warnings.push(format!(
+                "Skipped cases: {}. An import has no exit code, and some runners, such as CTest, write a test that \
+                 could not start as skipped. Check their reasons.",
+                record.summary.skipped
+            ));
+        }
 
         let paths = store.files_of(&record);
         let log: String = self.sources.iter().map(|source| format!("[test-envs] imported {}\n", source.path)).collect();

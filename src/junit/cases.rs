@@ -39,6 +39,8 @@ enum Element {
     Finding(Box<Finding>),
     /// `<system-out>` or `<system-err>` of a case.
     Output,
+    /// Any other output, and the elements inside an output.
+    Quoted,
     /// Its text belongs to the finding around it.
     StackTrace,
     Other,
@@ -101,6 +103,8 @@ impl<'a> Report<'a> {
 
     pub fn open(&mut self, tag: &Tag) -> Result<(), Problem> {
         let element = match (tag.name.as_str(), self.elements.last()) {
+            // Markup in a test's output that the runner did not escape is neither a case nor a verdict.
+            (_, Some(Element::Output | Element::Quoted)) => Element::Quoted,
             ("testsuites" | "testsuite", _) => {
                 self.has_root = true;
                 self.suites.push(tag.get("name").unwrap_or_default().to_owned());
@@ -112,13 +116,12 @@ impl<'a> Report<'a> {
                 Element::Case
             }
             ("system-out" | "system-err", Some(Element::Case)) => Element::Output,
+            ("system-out" | "system-err", _) => Element::Quoted,
             ("stacktrace", _) => Element::StackTrace,
             ("property", _) => {
                 self.add_property(tag);
                 Element::Other
             }
-            // Markup in a test's output that the runner did not escape is no verdict.
-            _ if self.elements.iter().any(|element| matches!(element, Element::Output)) => Element::Other,
             _ => Finding::of(tag).map_or(Element::Other, |finding| Element::Finding(Box::new(finding))),
         };
         self.elements.push(element);

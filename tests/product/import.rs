@@ -88,3 +88,13 @@ fn a_secret_of_the_project_is_masked() {
     assert_contains(&result["failures"][0]["message"], "bad ");
     assert_lacks(result, "hunter2");
 }
+
+#[test]
+fn a_copy_counts_once_and_skipped_cases_get_a_warning() {
+    let project = project();
+    let report = "<testsuite><testcase name='a'/><testcase name='b' status='notrun'/></testsuite>";
+    ["twice/a.xml", "twice/b.xml"].iter().for_each(|file| project.write(file, report));
+    let run = project.json(&["import", "twice", "--as", "ci"]);
+    assert_eq!(counts(&run), "1 passed, 1 skipped");
+    assert_contains(&run["warnings"], "no exit code");
+}

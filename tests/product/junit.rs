@@ -35,6 +35,8 @@ fn the_worst_sign_in_a_case_decides() {
         ("<testcase status='FAILED'/>", Failed),
         ("<testcase><x:Failure xmlns:x='y'/></testcase>", Failed),
         ("<testcase><rerunFailure/></testcase>", Failed),
+        ("<testcase><system-out><testsuite><testcase/></testsuite></system-out><error/></testcase>", Error),
+        ("<testcase><skipped/></testcase><system-out><testcase/></system-out>", Skipped),
         ("<testcase><system-out><![CDATA[<failure/>]]><error/></system-out><!-- <failure/> --></testcase>", Passed),
     ] {
         let found: Vec<_> = cases(case).iter().map(|case| (case.status, case.faults.is_empty())).collect();
