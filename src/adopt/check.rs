@@ -46,11 +46,33 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey) -> Vec<String> {
     let listed: Vec<_> = registry.targets().flat_map(|target| paths_on_disk(registry, target)).collect();
     let mut left_out = survey.unmarked_tests.iter().filter(|test| !listed.iter().any(|path| overlap(path, test)));
     if let Some(first) = left_out.next() {
-        let others = Some(left_out.count()).filter(|count| *count > 0).map(|count| format!(" (and {count} more)"));
-        let others = others.unwrap_or_default();
+        let others = and_more(left_out.count());
         warnings.push(format!("{first}{others} has no ct marker and is in no target. Mark it, or add it to a `path`."));
     }
+    for scope in registry.targets_of(TestType::Unittest) {
+        let paths = paths_on_disk(registry, scope);
+        let mut reached = ungated(registry, survey).filter(|test| paths.iter().any(|path| overlap(path, test)));
+        if let Some(first) = reached.next() {
+            warnings.push(format!(
+                "{}: it reaches {first}{} in a hardware folder with the gate closed. List that folder in a TEST ID \
+                 with fixture_modes = [\"hil\"], or give a test that needs no hardware a ct marker.",
+                scope.name,
+                and_more(reached.count())
+            ));
+        }
+    }
     warnings
+}
+
+fn and_more(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(" (and {count} more)") }
+}
+
+/// The unmarked tests in hardware folders that no HIL-only TEST ID keeps out of the scopes.
+pub(super) fn ungated<'a>(registry: &Registry, survey: &'a Survey) -> impl Iterator<Item = &'a str> + use<'a> {
+    let hil_only = registry.targets_of(TestType::Pytest).filter(|target| !target.modes().contains(&Mode::Mock));
+    let gated: Vec<_> = hil_only.flat_map(|target| paths_on_disk(registry, target)).collect();
+    survey.hardware_tests.iter().map(String::as_str).filter(move |test| !gated.iter().any(|path| covers(path, test)))
 }
 
 pub(super) fn paths_on_disk(registry: &Registry, target: Target) -> Vec<String> {
@@ -64,7 +86,9 @@ pub(super) fn unlisted<'a>(
     declared: &'a Declared,
 ) -> impl Iterator<Item = &'a MarkedCase> + use<'a> {
     let listed = paths_on_disk(registry, target);
-    declared.cases.iter().filter(move |case| !listed.iter().any(|path| overlap(path, &case.node_id)))
+    // One parameter set stands for its test, but one method does not stand for its class.
+    let lists = |path: &str, test: &str| covers(path, test) || path.split('[').next() == Some(test);
+    declared.cases.iter().filter(move |case| !listed.iter().any(|path| lists(path, &case.node_id)))
 }
 
 /// A path may also name one parameter set of a test.

@@ -105,6 +105,7 @@ pub fn opening(root: &Path) -> String {
     let mut text = [
         "# The tests that test-envs may run. Nothing else can be started through it.\n",
         "# `test-envs init` adds what is new and keeps your edits; to keep a target out, comment it out.\n",
+        "# Leave HIL-only TEST IDs in, though: they keep their tests out of the scopes.\n",
         "# `test-envs check` validates this file.\n",
         "version = 1\n\n[project]\n",
         &format!("name = {}\n", Value::from(&*root.file_name().unwrap_or_default().to_string_lossy())),

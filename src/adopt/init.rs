@@ -11,13 +11,13 @@ pub use super::document::Change;
 use super::document::Document;
 use super::draft::{self, NewTarget};
 use super::hosts::McpHost;
-use super::survey::{Declared, PlainFile, Survey, covers};
+use super::survey::{
+    Declared, MarkedCase, PlainFile, Survey, covers, enclosing, folder_named, hardware_folder, last_part, parents,
+};
 use crate::record::{Mode, TestType};
 use crate::refusal::Result;
 use crate::registry::{self, ALL_SCOPES, Registry};
 
-/// Tests in a folder of this name are taken to need hardware, marked or not.
-const HARDWARE_FOLDERS: [&str; 2] = ["hil", "hardware"];
 /// One scope, however it is divided inside.
 const UNIT_FOLDERS: [&str; 2] = ["unit", "unit_tests"];
 
@@ -96,7 +96,7 @@ fn extend_test_ids(
         let fitting = check::unlisted(registry, target, declared).filter(|case| {
             case.mode() == Mode::Mock || target.default_mode() == Mode::Hil && !target.modes().contains(&Mode::Mock)
         });
-        let paths: Vec<_> = fitting.map(|case| case.node_id.clone()).collect();
+        let paths = outermost(fitting);
         if !paths.is_empty() {
             append_paths(&mut document["pytest"][target.name]["path"], &paths);
             added.push(Addition { test_type: TestType::Pytest, name: target.name.to_owned(), paths });
@@ -125,13 +125,9 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
 
     let listed: Vec<_> = registry.targets().flat_map(|target| check::paths_on_disk(registry, target)).collect();
     let is_new = |path: &str| !listed.iter().any(|listed| covers(registry::paths::split_node_id(listed).0, path));
-    let (mut hardware, mut plain) = (BTreeSet::new(), Vec::new());
-    for file in survey.plain_files.iter().filter(|file| is_new(&file.path)) {
-        match folder_named(&file.path, &HARDWARE_FOLDERS) {
-            Some(folder) => drop(hardware.insert(folder)),
-            None => plain.push(file),
-        }
-    }
+    let plain = survey.plain_files.iter().filter(|file| is_new(&file.path) && hardware_folder(&file.path).is_none());
+    let plain: Vec<_> = plain.collect();
+    let hardware: BTreeSet<_> = check::ungated(registry, survey).filter_map(hardware_folder).collect();
     for folder in hardware {
         let (name, paths) = (free_name(folder, true, &mut names), vec![folder.to_owned()]);
         targets.push(NewTarget { test_type: TestType::Pytest, name, paths, mode: Mode::Hil, texts: Vec::new() });
@@ -151,7 +147,7 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
 
 /// The virtualenv has no pytest, and nothing needs it: no test, and no marker or folder that the gate must see.
 fn suits_unittest(root: &Path, survey: &Survey) -> bool {
-    let is_plain = |file: &PlainFile| file.needs_only_unittest && folder_named(&file.path, &HARDWARE_FOLDERS).is_none();
+    let is_plain = |file: &PlainFile| file.needs_only_unittest && hardware_folder(&file.path).is_none();
     draft::virtualenv(root).is_some_and(|virtualenv| draft::lacks_pytest(root, &virtualenv))
         && survey.plain_files.iter().all(is_plain)
         && survey.declared.is_empty()
@@ -170,10 +166,16 @@ fn marked_test_id(declared: &Declared) -> NewTarget {
     NewTarget {
         test_type: TestType::Pytest,
         name: declared.name.clone(),
-        paths: declared.cases.iter().map(|case| case.node_id.clone()).collect(),
+        paths: outermost(declared.cases.iter()),
         mode: declared.mode(),
         texts: texts.filter(|(_, text)| !text.is_empty()).collect(),
     }
+}
+
+/// The node ids, without the methods of a class that is among them.
+fn outermost<'a>(cases: impl Iterator<Item = &'a MarkedCase>) -> Vec<String> {
+    let all: indexmap::IndexSet<_> = cases.map(|case| case.node_id.as_str()).collect();
+    all.iter().filter(|id| !enclosing(id).any(|outer| all.contains(outer))).map(|id| id.to_string()).collect()
 }
 
 /// A scope for each outermost folder that holds test files. Files in the root are listed one by one.
@@ -201,19 +203,6 @@ fn by_folder(survey: &Survey, files: &[&PlainFile]) -> BTreeMap<String, Vec<Stri
 fn whole_test_paths(survey: &Survey, is_new: impl Fn(&str) -> bool) -> BTreeMap<String, Vec<String>> {
     let paths = Some(survey.settings.test_paths.clone()).filter(|paths| !paths.is_empty()).unwrap_or(vec![".".into()]);
     paths.into_iter().filter(|path| is_new(path)).map(|path| (path.clone(), vec![path])).collect()
-}
-
-/// Outermost first.
-fn parents(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
-}
-
-fn last_part(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-fn folder_named<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
-    parents(path).find(|folder| names.contains(&last_part(folder).to_lowercase().as_str()))
 }
 
 /// The folder's own name if that tells it apart, else its whole path, else that with a number.

@@ -11,6 +11,7 @@ use super::pytest_settings::PytestSettings;
 const MAX_DEPTH: usize = 100;
 /// Classes that inherit nested classes multiply their tests.
 const MAX_TESTS: usize = 100_000;
+const BASES_WITHOUT_TESTS: [&str; 4] = ["object", "ABC", "TestCase", "IsolatedAsyncioTestCase"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Marker {
@@ -27,8 +28,8 @@ impl Marker {
 
 #[derive(Default)]
 pub struct Module {
-    /// Each test's node id after the file's `::`, and its closest marker. A marked class whose tests are all
-    /// inherited from another file stands for them.
+    /// Each test's node id after the file's `::`, and its closest marker. A class with a base from another file is
+    /// listed too, and stands for the tests that it may inherit.
     pub tests: Tests,
     /// Lines with a `ct` marker that is on none of `tests`.
     pub stray_lines: Vec<usize>,
@@ -43,6 +44,7 @@ struct Body {
     tests: Tests,
     marker: Option<Marker>,
     is_test_case: bool,
+    has_unknown_base: bool,
 }
 
 impl Body {
@@ -123,17 +125,22 @@ impl<'a> Scanner<'a> {
             body.is_test_case |= self.text(base).ends_with("TestCase");
             if let Some(base) = self.classes.get(self.text(base)) {
                 body.is_test_case |= base.is_test_case;
+                body.has_unknown_base |= base.has_unknown_base;
                 body.marker = body.marker.or_else(|| base.marker.clone());
                 for (test, marker) in &base.tests {
                     body.tests.entry(test.clone()).or_insert_with(|| marker.clone());
                 }
+            } else if base.kind() != "keyword_argument" {
+                let name = self.text(base);
+                let name = name.strip_prefix("unittest.").or(name.strip_prefix("abc.")).unwrap_or(name);
+                body.has_unknown_base |= !BASES_WITHOUT_TESTS.contains(&name);
             }
         }
         self.classes.insert(name, body.clone());
         if !body.is_test_case && !self.settings.is_test_class(name) {
             return;
         }
-        if body.tests.is_empty() && body.marker.is_some() {
+        if body.has_unknown_base || body.tests.is_empty() && body.marker.is_some() {
             outer.tests.insert(name.to_owned(), body.marker.clone());
         }
         let room = MAX_TESTS.saturating_sub(outer.tests.len());

@@ -1,6 +1,6 @@
 //! What a project's files say of its tests: the TEST IDs that markers declare, and the files without markers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -13,6 +13,8 @@ use crate::record::Mode;
 use crate::registry::{self, paths};
 use crate::text;
 
+/// Unmarked tests in a folder of this name are taken to need hardware.
+const HARDWARE_FOLDERS: [&str; 2] = ["hil", "hardware"];
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// A file that marks one of these is a virtualenv, a conda environment, a cache or another project.
 const FOREIGN_FOLDER_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", registry::FILE_NAME];
@@ -25,6 +27,8 @@ pub struct Survey {
     pub plain_files: Vec<PlainFile>,
     /// Node ids of unmarked tests in files that have markers.
     pub unmarked_tests: Vec<String>,
+    /// Node ids of the tests in hardware folders that no marker gives a TEST ID.
+    pub hardware_tests: Vec<String>,
     /// What could not be read.
     pub warnings: Vec<String>,
 }
@@ -46,16 +50,20 @@ pub struct MarkedCase {
 }
 
 impl MarkedCase {
-    /// A mode that cannot be read counts as HIL, so that the gate stays in front of the case.
     pub fn mode(&self) -> Mode {
-        match self.marker.arguments.get("fixture_mode") {
-            None => Mode::Mock,
-            Some(written) => written.as_deref().and_then(|word| word.trim().parse().ok()).unwrap_or(Mode::Hil),
-        }
+        mode_of(&self.marker)
     }
 
     pub fn place(&self) -> String {
         format!("{}:{}", paths::split_node_id(&self.node_id).0, self.marker.line)
+    }
+}
+
+/// A mode that cannot be read counts as HIL, so that the gate stays in front of the case.
+fn mode_of(marker: &Marker) -> Mode {
+    match marker.arguments.get("fixture_mode") {
+        None => Mode::Mock,
+        Some(written) => written.as_deref().and_then(|word| word.trim().parse().ok()).unwrap_or(Mode::Hil),
     }
 }
 
@@ -77,6 +85,7 @@ impl Survey {
             declared: IndexMap::new(),
             plain_files: Vec::new(),
             unmarked_tests: Vec::new(),
+            hardware_tests: Vec::new(),
             warnings: Vec::new(),
         };
         for path in test_files(root, &survey.settings) {
@@ -95,10 +104,22 @@ impl Survey {
     }
 
     fn add_file(&mut self, path: String, source: &str) {
-        let module = if source.contains(".ct") { markers::scan(source, &self.settings) } else { Default::default() };
+        let is_hardware = hardware_folder(&path).is_some();
+        let module = if is_hardware || source.contains(".ct") {
+            markers::scan(source, &self.settings)
+        } else {
+            Default::default()
+        };
         let has_markers = module.tests.values().any(Option::is_some) || !module.stray_lines.is_empty();
         if module.has_syntax_error && source.contains("mark.ct") {
             self.warnings.push(format!("{path} has a syntax error, so its markers may be incomplete. Mend it."));
+        }
+        if is_hardware {
+            let has_id = |marker: &Marker| marker.text("test_id").is_some_and(registry::is_valid_name);
+            let without_id = module.tests.iter().filter(|(_, marker)| !marker.as_ref().is_some_and(has_id));
+            self.hardware_tests.extend(without_id.map(|(test, _)| format!("{path}::{test}")));
+            // Its tests may be imported or generated.
+            self.hardware_tests.extend(module.tests.is_empty().then(|| path.clone()));
         }
         if !has_markers {
             let has_functions = source.contains("\ndef test") || source.contains("\nasync def test");
@@ -110,7 +131,13 @@ impl Survey {
                 "{path}:{line}: this ct marker is not on a test function, class or module. Register its cases by hand."
             ));
         }
-        for (test, marker) in module.tests {
+        let on_the_bench = module.tests.iter().filter(|(_, marker)| marker.as_ref().map(mode_of) == Some(Mode::Hil));
+        let with_hil: HashSet<_> = on_the_bench.flat_map(|(test, _)| enclosing(test)).map(str::to_owned).collect();
+        for (test, mut marker) in module.tests {
+            // A whole class brings its HIL methods along.
+            if let Some(marker) = marker.as_mut().filter(|_| with_hil.contains(&test)) {
+                marker.arguments.insert("fixture_mode".into(), Some("hil".into()));
+            }
             let node_id = format!("{path}::{test}");
             match marker {
                 Some(marker) => self.add_case(MarkedCase { node_id, marker }),
@@ -141,6 +168,28 @@ impl Survey {
 pub fn covers(path: &str, node_id: &str) -> bool {
     let rest = node_id.strip_prefix(path);
     path == "." || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']) || rest.starts_with("::"))
+}
+
+/// The file and the classes around a test.
+pub fn enclosing(node_id: &str) -> impl Iterator<Item = &str> {
+    node_id.match_indices("::").map(|(end, _)| &node_id[..end])
+}
+
+/// Outermost first.
+pub fn parents(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+pub fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn folder_named<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
+    parents(path).find(|folder| names.contains(&last_part(folder).to_lowercase().as_str()))
+}
+
+pub fn hardware_folder(path: &str) -> Option<&str> {
+    folder_named(path, &HARDWARE_FOLDERS)
 }
 
 fn test_files(root: &Path, settings: &PytestSettings) -> Vec<String> {

@@ -285,3 +285,54 @@ fn check_names_what_pasting_did_to_a_registry() {
         assert_contains(project.cli(&["check"]).expect(2).all(), cause);
     }
 }
+
+#[test]
+fn a_marked_class_runs_what_it_inherits_from_another_file() {
+    let project = unadopted();
+    project.write("tests/base.py", "class Base:\n    def test_inherited(self): assert False\n");
+    project.tests(
+        r#"
+        from base import Base
+        class Between(Base): pass
+        @pytest.mark.ct(test_id="UART")
+        class TestUart(Between):
+            def test_own(self): pass
+        @pytest.mark.ct(test_id="MIXED")
+        class TestMixed(Base):
+            @pytest.mark.ct(test_id="JTAG", fixture_mode="hil")
+            def test_flash(self): pass
+        "#,
+    );
+    assert_eq!(project.json(&["init"])["warnings"], json!([]));
+    assert_eq!(
+        targets(&project),
+        ["UART [Mock] TestUart", "MIXED [Hil] TestMixed", "JTAG [Hil] TestMixed::test_flash"]
+    );
+    assert_eq!(counts(&project.json(&["run", "UART"])), "1 passed, 1 failed");
+
+    project.registry("[pytest.UART]\npath = 'tests/test_it.py::TestUart::test_own'");
+    assert_contains(project.cli(&["check"]).all(), "TestUart has its marker but is not in its `path`");
+}
+
+#[test]
+fn unmarked_tests_in_a_hardware_folder_stay_behind_the_gate() {
+    let unmarked = "import pytest\ndef test_power(): open('powered', 'w').close()\n";
+    let beside_a_marker = format!("{unmarked}@pytest.mark.ct(test_id='A', fixture_mode='hil')\ndef test_a(): pass\n");
+    for source in [unmarked, &beside_a_marker] {
+        let project = unadopted();
+        project.tests("def test_sum(): pass");
+        project.cli(&["init"]).expect(0);
+        project.write("tests/hil/test_power.py", source);
+        let warning = "tests: it reaches tests/hil/test_power.py::test_power in a hardware folder";
+        assert_contains(project.cli(&["check", "--strict"]).expect(1).all(), warning);
+
+        assert_eq!(project.json(&["init"])["warnings"], json!([]));
+        assert_verdict(&project.json(&["run", "tests"]), "PASS", "passed");
+        assert!(!project.has("powered"));
+
+        let registry = project.read("test_envs.toml");
+        let (kept, _) = registry.split_once("[pytest.hil]").unwrap();
+        project.write("test_envs.toml", &format!("{kept}# [pytest.hil]\n"));
+        assert_contains(project.cli(&["init"]).expect(0).all(), warning);
+    }
+}
