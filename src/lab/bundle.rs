@@ -118,7 +118,8 @@ pub fn inspect(archive: impl Read, station: &str, run: &LabId) -> Result<RunReco
         (record.schema_version <= SCHEMA_VERSION, "its format needs a newer test-envs"),
         (record.execution_id == run.id, "it is the result of another run"),
         (token(&record.test_name) == station, "it bears another station's name"),
-        (registry::is_valid_name(&record.test_id) && is_portable(&record.test_id), "its target has no valid name"),
+        (registry::is_valid_name(&record.test_id), "its target has no valid name"),
+        (!cfg!(windows) || is_portable(&record.test_id), "Windows cannot store its target's name"),
         (record.test_request == Requester::Lab && record.kind != Kind::Import, "it is not a run of the lab"),
         (
             record.status == record.outcome.status() && record.status != Status::Running,

@@ -69,6 +69,6 @@ pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announce
 }
 
 /// The commit that is checked out.
-pub fn head(store: &Store) -> Option<String> {
+fn head(store: &Store) -> Option<String> {
     Repository::of(store, &[])?.commit("HEAD")
 }

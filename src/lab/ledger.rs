@@ -23,6 +23,13 @@ pub struct Entry {
     pub delivered_at: Option<DateTime<Utc>>,
 }
 
+const FOLDER: &str = ".lab";
+
+/// Whether a station in this project has yet to deliver the run, or may have to send it again.
+pub fn is_owed(store: &Store, id: &ExecutionId) -> bool {
+    Ledger { folder: store.dir().join(FOLDER) }.has(id)
+}
+
 #[derive(Clone)]
 pub struct Ledger {
     folder: PathBuf,
@@ -31,7 +38,7 @@ pub struct Ledger {
 impl Ledger {
     /// The lock keeps a second station out of this project.
     pub fn open(store: &Store) -> Result<(Self, Lock)> {
-        let folder = store.dir().join(".lab");
+        let folder = store.dir().join(FOLDER);
         files::create_ignored_folder(&folder).at(&folder)?;
         let lock = Lock::try_exclusive(&folder.join("lock")).at(&folder)?.ok_or_else(|| {
             Code::Conflict.because("A station already runs in this project. Stop it first, or use another checkout.")

@@ -8,7 +8,7 @@ use std::future::Future;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
 use async_nats::jetstream::context::PublishErrorKind;
@@ -26,6 +26,9 @@ use super::subjects;
 use crate::refusal::{Code, Refusal, Result};
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
+/// Time for a broker that was started a moment ago to listen. Only a process's first connection waits for it.
+const START_TIME: Duration = Duration::from_secs(2);
+const RETRY_EVERY: Duration = Duration::from_millis(50);
 const REPLY_TIME: Duration = Duration::from_secs(10);
 const PING_EVERY: Duration = Duration::from_secs(10);
 
@@ -127,7 +130,17 @@ impl Link {
         }
         let ours = access.clone();
         let opened = driver.run(async move {
-            let client = options.connect(ours.url.as_str()).await.map_err(|cause| match cause.kind() {
+            static FIRST_TRY: OnceLock<Instant> = OnceLock::new();
+            let first_try = FIRST_TRY.get_or_init(Instant::now);
+            let client = loop {
+                match options.clone().connect(ours.url.as_str()).await {
+                    Err(cause) if cause.kind() == ConnectErrorKind::Io && first_try.elapsed() < START_TIME => {
+                        tokio::time::sleep(RETRY_EVERY).await;
+                    }
+                    settled => break settled,
+                }
+            };
+            let client = client.map_err(|cause| match cause.kind() {
                 ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Tls => rejected(&ours, cause),
                 _ if cause.to_string().to_lowercase().contains("certificate") => rejected(&ours, cause),
                 _ => unreachable(&ours, cause),

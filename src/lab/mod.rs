@@ -21,7 +21,7 @@ pub mod watch;
 
 use std::io::Write;
 
-pub use self::keeper::head;
+pub use self::ledger::is_owed;
 
 /// A line in the station's log. A log that cannot be written stops nothing.
 fn say(message: impl std::fmt::Display) {

@@ -33,6 +33,8 @@ const TICK: Duration = Duration::from_millis(250);
 const MAX_RECONNECT_PAUSE: Duration = Duration::from_secs(3);
 /// Somebody else can get the bench between the check and the start. Such a run is cancelled, not kept for hours.
 const START_TIME: Duration = Duration::from_secs(60);
+/// Spent in full only while the broker still holds the connection of a process that has lost its power or cable.
+const NAMESAKE_TIME: Duration = Duration::from_secs(2);
 
 enum Event {
     Requested,
@@ -80,22 +82,38 @@ pub fn run(registry: &Registry, must_stop: &AtomicBool) -> Result<()> {
         attached_runs: 0,
         must_stop,
     };
-    station.stay_connected(&access);
+    let ended = station.stay_connected(&access);
     let _ = station.courier.send(Errand::Stop);
     let _ = courier_thread.join();
     say(format_args!("{} has stopped", station.name));
-    Ok(())
+    ended
+}
+
+/// Both would get every question, and the idle one would deny the other's runs.
+fn has_namesake(link: &Link) -> Result<bool> {
+    let answers = link.ask(&[&link.access.member.token()], link::json(&Question::Status {}), NAMESAKE_TIME)?;
+    Ok(answers.iter().any(Option::is_some))
 }
 
 impl Station<'_> {
-    fn stay_connected(&mut self, access: &Access) {
-        let (mut pause, mut last_said) = (TICK, None);
+    fn stay_connected(&mut self, access: &Access) -> Result<()> {
+        let (mut pause, mut last_said, mut has_joined) = (TICK, None, false);
         while !self.is_done() {
             let served = Link::connect(access).and_then(|link| {
-                (pause, last_said) = (TICK, None);
-                self.serve(&Arc::new(link))
+                // One that has joined may have runs, so it never gives way.
+                if !has_joined && has_namesake(&link)? {
+                    return Ok(Err(Code::Conflict.because(format!(
+                        "Another station already answers as {}. Stop it first, or give this one a name of its own.",
+                        self.name
+                    ))));
+                }
+                (pause, last_said, has_joined) = (TICK, None, true);
+                self.serve(&Arc::new(link)).map(Ok)
             });
-            let Err(cause) = served else { return };
+            let cause = match served {
+                Ok(ended) => return ended,
+                Err(cause) => cause,
+            };
             if last_said.as_ref() != Some(&cause) {
                 say(format_args!("{cause} The station keeps trying."));
                 last_said = Some(cause);
@@ -109,6 +127,7 @@ impl Station<'_> {
             }
             pause = (pause * 2).min(MAX_RECONNECT_PAUSE);
         }
+        Ok(())
     }
 
     fn is_done(&self) -> bool {

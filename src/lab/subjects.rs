@@ -150,9 +150,12 @@ pub fn permissions(member: &Member) -> Permissions {
                 chunk(me, "*", "*"),
                 announcement(me),
                 answer(me, "*", "*"),
+                // With the answer below, this lets it look for another process under its name.
+                question(me),
             ],
             vec![
                 question(me),
+                answer(me, me, "*"),
                 stored(&request(me, "*", "*")),
                 stored(&request(ANY, "*", "*")),
                 stored(&claim(me, "*")),

@@ -27,7 +27,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 const ASK_FOR_PROGRESS_EVERY: Duration = Duration::from_secs(1);
 const ASK_EVERY: Duration = Duration::from_secs(5);
 /// Time for a station that was started a moment ago to announce itself.
-const ARRIVAL_TIME: Duration = Duration::from_secs(2);
+pub const ARRIVAL_TIME: Duration = Duration::from_secs(2);
 /// Time for stations to reconnect to a restarted broker and report what they run.
 const RETURN_TIME: Duration = Duration::from_secs(8);
 

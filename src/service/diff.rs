@@ -228,7 +228,7 @@ fn is_under(path: &str, parent: &str) -> bool {
     parent == "." || path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', '[']))
 }
 
-fn generated_globs(registry: &Registry) -> Vec<String> {
+pub(super) fn generated_globs(registry: &Registry) -> Vec<String> {
     let of = |target: Target| {
         let junit = target.table.junit.iter().flat_map(|junit| junit.as_slice());
         target.table.collect.iter().chain(junit).cloned().collect::<Vec<_>>()

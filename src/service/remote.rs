@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::diff::generated_globs;
 use super::run_log::LogArgs;
 use super::waiting::{Patience, Waited};
 use super::{Call, Service, budget, locked, run_reply};
@@ -12,12 +13,13 @@ use crate::lab::member::{Access, Member, Role, token};
 use crate::lab::messages::Question;
 use crate::lab::subjects::{ANY, LabId};
 use crate::lab::watch::{self, Watch};
-use crate::lab::{collect, head, prospects};
+use crate::lab::{collect, prospects};
 use crate::plan::Request;
-use crate::record::{ExecutionId, Mode, Requester, RunRecord, Status};
+use crate::record::{ExecutionId, Git, Mode, Requester, RunRecord, Status};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::run::live;
+use crate::triage::git;
 use crate::{host, text};
 
 /// How long history or publishing may spend on fetching results.
@@ -45,10 +47,16 @@ pub fn address(station: &str) -> Result<LabId> {
 
 /// Refuses a batch as a whole if none of its requests could be submitted.
 pub fn check_ready(registry: &Registry, station: &str) -> Result<()> {
-    match address(station)?.is_for_any() {
-        true => Caller::connect(registry).map(drop),
-        false => stations(registry, Some(station.trim())).map(drop),
+    let is_for_any = address(station)?.is_for_any();
+    Caller::connect(registry)?;
+    let began = Instant::now();
+    while !is_for_any && let Err(refusal) = stations(registry, Some(station.trim())) {
+        if refusal.code != Code::NotFound || began.elapsed() > watch::ARRIVAL_TIME {
+            return Err(refusal);
+        }
+        std::thread::sleep(watch::ARRIVAL_TIME / 20);
     }
+    Ok(())
 }
 
 pub fn run(
@@ -81,8 +89,8 @@ pub fn submit_and_wait(
     must_cancel: impl Fn() -> bool,
 ) -> Result<Waited> {
     let mut watch = Watch::submit(registry, run, request)?;
-    let our_commit = head(&registry.store());
-    Ok(with_commit_warning(watch.wait(call, patience, must_cancel)?, our_commit))
+    let ours = our_code(registry);
+    Ok(with_commit_warning(watch.wait(call, patience, must_cancel)?, || ours))
 }
 
 fn refuse_repeat(service: &Service, registry: &Registry, asked: &Answered) -> Result<()> {
@@ -116,7 +124,7 @@ pub fn wait(registry: &Registry, call: &Call, run: LabId, patience: Patience, ca
         Some(target) => Waited::Ended(store.read(&target, &run.id)?.into()),
         None => Watch::new(registry, run).wait(call, patience, || cancel)?,
     };
-    Ok(with_commit_warning(waited, head(&store)))
+    Ok(with_commit_warning(waited, || our_code(registry)))
 }
 
 /// Whether this is a run of the lab that has not ended. One that has is in the store afterwards.
@@ -159,23 +167,37 @@ pub fn station_of(registry: &Registry, earlier: &RunRecord) -> Option<String> {
 }
 
 /// Only the reply has it: the stored result is the same for every caller.
-fn with_commit_warning(mut waited: Waited, ours: Option<String>) -> Waited {
-    let Waited::Ended(record) = &mut waited else { return waited };
-    let (station, theirs) = (&record.test_name, &record.git.commit);
-    let shown = |commit: &Option<String>| commit.as_deref().map_or("no known commit".into(), short);
-    let warning = if *theirs != ours {
-        format!(
-            "{station} ran its own checkout, at {}, and yours is at {}. The result may not hold for your code.",
-            shown(theirs),
-            shown(&ours)
-        )
-    } else if record.git.dirty == Some(true) {
-        format!("{station} is at your commit, but its checkout has uncommitted changes.")
-    } else {
-        return waited;
-    };
-    record.warnings.insert(0, warning);
+fn with_commit_warning(mut waited: Waited, ours: impl FnOnce() -> Git) -> Waited {
+    if let Waited::Ended(record) = &mut waited
+        && let Some(warning) = difference(&record.test_name, &record.git, &ours())
+    {
+        record.warnings.insert(0, warning);
+    }
     waited
+}
+
+fn our_code(registry: &Registry) -> Git {
+    git::snapshot(&registry.store(), &generated_globs(registry))
+}
+
+/// Why the code that `station` tested may not be the caller's.
+fn difference(station: &str, theirs: &Git, ours: &Git) -> Option<String> {
+    let shown = |git: &Git| git.commit.as_deref().map_or("no known commit".into(), short);
+    let is_same_code = ours.fingerprint.is_some() && ours.fingerprint == theirs.fingerprint;
+    let doubt = "The result may not hold for your code.";
+    if theirs.commit != ours.commit {
+        Some(format!("{station} ran its own checkout, at {}, and yours is at {}. {doubt}", shown(theirs), shown(ours)))
+    } else if is_same_code {
+        None
+    } else if ours.commit.is_none() {
+        Some(format!("{station} ran its own checkout, and neither its commit nor yours is known. {doubt}"))
+    } else if ours.dirty == Some(true) {
+        let own = if theirs.dirty == Some(true) { ", with changes of its own" } else { "" };
+        Some(format!("Your uncommitted changes were not tested: {station} ran its checkout of your commit{own}."))
+    } else {
+        (theirs.dirty == Some(true))
+            .then(|| format!("{station} is at your commit, but its checkout has uncommitted changes."))
+    }
 }
 
 fn short(commit: &str) -> String {

@@ -76,7 +76,10 @@ fn latest(registry: &Registry, test_type: Option<TestType>, target: Option<Targe
     let store = registry.store();
     let (index, whole) = (Index::new(&store), Filter { whole: true, ..Filter::default() });
     let found = match &target {
-        Some(target) => index.latest(target, &whole)?.map(|row| (target.clone(), row)),
+        Some(target) => {
+            let rows = index.latest_by_mode_and_station(target)?.into_iter();
+            rows.max_by_key(|row| (row.started_at, row.execution_id.clone())).map(|row| (target.clone(), row))
+        }
         None => index.latest_of_each(test_type, &whole)?.into_iter().next(),
     };
     let (target, row) = found.ok_or_else(|| {
@@ -207,7 +210,11 @@ pub fn prune(service: &Service, args: PruneArgs) -> Result<Value> {
     let (index, rules) = (Index::new(&store), Rules { before, keep: args.keep });
     let (mut runs, mut errors, mut bytes) = (Vec::new(), Vec::new(), 0);
     for target in &targets {
-        let is_needed = |id: &ExecutionId| site::is_published(&store, target, id) || live::folder(&store, id).exists();
+        let is_needed = |id: &ExecutionId| {
+            site::is_published(&store, target, id)
+                || live::folder(&store, id).exists()
+                || crate::lab::is_owed(&store, id)
+        };
         for id in prune::choose(&index, target, &rules, is_needed)? {
             let size = prune::size(&store, target, &id);
             if let Some(Err(refusal)) = (!args.dry_run).then(|| prune::remove(&store, target, &id)) {

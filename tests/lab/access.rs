@@ -141,3 +141,11 @@ fn init_refuses_what_would_not_work_and_keeps_what_it_issued() {
         "inside the project",
     );
 }
+
+#[test]
+fn a_second_station_of_one_name_does_not_start() {
+    let lab = Lab::new(&["bench"]);
+    let (_station, twin) = (lab.station("bench"), lab.machine("station", "bench"));
+    assert_contains(twin.cli(&["station"]).expect(2).all(), "already answers as bench");
+    assert_verdict(&lab.caller().json(&["run", "CT-1", "--station", "bench"]), "PASS", "passed");
+}

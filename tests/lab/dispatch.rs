@@ -182,3 +182,44 @@ fn a_plain_broker_works_on_loopback_and_nowhere_else() {
     assert_eq!(station.project.json(&["history", "CT-1"])["total"], 1);
     assert_contains(station.project.cli(&["station"]).expect(2).all(), "already runs");
 }
+
+#[test]
+fn the_reply_warns_when_the_tested_code_may_not_be_the_callers() {
+    let lab = Lab::new(&["bench"]);
+    let (station, caller) = (lab.station("bench"), lab.caller());
+    let warnings = || caller.json(&["run", "CT-1", "--station", "bench"])["warnings"].clone();
+    assert_contains(warnings(), "neither its commit nor yours is known");
+
+    station.project.commit();
+    station.project.write(".git/info/exclude", "starts");
+    station.project.git(&["rm", "starts"]);
+    station.project.commit();
+    caller.git(&["init"]);
+    caller.git(&["fetch", station.project.root.to_str().unwrap(), "main"]);
+    caller.git(&["reset", "--hard", "FETCH_HEAD"]);
+    assert_lacks(warnings(), "commit");
+    caller.write("driver.py", "");
+    assert_contains(warnings(), "Your uncommitted changes were not tested");
+}
+
+#[test]
+fn the_overview_shows_the_run_that_started_last() {
+    let lab = Lab::new(&["bench"]);
+    let (mut station, caller) = (lab.station("bench"), lab.caller().env("MKDOC_UPDATE", "true"));
+    station.kill();
+    let mut host = caller.serve();
+    let asked_first = submit(&mut host, "bench");
+    let passed = station.project.json(&["run", "CT-1", "--mode", "hil"]);
+    assert_verdict(&passed, "PASS", "passed");
+    station.project.tests("def test_it(): assert False");
+    station.start();
+    assert_verdict(&host.wait(&asked_first), "FAIL", "failed");
+    caller.write(text(&passed["result_path"]), &station.project.read(text(&passed["result_path"])));
+
+    for what in ["--all", "CT-1", &id(&passed)] {
+        caller.cli(&["publish", what]).expect(0);
+        let overview = caller.read("docs/tests/index.md");
+        assert_contains(&overview, &id(&asked_first));
+        assert_lacks(&overview, &id(&passed));
+    }
+}

@@ -175,3 +175,21 @@ fn a_request_that_nobody_takes_expires_even_if_its_caller_is_gone() {
     assert_only_started(&station, &caller, &[]);
     assert_eq!(host.refusal("get_run", json!({"execution_id": id(&abandoned)})).code, "expired");
 }
+
+#[test]
+fn prune_keeps_a_result_that_is_not_delivered_yet() {
+    let mut lab = Lab::new(&["bench"]);
+    let (station, caller) = (lab.station("bench"), lab.caller());
+    station.hold();
+    let mut host = caller.serve();
+    let run = submit(&mut host, "bench");
+    station.wait_for_start(&run);
+    lab.kill_broker();
+    station.release();
+    let local = [(); 2].map(|()| station.project.json(&["run", "CT-1", "--mode", "hil"]));
+    let pruned = station.project.json(&["prune", "--keep", "1"]);
+    assert_eq!(each(&pruned["runs"], "execution_id"), [id(&local[0])]);
+
+    lab.start_broker();
+    assert_verdict(&host.wait(&run), "PASS", "passed");
+}

@@ -119,9 +119,16 @@ impl Ledger {
             runs: Vec::new(),
             trends: Vec::new(),
         });
-        if record.kind.is_whole() && ledger.latest().is_none_or(|latest| latest.execution_id <= record.execution_id) {
-            let earlier = Filter { whole: true, ..Filter::earlier_than(record) };
-            ledger.runs.extend(Index::new(store).runs(&target, &earlier, RECENT_RUNS)?);
+        // A lab's run has its id from when it was submitted, and may start after one with a later id.
+        let order = |row: &RunRow| (row.started_at, row.execution_id.clone());
+        let own = order(&RunRow::of(record));
+        if record.kind.is_whole() && ledger.latest().is_none_or(|latest| order(latest) <= own) {
+            let index = Index::new(store);
+            for before in [Some(&record.execution_id), None] {
+                let filter = Filter { whole: true, before, ..Filter::earlier_than(record) };
+                let runs = index.runs(&target, &filter, RECENT_RUNS)?;
+                ledger.runs.extend(runs.into_iter().filter(|row| order(row) < own));
+            }
             ledger.about = record.about.clone();
             let trends = worth_plotting(&past.trends).into_iter().take(MAX_TRENDS).cloned();
             ledger.trends = trends.map(|trend| (trend.case_id, trend.name, trend.points)).collect();
@@ -129,7 +136,7 @@ impl Ledger {
         // It is a hint for a model, and a site may be public.
         ledger.about.prompt = None;
         ledger.runs.push(RunRow::of(record));
-        ledger.runs.sort_by_key(|row| Reverse(row.execution_id.clone()));
+        ledger.runs.sort_by_key(|row| Reverse(order(row)));
         ledger.runs.dedup_by(|a, b| a.execution_id == b.execution_id);
         let older = ledger.runs.split_off(RECENT_RUNS.min(ledger.runs.len()));
         ledger.runs.extend(older.into_iter().filter(|row| {

@@ -233,12 +233,12 @@ impl Index {
         Ok(latest)
     }
 
-    /// The latest full run or import for each mode and station.
+    /// The full run or import that started last, for each mode and station. A lab's ids are in the order of asking.
     pub fn latest_by_mode_and_station(&self, target: &TargetKey) -> Result<Vec<RunRow>> {
         self.synced(target, |db, target| {
             let mut query = db.prepare(&format!(
                 "SELECT (SELECT row FROM runs WHERE target = ?1 AND mode = totals.mode AND station = totals.station
-                         AND {WHOLE} ORDER BY id DESC LIMIT 1)
+                         AND {WHOLE} ORDER BY julianday(json_extract(row, '$.started_at')) DESC, id DESC LIMIT 1)
                  FROM totals WHERE target = ?1 AND {WHOLE} AND total > 0 GROUP BY mode, station"
             ))?;
             query.query_map([target], |row| from_json(row, 0))?.collect()
