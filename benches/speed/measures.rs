@@ -215,7 +215,8 @@ fn junit(size_mb: usize) -> String {
         .unwrap();
     }
     writeln!(file, "</testsuite>").unwrap();
-    drop(file);
+    // Otherwise the run's own sync would pay for writing this file out.
+    file.into_inner().unwrap().sync_all().unwrap();
     format!(
         "{cases} cases: {}",
         time_and_memory(|| assert_eq!(project.json(&["run", "big"])["summary"]["total"], cases))

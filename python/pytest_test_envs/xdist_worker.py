@@ -41,7 +41,10 @@ def _make_tee_like_a_file() -> None:
     write = TeeCaptureIO.write
 
     def write_any_text(stream: TeeCaptureIO, printed: str) -> int:
-        return write(stream, str.encode(printed, "utf-8", "backslashreplace").decode())
+        written = write(stream, str.encode(printed, "utf-8", "backslashreplace").decode())
+        # xdist buffers by the line, which would lose the last words of a worker that dies.
+        stream._other.flush()
+        return written
 
     setattr(TeeCaptureIO, "write", write_any_text)  # noqa: B010
     setattr(TeeCaptureIO, "fileno", lambda stream: stream._other.fileno())  # noqa: B010
