@@ -24,6 +24,9 @@ from .xdist_controller import POLL_SECONDS, STOP_FILE
 if TYPE_CHECKING:
     from collections.abc import Generator
 
+# Buffered by the line, which keeps workers from garbling each other's lines in the log.
+_STDOUT = sys.stdout
+
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
@@ -37,16 +40,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 
 def _make_tee_like_a_file() -> None:
-    """As under pytest's usual capture, a test can print any text and hand `sys.stdout` to a subprocess."""
+    """As under pytest's usual capture, a test can print any text, flush, and hand `sys.stdout` to a subprocess."""
     write = TeeCaptureIO.write
 
     def write_any_text(stream: TeeCaptureIO, printed: str) -> int:
-        written = write(stream, str.encode(printed, "utf-8", "backslashreplace").decode())
-        # xdist buffers by the line, which would lose the last words of a worker that dies.
-        stream._other.flush()
-        return written
+        return write(stream, str.encode(printed, "utf-8", "backslashreplace").decode())
 
     setattr(TeeCaptureIO, "write", write_any_text)  # noqa: B010
+    setattr(TeeCaptureIO, "flush", lambda stream: stream._other.flush())  # noqa: B010
     setattr(TeeCaptureIO, "fileno", lambda stream: stream._other.fileno())  # noqa: B010
 
 
@@ -74,6 +75,7 @@ def _await_stop(stop_file: str, stopper: Stopper) -> None:
         stopper.sleep(POLL_SECONDS)
     stopper.stop()
     stopper.interrupt()
+    _STDOUT.flush()
 
 
 class _Worker:

@@ -84,6 +84,27 @@ fn a_dying_worker_costs_one_case_and_nothing_that_it_recorded() {
 }
 
 #[test]
+fn workers_that_print_at_once_keep_their_lines_whole() {
+    let project = with_args("['-n', '2']");
+    project.tests(
+        r#"
+        @pytest.mark.parametrize("board", "ab")
+        def test_it(board):
+            Path(board).touch()
+            while not (Path("a").exists() and Path("b").exists()): time.sleep(0.01)
+            for n in range(500):
+                print("board", board, end=" ")
+                time.sleep(0.0001)
+                print("reads", n)
+        "#,
+    );
+    let log = project.log(&run(&project));
+    for (board, n) in ["a", "b"].into_iter().flat_map(|board| (0..500).map(move |n| (board, n))) {
+        assert_contains(&log, &format!("board {board} reads {n}\n"));
+    }
+}
+
+#[test]
 fn a_worker_that_dies_on_import_is_not_an_empty_collection() {
     let project = with_args("['-n', '1']");
     project.tests("os._exit(0)");
@@ -99,13 +120,14 @@ fn a_stop_reaches_the_workers() {
         def psu():
             yield
             Path("off").touch()
-        def test_hang(psu): Path("hanging").touch(); time.sleep(100)
+        def test_hang(psu): print("waiting for the board", end=""); Path("hanging").touch(); time.sleep(100)
         def test_later(): pass
         "#,
     );
     let run = cancel_when_hanging(&project);
     assert_eq!(counts(&run), "1 errors, 1 not_run");
     assert_eq!(run["failures"][0]["location"], "tests/test_it.py:6");
+    assert_contains(project.log(&run), "waiting for the board");
     assert!(project.has("off"));
 }
 
