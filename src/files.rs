@@ -1,11 +1,12 @@
-//! Whole-file writes and file locks.
+//! Whole-file reads and writes, and file locks.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -67,6 +68,28 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path)?).0)?)
+}
+
+pub fn sha256(path: &Path) -> io::Result<String> {
+    let mut digest = Sha256::new();
+    each_block(path, |block| {
+        digest.update(block);
+        Ok(())
+    })?;
+    Ok(hex::encode(digest.finalize()))
+}
+
+/// The last block is empty.
+pub fn each_block(path: &Path, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+    loop {
+        let block = file.fill_buf()?;
+        take(block)?;
+        match block.len() {
+            0 => return Ok(()),
+            size => file.consume(size),
+        }
+    }
 }
 
 /// Makes a new name in `folder` survive a power cut. NTFS journals names by itself.

@@ -1,11 +1,8 @@
 //! `import`: JUnit files that were made elsewhere become runs in a target's history, once each.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use chrono::Local;
-use sha2::{Digest, Sha256};
 
 use crate::files::{self, Durability, Lock};
 use crate::plan::Secrets;
@@ -143,7 +140,7 @@ impl Batch {
     fn read(store: &Store, files: &[PathBuf], secrets: &Secrets) -> Result<Self> {
         let mut batch = Self { sources: Vec::new(), events: Vec::new() };
         for file in files {
-            let sha256 = Some(sha256(file).at(file)?);
+            let sha256 = Some(files::sha256(file).at(file)?);
             if batch.sources.iter().any(|source| source.sha256 == sha256) {
                 continue;
             }
@@ -197,16 +194,6 @@ impl Batch {
         index.add_result(&record).inspect_err(|_| drop(std::fs::remove_file(&paths.markdown)))?;
         Ok(record)
     }
-}
-
-fn sha256(path: &Path) -> io::Result<String> {
-    let (mut file, mut digest) = (BufReader::with_capacity(1 << 16, File::open(path)?), Sha256::new());
-    while let block @ [_, ..] = file.fill_buf()? {
-        digest.update(block);
-        let size = block.len();
-        file.consume(size);
-    }
-    Ok(hex::encode(digest.finalize()))
 }
 
 /// An import that held all of `sources`, and that agrees with all that `origin` says.

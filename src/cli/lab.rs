@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::Context;
 use super::print::{self, items, plain};
+use super::{Context, flag_set_by};
 use crate::lab::init::{self, Changes, Written};
 use crate::lab::member::CREDENTIALS;
 use crate::lab::station;
@@ -58,12 +56,7 @@ impl Command {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
         match self {
             Self::Station => {
-                let must_stop = Arc::new(AtomicBool::new(false));
-                for signal in [SIGINT, SIGTERM] {
-                    // A second one leaves at once. Each supervisor still finishes its stop.
-                    let _ = signal_hook::flag::register_conditional_shutdown(signal, 3, must_stop.clone());
-                    let _ = signal_hook::flag::register(signal, must_stop.clone());
-                }
+                let must_stop = flag_set_by(&[SIGINT, SIGTERM]);
                 station::run(&Registry::load(&registry::locate(cli.service.registry_path())?)?, &must_stop)?;
             }
             Self::Lab(Lab::Init { folder, host, port, station, caller, remove }) => {

@@ -11,6 +11,8 @@ mod triage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
@@ -74,6 +76,16 @@ impl Context {
     pub fn show(&self, reply: &Value, for_people: impl FnOnce(&Value) -> String) {
         print::line(&if self.json { budget::fit(reply.clone()).to_string() } else { for_people(reply) });
     }
+}
+
+/// A second signal ends the process at once. Each supervisor still finishes its stop.
+fn flag_set_by(signals: &[i32]) -> Arc<AtomicBool> {
+    let flag = Arc::<AtomicBool>::default();
+    for signal in signals {
+        let _ = signal_hook::flag::register_conditional_shutdown(*signal, 3, flag.clone());
+        let _ = signal_hook::flag::register(*signal, flag.clone());
+    }
+    flag
 }
 
 pub fn main() -> ExitCode {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
-use super::{Context, print};
+use super::{Context, flag_set_by, print};
 use crate::one_of;
 use crate::plan::Request;
 use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
@@ -179,10 +179,7 @@ impl Command {
 
 /// Waits for what `start` starts, with progress on a terminal. Ctrl-C cancels it in order.
 fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Value>) -> Result<ExitCode> {
-    let mut call = cli.call();
-    // A second Ctrl-C leaves at once. The supervisor still finishes the stop.
-    let _ = signal_hook::flag::register_conditional_shutdown(signal_hook::consts::SIGINT, 3, call.cancelled.clone());
-    let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, call.cancelled.clone());
+    let mut call = Call { cancelled: flag_set_by(&[signal_hook::consts::SIGINT]), ..cli.call() };
     let bar = io::stderr().is_terminal().then(progress_bar);
     if let Some(bar) = bar.clone() {
         let cancelled = call.cancelled.clone();

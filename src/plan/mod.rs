@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 pub use self::context::Context;
 pub use self::secrets::Secrets;
 use crate::equipment::Instrument;
-use crate::host;
 use crate::record::{About, Case, CoverageFormat, Kind, Mode, PandocFormat, Requester, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
 use crate::registry::{Registry, Target, paths};
 use crate::store::Store;
+use crate::{host, text};
 
 /// All that a caller can ask for: a name and options, never a path or an argument.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -233,6 +233,18 @@ impl Part {
             grace_seconds: for_mode.grace_seconds.or(table.grace_seconds).unwrap_or(project.grace_seconds),
         })
     }
+
+    /// What a person would type to run the same tests.
+    pub fn plain_command(&self) -> Argv {
+        let start = match &self.runner {
+            Runner::Command { argv, .. } => argv.clone(),
+            Runner::Python { runner, paths } => {
+                let python = self.context.python.as_ref().map_or("python".into(), |path| path.to_string_lossy());
+                [&[python.into(), "-m".into(), text::word(runner)], &paths[..]].concat()
+            }
+        };
+        [start, self.args.clone()].concat()
+    }
 }
 
 /// Refuses `what` unless this machine allows hardware to be touched.
@@ -264,19 +276,18 @@ fn choose_mode(target: Target, asked: Option<Mode>) -> Result<Mode> {
 
 /// The target's paths as the disk spells them. A link may not lead out of the project either.
 fn real_paths(registry: &Registry, target: Target) -> Result<Vec<String>> {
-    let real =
-        target.paths().iter().map(|path| paths::as_on_disk(&registry.root, path)).map(
-            |path| {
-                match dunce::canonicalize(registry.root.join(paths::split_node_id(&path).0)) {
-            Ok(real) if !real.starts_with(&registry.root) => Err(Code::InvalidRegistry.because(format!(
+    let real_path = |written: &String| {
+        let path = paths::as_on_disk(&registry.root, written);
+        let real = dunce::canonicalize(registry.root.join(paths::split_node_id(&path).0));
+        if real.is_ok_and(|real| !real.starts_with(&registry.root)) {
+            return Err(Code::InvalidRegistry.because(format!(
                 "The path `{path}` of {} is a link that leaves the project. Give a path below the registry's folder.",
                 target.name
-            ))),
-            _ => Ok(path),
+            )));
         }
-            },
-        );
-    real.collect()
+        Ok(path)
+    };
+    target.paths().iter().map(real_path).collect()
 }
 
 fn listed_by_test_ids(registry: &Registry, running: TestType) -> (Vec<String>, Vec<String>) {

@@ -60,7 +60,7 @@ pub fn merge(mut rounds: Vec<Round>) -> Round {
             CaseStatus::Passed => 2,
             _ => 3,
         })?;
-        Some(Case { attempts, flaky: flaky && !matches!(outcome, Outcome::Cancelled | Outcome::Interrupted), ..worst })
+        Some(Case { attempts, flaky: flaky && !outcome.was_called_off(), ..worst })
     });
     Round { outcome, cases: cases.collect() }
 }

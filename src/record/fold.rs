@@ -119,7 +119,7 @@ impl Fold {
 
     pub fn was_called_off(&self) -> bool {
         let stop = self.parts.last().and_then(|part| part.stop.as_ref());
-        stop.is_some_and(|(outcome, _)| matches!(outcome, Outcome::Cancelled | Outcome::Interrupted))
+        stop.is_some_and(|(outcome, _)| outcome.was_called_off())
     }
 
     /// Whether the present part met something that another round would only repeat.

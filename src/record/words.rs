@@ -145,6 +145,11 @@ impl Outcome {
             _ => Status::Error,
         }
     }
+
+    /// Stopped from outside, which says nothing of the tests.
+    pub fn was_called_off(self) -> bool {
+        matches!(self, Self::Cancelled | Self::Interrupted)
+    }
 }
 
 impl CaseStatus {

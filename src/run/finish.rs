@@ -5,8 +5,6 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use sha2::{Digest, Sha256};
-
 use super::filter::{Filter, Piece};
 use super::session::Session;
 use super::{crash, live, log};
@@ -46,7 +44,7 @@ pub fn provenance(session: &mut Session) {
             artifacts.push(Artifact { path: paths::with_slashes(pattern), sha256: None });
         }
         artifacts
-            .extend(found.iter().map(|path| Artifact { path: plan.store.relative(path), sha256: sha256(path).ok() }));
+            .extend(found.iter().map(|path| Artifact { path: plan.store.relative(path), sha256: files::sha256(path).ok() }));
     }
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
@@ -57,28 +55,6 @@ pub fn provenance(session: &mut Session) {
     });
     let generated: Vec<_> = plan.collect.iter().chain(reports).map(|pattern| paths::with_slashes(pattern)).collect();
     session.record(Event::Provenance { git: triage::git::snapshot(&plan.store, &generated), artifacts });
-}
-
-fn sha256(path: &Path) -> io::Result<String> {
-    let mut digest = Sha256::new();
-    each_block(path, |block| {
-        digest.update(block);
-        Ok(())
-    })?;
-    Ok(hex::encode(digest.finalize()))
-}
-
-/// The last block is empty.
-fn each_block(path: &Path, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
-    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-    loop {
-        let block = file.fill_buf()?;
-        take(block)?;
-        match block.len() {
-            0 => return Ok(()),
-            size => file.consume(size),
-        }
-    }
 }
 
 /// Copies the target's `collect` files beside the result, and masks secrets in all that is attached.
@@ -135,7 +111,7 @@ fn mask_file(path: &Path, secrets: &Secrets) -> io::Result<()> {
     }
     let mut filter = Filter::new(None, secrets);
     files::replace_with(path, Durability::Derived, |masked| {
-        each_block(path, |block| {
+        files::each_block(path, |block| {
             let mut kept = Vec::new();
             filter.feed(block, |piece| {
                 if let Piece::Text(text) = piece {

@@ -46,32 +46,24 @@ pub struct Standby {
 }
 
 impl Launch {
-    /// Nothing for a `command`.
-    pub fn of(plan: &RunPlan, part: &Part) -> Option<Self> {
-        let Runner::Python { runner, paths } = &part.runner else { return None };
-        Some(Self {
+    pub fn of(plan: &RunPlan, part: &Part, runner: PythonRunner, paths: &[String]) -> Self {
+        Self {
             context: part.context.clone(),
-            runner: *runner,
-            paths: paths.clone(),
+            runner,
+            paths: paths.to_vec(),
             args: part.args.clone(),
             sandbox: part.sandbox.clone(),
             cache: plan.store.cache_dir(),
             station: plan.station.clone(),
             registry_digest: plan.registry_digest.clone(),
-        })
+        }
     }
 
     /// Nothing if this part must start cold.
     pub fn ahead_of(plan: &RunPlan, part: &Part) -> Option<Self> {
-        let is_worth_it = |launch: &Self| launch.runner == PythonRunner::Pytest && launch.context.python.is_ok();
-        Self::of(plan, part)
-            .filter(|launch| plan.standby_seconds.is_some() && part.sandbox.is_empty() && is_worth_it(launch))
-    }
-
-    /// The plain command that does the same.
-    pub fn equivalent(&self) -> Vec<String> {
-        let python = self.context.python.as_ref().map_or("python".into(), |path| path.to_string_lossy().into_owned());
-        [vec![python, "-m".into(), crate::text::word(self.runner)], self.paths.clone(), self.args.clone()].concat()
+        let Runner::Python { runner: runner @ PythonRunner::Pytest, paths } = &part.runner else { return None };
+        let is_possible = plan.standby_seconds.is_some() && part.sandbox.is_empty() && part.context.python.is_ok();
+        is_possible.then(|| Self::of(plan, part, *runner, paths))
     }
 
     /// Equal for two launches that reach the pause in the same state, so one standby serves many targets.

@@ -114,11 +114,10 @@ fn supervise(
     drop(turn);
     report(&Report::Done((!is_stored).then(|| Box::new(record.clone()))));
     let has_faults = !record.failures.is_empty() || !record.collection_errors.is_empty();
-    let was_called_off = matches!(record.outcome, Outcome::Cancelled | Outcome::Interrupted);
     if let Some(ollama) = &plan.ollama
         && is_stored
         && has_faults
-        && !was_called_off
+        && !record.outcome.was_called_off()
         && matches!(record.status, Status::Fail | Status::Error)
     {
         triage::diagnosis::ensure(&plan.store, ollama, &record, &plan.secret_values());
@@ -163,11 +162,7 @@ fn execute(session: &mut Session, claim: Option<&Claim>) {
         (0..plan.rounds).flat_map(|round| plan.parts.iter().map(move |part| (round, part))).collect();
     let mut started_ahead = 1;
     for (number, (round, part)) in schedule.iter().enumerate() {
-        let command = match (&part.runner, Launch::of(&plan, part)) {
-            (Runner::Command { argv, .. }, _) => [&argv[..], &part.args].concat(),
-            (_, launch) => launch.map(|launch| launch.equivalent()).unwrap_or_default(),
-        };
-        session.record(Event::Part { round: *round, scope: part.scope.clone(), command });
+        session.record(Event::Part { round: *round, scope: part.scope.clone(), command: part.plain_command() });
         let deadline = Deadline::after(part.timeout_seconds).or_sooner(overall);
         if let Some(stop) = deadline.stop_request(session) {
             return session.record_stop(stop);
@@ -191,11 +186,12 @@ fn execute(session: &mut Session, claim: Option<&Claim>) {
 }
 
 fn run_part(session: &mut Session, part: &Part, number: usize, deadline: Deadline) {
-    match (prepare(session, part, deadline), &part.runner, Launch::of(&session.plan, part)) {
-        (Err(stop), ..) => session.record_stop(stop),
-        (Ok(()), Runner::Command { argv, junit }, _) => command::run_tests(session, part, argv, junit, deadline),
-        (Ok(()), _, launch) => {
-            launch.iter().for_each(|launch| python::run_tests(session, part, launch, number, deadline))
+    match (prepare(session, part, deadline), &part.runner) {
+        (Err(stop), _) => session.record_stop(stop),
+        (Ok(()), Runner::Command { argv, junit }) => command::run_tests(session, part, argv, junit, deadline),
+        (Ok(()), Runner::Python { runner, paths }) => {
+            let launch = Launch::of(&session.plan, part, *runner, paths);
+            python::run_tests(session, part, &launch, number, deadline);
         }
     }
     session.sweep_and_warn();

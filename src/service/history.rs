@@ -81,9 +81,9 @@ pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Resul
 /// A registered target, or a name under which results were imported or came from another station.
 pub(super) fn known_target(registry: &Registry, index: &Index, name: &str) -> Result<TargetKey> {
     registry.lookup(name, None).or_else(|refusal| {
-        let is_lab_run = |row: &RunRow| LabId::parse(row.execution_id.as_str()).is_some();
-let is_foreign = |target: &TargetKey| {
-            matches!(index.latest(target, &Filter::default()), Ok(Some(row)) if row.kind == Kind::Import || is_lab_run(&row))
+        let is_foreign = |target: &TargetKey| {
+            let latest = index.latest(target, &Filter::default()).ok().flatten();
+            latest.is_some_and(|row| row.kind == Kind::Import || LabId::parse(row.execution_id.as_str()).is_some())
         };
         let mut stored = registry.store().stored_targets().into_iter();
         stored.find(|target| target.name.eq_ignore_ascii_case(name) && is_foreign(target)).ok_or(refusal)

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 
 use super::{RESULT_SUFFIX, Store};
-use crate::record::{CaseStatus, ExecutionId, RunRecord, TargetKey};
+use crate::record::{Case, CaseStatus, ExecutionId, RunRecord, TargetKey};
 
 /// A change to these tables needs a new file name in `index`, so that two releases can share a project.
 pub const TABLES: &str = "
@@ -190,9 +190,8 @@ impl Folder<'_> {
 }
 
 /// A case that someone cancelled says nothing of the code, so its next pass is neither a fix nor luck.
-pub fn was_stopped_from_outside(record: &RunRecord, case: &crate::record::Case) -> bool {
-    use crate::record::Outcome::{Cancelled, Interrupted};
-    matches!(record.outcome, Cancelled | Interrupted)
+pub fn was_stopped_from_outside(record: &RunRecord, case: &Case) -> bool {
+    record.outcome.was_called_off()
         && case.status == CaseStatus::Error
         && case.faults.first().is_some_and(|fault| fault.phase.is_none())
 }
