@@ -12,7 +12,7 @@ use crate::one_of;
 use crate::plan::Request;
 use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
 use crate::refusal::Result;
-use crate::service::batch::{self, AllArgs};
+use crate::service::batch::{self, AllArgs, Roll};
 use crate::service::inspect::{self, CancelArgs, GetRunArgs};
 use crate::service::run_log::{self, LogArgs};
 use crate::service::runs::{self, FlakyArgs, RerunArgs, RunArgs};
@@ -165,12 +165,13 @@ impl Command {
             Self::Show { execution_id, case, wait, cursor } => {
                 let args = GetRunArgs { execution_id, wait_seconds: (!wait).then_some(0.0), case_id: case, cursor };
                 let reply = inspect::get_run(service, &cli.call(), args)?;
-                cli.show(&reply, |reply| reply.get("case").map_or_else(|| print::run(reply), print::case));
+                cli.show(&reply, |reply| in_words(cli, reply));
                 Ok(ExitCode::SUCCESS)
             }
             Self::Log { execution_id, search, follow, cursor } => log(cli, &execution_id, search, follow, cursor),
             Self::Cancel { execution_id } => {
-                cli.show(&inspect::cancel_run(service, &cli.call(), CancelArgs { execution_id })?, print::run);
+                let reply = inspect::cancel_run(service, &cli.call(), CancelArgs { execution_id })?;
+                cli.show(&reply, |reply| in_words(cli, reply));
                 Ok(ExitCode::SUCCESS)
             }
         }
@@ -195,7 +196,7 @@ fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Value>) -> Result
     let reply = start(&call);
     bar.inspect(ProgressBar::finish_and_clear);
     let reply = reply?;
-    cli.show(&reply, |reply| if reply.get("refused").is_some() { batch_lines(cli, reply) } else { print::run(reply) });
+    cli.show(&reply, |reply| in_words(cli, reply));
     Ok(print::exit_code(&reply))
 }
 
@@ -206,8 +207,17 @@ fn progress_bar() -> ProgressBar {
     bar
 }
 
+fn in_words(cli: &Context, reply: &Value) -> String {
+    match reply.get("case") {
+        Some(case) => print::case(case),
+        None if reply.get("refused").is_some() => batch_lines(cli, reply),
+        None => print::run(reply),
+    }
+}
+
 fn batch_lines(cli: &Context, reply: &Value) -> String {
-    let batch = reply["execution_id"].as_str().and_then(|id| batch::find(&cli.service, id));
+    let id = reply["execution_id"].as_str().and_then(|id| id.to_owned().try_into().ok());
+    let batch = cli.service.registry().ok().zip(id).and_then(|(registry, id)| Roll::open(&registry.store(), &id));
     let next_page = |page: &Value| Some(batch.as_ref()?.reply(page["next_cursor"].as_str()?.parse().ok()?));
     let mut rows = Vec::new();
     for page in std::iter::successors(Some(reply.clone()), next_page) {

@@ -43,8 +43,9 @@ pub fn provenance(session: &mut Session) {
         if found.is_empty() {
             artifacts.push(Artifact { path: paths::with_slashes(pattern), sha256: None });
         }
-        artifacts
-            .extend(found.iter().map(|path| Artifact { path: plan.store.relative(path), sha256: files::sha256(path).ok() }));
+        artifacts.extend(
+            found.iter().map(|path| Artifact { path: plan.store.relative(path), sha256: files::sha256(path).ok() }),
+        );
     }
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::batch::{self, Roll};
 use super::waiting::{self, Patience, Waited};
-use super::{Call, Service, batch, budget, remote, run_reply};
+use super::{Call, Service, budget, remote, run_reply};
 use crate::record::{Case, ExecutionId, RunRecord};
 use crate::refusal::{Code, Result};
 use crate::run::{live, log};
@@ -35,11 +36,15 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value
     let registry = service.registry()?;
     let store = registry.store();
     let (patience, offset) = (Patience::new(call, args.wait_seconds)?, budget::offset(args.cursor.as_deref())?);
-    if let Some(batch) = batch::find(service, &args.execution_id) {
-        batch.wait(call, patience);
+    let id = ExecutionId::try_from(args.execution_id)?;
+    if let Some(mut batch) = Roll::open(&store, &id) {
+        if args.case_id.is_some() {
+            let message = format!("{id} is a batch. With a case_id, give the execution_id of one of its runs.");
+            return Err(Code::InvalidArgument.because(message));
+        }
+        batch::wait(&store, &mut batch, call, patience);
         return Ok(batch.reply(offset));
     }
-    let id = ExecutionId::try_from(args.execution_id)?;
     let waited = match remote::elsewhere(&registry, &id) {
         Some(run) => remote::wait(&registry, call, run, patience, false)?,
         None => waiting::for_any(&store, call, &id, patience)?,
@@ -54,10 +59,10 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value
 pub fn cancel_run(service: &Service, call: &Call, args: CancelArgs) -> Result<Value> {
     let registry = service.registry()?;
     let store = registry.store();
-    if let Some(batch) = batch::find(service, &args.execution_id) {
-        return batch.cancel().map(|()| batch.reply(0));
-    }
     let id = ExecutionId::try_from(args.execution_id)?;
+    if let Some(mut batch) = Roll::open(&store, &id) {
+        return batch::cancel(&mut batch).map(|()| batch.reply(0));
+    }
     let waited = match remote::elsewhere(&registry, &id) {
         Some(run) => remote::wait(&registry, call, run, Patience::ENDLESS, true)?,
         None => live::cancel(&store, &id).and_then(|()| waiting::for_any(&store, call, &id, Patience::ENDLESS))?,

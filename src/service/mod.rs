@@ -23,7 +23,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use self::batch::Batch;
 use crate::record::fold::Progress;
 use crate::record::{ExecutionId, Mode, Requester, TargetKey};
 use crate::refusal::Result;
@@ -40,7 +39,6 @@ pub struct Service {
     /// Runs for which a caller was told `RUNNING`. Asking for one again is a mistake, not a wish for a second run.
     answered_running: Mutex<Vec<(TargetKey, Mode, ExecutionId)>>,
     answered_remote: Mutex<Vec<remote::Answered>>,
-    batches: Mutex<Vec<Arc<Batch>>>,
 }
 
 impl Service {
@@ -52,7 +50,6 @@ impl Service {
             launcher,
             answered_running: Mutex::default(),
             answered_remote: Mutex::default(),
-            batches: Mutex::default(),
         }
     }
 

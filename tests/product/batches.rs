@@ -1,0 +1,68 @@
+//! `run_test_all`: one answer for many runs, which any process can follow.
+
+use crate::common::*;
+
+/// More TEST IDs than a batch queues at once. Each waits for the file `go`.
+fn with_waiting_targets() -> Project {
+    let project = Project::new();
+    project.registry(&(1..=18).map(|n| format!("[pytest.CT-{n}]\npath = 'tests/test_it.py'\n")).collect::<String>());
+    project.tests("def test_it():\n    Path('began').touch()\n    while not Path('go').exists(): time.sleep(0.01)");
+    project
+}
+
+fn begin(project: &Project, host: &mut Host) -> Value {
+    let batch = host.call("run_test_all", json!({"wait_seconds": 0}));
+    assert_eq!(batch["status"], "RUNNING");
+    project.wait_for("began");
+    batch
+}
+
+/// Waits for the batch, and reads all of its pages.
+fn outcomes(host: &mut Host, batch: &Value) -> Vec<String> {
+    let first = host.wait(batch);
+    let next = |page: &Value| {
+        Some(host.call("get_run", json!({"execution_id": batch["execution_id"], "cursor": page.get("next_cursor")?})))
+    };
+    let runs = std::iter::successors(Some(first), next).flat_map(|page| list(&page["pytest"]).to_vec());
+    runs.map(|run| text(&run["outcome"]).to_owned()).collect()
+}
+
+#[test]
+fn another_process_can_cancel_a_batch() {
+    let project = with_waiting_targets();
+    let mut host = project.serve();
+    let batch = begin(&project, &mut host);
+    let id = text(&batch["execution_id"]);
+    assert_eq!(project.json(&["show", id])["counts"], json!({"RUNNING": 18}));
+    assert_contains(project.cli(&["cancel", id]).expect(0).stdout, "18 ERROR");
+    assert_eq!(outcomes(&mut host, &batch), ["cancelled"; 18]);
+    assert_eq!(host.refusal("get_run", json!({"execution_id": id, "case_id": "x"})).code, "invalid_argument");
+}
+
+#[test]
+fn a_batch_whose_server_was_killed_is_interrupted_to_its_last_member() {
+    let project = with_waiting_targets();
+    let mut host = project.serve();
+    let batch = begin(&project, &mut host);
+    host.kill();
+    let mut host = project.serve();
+    assert_eq!(outcomes(&mut host, &batch), ["interrupted"; 18]);
+    let ended = host.wait(&batch);
+    assert_eq!(ended["status"], "ERROR");
+    assert_eq!(project.result(&ended["pytest"][0])["cases"][0]["status"], "error");
+}
+
+#[test]
+fn the_pages_of_a_long_batch_outlive_its_process() {
+    let project = Project::new();
+    let target = |n| format!("[pytest.CT-{n}]\npath = 'tests/test_it.py'\nfixture_modes = ['hil']\n");
+    project.registry(&(0..60).map(target).collect::<String>());
+    let mut page = project.json(&["run", "--all"]);
+    let mut refused = list(&page["refused"]).len();
+    assert!(refused < 60);
+    while let Some(cursor) = page["next_cursor"].as_str() {
+        page = project.json(&["show", text(&page["execution_id"]), "--cursor", cursor]);
+        refused += list(&page["refused"]).len();
+    }
+    assert_eq!((text(&page["status"]), refused), ("SKIP", 60));
+}
