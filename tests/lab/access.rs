@@ -108,13 +108,16 @@ fn credentials_reach_neither_tests_nor_reports_and_no_port_is_opened() {
 
         let open = std::fs::read_dir(format!("/proc/{}/fd", station.pid())).unwrap().flatten();
         let open: Vec<_> = open.filter_map(|file| file.path().read_link().ok()).collect();
-        let tables =
-            ["tcp", "tcp6"].map(|table| std::fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default());
-        let sockets =
-            tables.iter().flat_map(|table| table.lines()).map(|line| line.split_whitespace().collect::<Vec<_>>());
-        let ours = sockets.filter(|socket| open.contains(&format!("socket:[{}]", socket[9]).into()));
-        const ESTABLISHED: &str = "01";
-        assert_eq!(ours.map(|socket| socket[3]).collect::<Vec<_>>(), [ESTABLISHED]);
+        // While other sockets come and go, a reading of these tables can repeat or miss a row.
+        eventually("the station's connection is listed", || {
+            let tables =
+                ["tcp", "tcp6"].map(|table| std::fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default());
+            let sockets =
+                tables.iter().flat_map(|table| table.lines()).map(|line| line.split_whitespace().collect::<Vec<_>>());
+            let ours = sockets.filter(|socket| open.contains(&format!("socket:[{}]", socket[9]).into()));
+            const ESTABLISHED: &str = "01";
+            ours.inspect(|socket| assert_eq!(socket[3], ESTABLISHED)).count() > 0
+        });
     }
 }
 
