@@ -170,6 +170,7 @@ impl Fold {
             collection_errors,
             problems,
             fixed: Vec::new(),
+            previous_run: None,
             warnings: self.warnings,
             output_tail: String::new(),
             next: String::new(),

@@ -76,6 +76,9 @@ pub struct RunRecord {
     /// Cases that failed when last run and passed now, on changed code.
     #[serde(default)]
     pub fixed: Vec<String>,
+    /// The full run or import before this one, in the same mode on the same station.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_run: Option<ExecutionId>,
     #[serde(default)]
     pub warnings: Vec<String>,
     #[serde(default)]

@@ -1,6 +1,7 @@
 //! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
 
 mod past;
+mod trends;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,18 +10,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset};
-use indexmap::IndexMap;
 use rusqlite::{Connection, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::past::CasePast;
+pub use self::trends::{Point, Trend, points_of};
 use super::Store;
 use super::sync::{self, Folder, case_key};
 use crate::files;
-use crate::record::{
-    Case, CaseStatus, ExecutionId, Kind, Number, Outcome, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
-};
+use crate::record::{CaseStatus, ExecutionId, Kind, Outcome, RunMode, RunRecord, Status, Summary, TargetKey, TestType};
 use crate::refusal::{AtPath, Result};
 
 const WHOLE: &str = "kind IN ('full', 'import')";
@@ -141,46 +140,6 @@ impl<'a> Filter<'a> {
     }
 }
 
-/// One measurement over past runs in one mode on one station, oldest first.
-#[derive(Debug, Clone, Serialize)]
-pub struct Trend {
-    pub case_id: String,
-    pub name: String,
-    pub fixture_mode: RunMode,
-    pub test_name: String,
-    pub points: Vec<Point>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Point {
-    pub execution_id: ExecutionId,
-    /// The mean, for a series or a name that a case measured more than once.
-    pub value: Number,
-    pub unit: Option<String>,
-    pub min: Option<Number>,
-    pub max: Option<Number>,
-    pub passed: bool,
-}
-
-/// What `case` adds to the trend of each name that it measured.
-pub fn points_of<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item = (&'a str, Point)> {
-    let mut by_name: IndexMap<&str, Vec<_>> = IndexMap::new();
-    for measurement in &case.measurements {
-        by_name.entry(&measurement.name).or_default().push(measurement);
-    }
-    by_name.into_iter().map(|(name, all)| {
-        let point = Point {
-            execution_id: record.execution_id.clone(),
-            value: Number(all.iter().map(|measurement| measurement.typical()).sum::<f64>() / all.len() as f64),
-            unit: all[0].unit.clone(),
-            min: all[0].min,
-            max: all[0].max,
-            passed: all.iter().all(|measurement| measurement.passed),
-        };
-        (name, point)
-    })
-}
-
 /// The stamps of a results folder around a change of our own that added no result.
 #[derive(Debug, Clone, Default)]
 pub struct OwnChange(Option<String>, Option<String>);
@@ -260,32 +219,6 @@ impl Index {
     pub fn damaged(&self, target: &TargetKey) -> Result<Vec<String>> {
         self.synced(target, |db, target| {
             db.prepare("SELECT message FROM damaged WHERE target = ?")?.query_map([target], |row| row.get(0))?.collect()
-        })
-    }
-
-    /// The measurements of the newest `runs` runs.
-    pub fn trends(&self, target: &TargetKey, filter: &Filter, runs: usize) -> Result<Vec<Trend>> {
-        self.synced(target, |db, target| {
-            if filter.upper_bound(db, target)? == 0 {
-                return Ok(Vec::new());
-            }
-            let (source, values) = filter.source(target);
-            let mut query = db.prepare(&format!(
-                "SELECT case_id, name, mode, station, point
-                 FROM (SELECT runs.run, id, mode, station {source} ORDER BY id DESC LIMIT {runs}) AS recent
-                 CROSS JOIN measurements ON measurements.run = recent.run ORDER BY id, measurements.rowid"
-            ))?;
-            let mut trends: IndexMap<(String, String, String, String), Vec<Point>> = IndexMap::new();
-            let mut rows = query.query(values)?;
-            while let Some(row) = rows.next()? {
-                trends.entry(row.try_into()?).or_default().push(from_json(row, 4)?);
-            }
-            trends.retain(|(case_id, ..), _| filter.case_id.is_none_or(|wanted| wanted == case_id));
-            let trends = trends.into_iter().map(|((case_id, name, mode, test_name), points)| {
-                let fixture_mode = mode.parse().unwrap_or(RunMode::Unknown);
-                Trend { case_id, name, fixture_mode, test_name, points }
-            });
-            Ok(trends.collect())
         })
     }
 
