@@ -22,6 +22,11 @@ $log = Join-Path (Split-Path $Credentials) "$Name.log"
 icacls $Credentials /inheritance:r /grant:r "$($Account.UserName):(OI)(CI)R" '*S-1-5-32-544:(OI)(CI)F' | Out-Null
 if ($LASTEXITCODE) { throw "icacls could not restrict $Credentials." }
 
+# If the account could not write the log, cmd.exe would never start the station.
+Add-Content -LiteralPath $log -Value '' -NoNewline
+icacls $log /grant "$($Account.UserName):M" | Out-Null
+if ($LASTEXITCODE) { throw "icacls could not open $log to the station's account." }
+
 # A task has no environment of its own, so cmd.exe sets it.
 $steps = @(
     "set `"TEST_NAME=$Name`""

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::Context;
 use super::print::{self, items, plain};
-use crate::equipment;
+use super::{Context, flag_set_by};
+use crate::equipment::{self, State};
 use crate::host;
 use crate::refusal::Result;
 
@@ -37,8 +37,14 @@ enum Action {
 
 impl Args {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
-        let registry = cli.service.registry()?;
-        let registered = |name: &str| equipment::lookup(&registry, name);
+        // A slip in the registry must not keep a person from making the bench safe.
+        let loaded = cli.service.registry();
+        let registry = loaded.as_ref().ok();
+        if equipment::states(registry).is_empty() {
+            loaded.clone()?;
+        }
+        let registered =
+            |name: &str| equipment::lookup(registry, name).map_err(|unknown| loaded.clone().err().unwrap_or(unknown));
         let mut problems = Vec::new();
         match self.action.unwrap_or(Action::List) {
             Action::List => {}
@@ -46,20 +52,29 @@ impl Args {
                 let person = host::setting("USER").or_else(|| host::setting("USERNAME")).unwrap_or("a person".into());
                 let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
                 let since = chrono::Local::now().format("%Y-%m-%d %H:%M");
-                equipment::hold(
-                    &registered(&name)?,
-                    &format!("{person} on {} since {since}{reason}", host::station_name()),
-                )?;
+                let holder = format!("{person} on {} since {since}{reason}", host::station_name());
+                if equipment::hold(&registered(&name)?, &holder)? == State::Unsafe {
+                    problems.push(format!(
+                        "{name} is held, but may be powered: make it safe by hand, then run `test-envs equipment clear {name}`."
+                    ));
+                }
             }
             Action::Release { name } => equipment::release(&registered(&name)?)?,
             Action::Clear { name } => equipment::clear(&registered(&name)?)?,
-            Action::Recover => problems = equipment::recover(&registry)?,
+            Action::Recover => {
+                // Leaving would free the lock while `safe_state` still runs.
+                flag_set_by(signal_hook::consts::TERM_SIGNALS);
+                problems = equipment::recover()?;
+            }
         }
-        cli.show(&json!({"equipment": equipment::states(&registry), "problems": problems}), |reply| {
+        problems.extend(loaded.as_ref().err().map(|refusal| refusal.message.clone()));
+        cli.show(&json!({"equipment": equipment::states(registry), "problems": problems}), |reply| {
             let row = |one: &serde_json::Value| ["name", "state", "holder"].map(|key| plain(&one[key])).to_vec();
             let rows: Vec<_> = items(&reply["equipment"]).iter().map(row).collect();
             if rows.is_empty() {
-                "The registry has no [equipment] tables.".into()
+                problems
+                    .first()
+                    .map_or("The registry has no [equipment] tables.".into(), |problem| print::safe(problem))
             } else {
                 print::table(&rows) + &plain(&reply["problems"])
             }

@@ -1,9 +1,11 @@
 //! Replies in words, for a terminal. Colour follows NO_COLOR, and a test's text can move no cursor.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use console::{StyledObject, style};
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::record::{Status, Summary};
@@ -68,7 +70,8 @@ pub fn headline(run: &Value) -> Vec<String> {
     let outcome = Some(plain(&run["outcome"])).filter(|word| !["passed", "failed", ""].contains(&word.as_str()));
     vec![
         status(&run["status"]).to_string(),
-        format!("{} ({})", plain(&run["test_id"]), plain(&run["fixture_mode"])),
+        plain(&run["test_id"])
+            + &run["fixture_mode"].as_str().map_or(String::new(), |mode| format!(" ({})", safe(mode))),
         outcome.into_iter().chain(summary).collect::<Vec<_>>().join(": "),
         run["duration_seconds"].as_f64().map_or(String::new(), |seconds| format!("{seconds:.2} s")),
         style(plain(&run["execution_id"])).dim().to_string(),
@@ -119,6 +122,32 @@ pub fn run(run: &Value) -> String {
     add("result", plain(&run["result_path"]));
     run["reports"].as_object().into_iter().flatten().for_each(|(kind, path)| add(kind, plain(path)));
     out + &table(&[headline(run)]) + &table(&rows)
+}
+
+/// `pages` has one at least.
+pub fn batch(pages: &[Value]) -> String {
+    let (mut rows, mut remarks) = (Vec::new(), IndexSet::new());
+    for page in pages {
+        for run in items(&page["pytest"]).iter().chain(items(&page["unittest"])) {
+            rows.push([headline(run), vec![plain(&run["message"])]].concat());
+            remarks.extend(items(&run["warnings"]).iter().map(plain));
+        }
+        for refused in items(&page["refused"]) {
+            rows.push(vec!["refused".into(), plain(&refused["test_id"]), plain(&refused["code"])]);
+        }
+    }
+    // One message for each code is enough to say what to do.
+    let refusals = pages.iter().flat_map(|page| items(&page["refused"])).rev();
+    let messages: BTreeMap<_, _> =
+        refusals.map(|refused| (plain(&refused["code"]), plain(&refused["message"]))).collect();
+    let (first, last) = (&pages[0], &pages[pages.len() - 1]);
+    remarks.extend(messages.into_values().chain([plain(&first["activity"]), plain(&last["more"])]));
+    let remarks: String =
+        remarks.iter().filter(|remark| !remark.is_empty()).map(|remark| format!("  {remark}\n")).collect();
+    let counts: Vec<_> =
+        first["counts"].as_object().into_iter().flatten().map(|(word, count)| format!("{count} {word}")).collect();
+    let id = style(plain(&first["execution_id"])).dim();
+    format!("{}{remarks}\n{}  {}  {id}", table(&rows), status(&first["status"]), counts.join(", "))
 }
 
 pub fn case(case: &Value) -> String {

@@ -12,7 +12,7 @@ use crate::one_of;
 use crate::plan::Request;
 use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
 use crate::refusal::Result;
-use crate::service::batch::{self, AllArgs, Roll};
+use crate::service::batch::{self, AllArgs};
 use crate::service::inspect::{self, CancelArgs, GetRunArgs};
 use crate::service::run_log::{self, LogArgs};
 use crate::service::runs::{self, FlakyArgs, RerunArgs, RunArgs};
@@ -216,21 +216,12 @@ fn in_words(cli: &Context, reply: &Value) -> String {
 }
 
 fn batch_lines(cli: &Context, reply: &Value) -> String {
-    let id = reply["execution_id"].as_str().and_then(|id| id.to_owned().try_into().ok());
-    let batch = cli.service.registry().ok().zip(id).and_then(|(registry, id)| Roll::open(&registry.store(), &id));
-    let next_page = |page: &Value| Some(batch.as_ref()?.reply(page["next_cursor"].as_str()?.parse().ok()?));
-    let mut rows = Vec::new();
-    for page in std::iter::successors(Some(reply.clone()), next_page) {
-        for run in print::items(&page["pytest"]).iter().chain(print::items(&page["unittest"])) {
-            rows.push([print::headline(run), vec![print::plain(&run["message"])]].concat());
-        }
-        for refused in print::items(&page["refused"]) {
-            rows.push(vec!["refused".into(), print::plain(&refused["test_id"]), print::plain(&refused["code"])]);
-        }
-    }
-    let counts: Vec<_> =
-        reply["counts"].as_object().into_iter().flatten().map(|(word, count)| format!("{count} {word}")).collect();
-    format!("{}\n{}  {}", print::table(&rows), print::status(&reply["status"]), counts.join(", "))
+    let next_page = |page: &Value| {
+        let (execution_id, cursor) = (print::plain(&page["execution_id"]), Some(page["next_cursor"].as_str()?.into()));
+        let args = GetRunArgs { execution_id, wait_seconds: Some(0.0), case_id: None, cursor };
+        inspect::get_run(&cli.service, &cli.call(), args).ok()
+    };
+    print::batch(&std::iter::successors(Some(reply.clone()), next_page).collect::<Vec<_>>())
 }
 
 fn log(

@@ -62,6 +62,20 @@ pub struct Claim {
 
 impl Claim {
     pub fn try_take(names: &[String], user: &str) -> io::Result<Result<Self, String>> {
+        Ok(Self::try_lock(names)?.and_then(|claim| {
+            let hold = claim.covering("hold").find_map(|name| holder_of(&name).map(|holder| (name, holder)));
+            match hold {
+                Some((name, holder)) => Err(format!("waiting for {name}, held by {holder}")),
+                None => Ok(claim.labelled(user)),
+            }
+        }))
+    }
+
+    pub(super) fn try_take_despite_holds(names: &[String], user: &str) -> io::Result<Result<Self, String>> {
+        Ok(Self::try_lock(names)?.map(|claim| claim.labelled(user)))
+    }
+
+    fn try_lock(names: &[String]) -> io::Result<Result<Self, String>> {
         prepare_folder()?;
         let names: BTreeSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
         let is_whole = names.contains(WHOLE_BENCH);
@@ -79,17 +93,15 @@ impl Claim {
             };
             locks.push(lock);
         }
-        let claim = Self { names, _locks: locks };
-        if let Some((name, holder)) =
-            claim.covering("hold").find_map(|name| holder_of(&name).map(|holder| (name, holder)))
-        {
-            return Ok(Err(format!("waiting for {name}, held by {holder}")));
-        }
-        for name in &claim.names {
+        Ok(Ok(Self { names, _locks: locks }))
+    }
+
+    fn labelled(self, user: &str) -> Self {
+        for name in &self.names {
             // Only a label: a full disk must not keep `safe_state` from the equipment.
             let _ = files::replace(&file(name, "user"), user.as_bytes(), Durability::Derived);
         }
-        Ok(Ok(claim))
+        self
     }
 
     /// Mends what earlier runs left unsafe, through `run`. Returns what is still unsafe, and why.

@@ -1,29 +1,35 @@
 //! The durable mark that says "not known to be safe": set before a HIL run, cleared after its `safe_state`.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Instrument, file, remove};
-use crate::plan::{Context, environment};
-use crate::record::{Mode, TargetKey};
+use crate::plan::Context;
+use crate::plan::environment::{self, Variables};
+use crate::record::{ExecutionId, Mode, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
 use crate::registry::format::Argv;
-use crate::{files, process};
+use crate::{files, host, process};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mark {
     /// The run that set it, for people.
     pub run: String,
+    pub execution_id: ExecutionId,
     pub registry: PathBuf,
     pub target: TargetKey,
     /// As it was then, in case the registry no longer has one.
     pub safe_state: Option<Argv>,
     pub python: Option<PathBuf>,
     pub timeout_seconds: u64,
+    /// What `env` and `pass_env` gave the run, without secrets. Whoever recovers may lack them.
+    pub configured: Variables,
+    /// `TEST_ID` and the others that nothing overrides.
+    pub identity: Variables,
     /// The mark in the environment of that run's processes.
     pub owner: String,
     pub grace_seconds: u64,
@@ -85,7 +91,7 @@ impl Mark {
         let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name));
         let timeout_seconds = current.as_ref().map_or(self.timeout_seconds, |current| current.timeout_seconds);
         let argv = current.and_then(|current| current.safe_state).or(self.safe_state.clone())?;
-        let context = match &registry {
+        let mut context = match &registry {
             Some(registry) => Context::new(registry, registry.target(&self.target), Mode::Hil),
             None => Context {
                 root: self.registry.parent()?.to_owned(),
@@ -93,24 +99,33 @@ impl Mark {
                 env: environment::build([], [], None),
             },
         };
+        if is_ours(&file(name, "unsafe")) {
+            context.env = [self.configured.clone(), context.env, self.identity.clone()].into_iter().flatten().collect();
+        }
+        context.env.extend(
+            [(host::HIL_GATE, "true"), ("TEST_FIXTURE_MODE", "hil")].map(|(name, value)| (name.into(), value.into())),
+        );
         Some(Remedy { equipment: name.to_owned(), context, argv, timeout_seconds })
     }
 
     /// Anyone can write a mark, so its command runs only for the same user, or in a project that is this user's own.
-    #[cfg(unix)]
     fn is_trusted(&self, name: &str) -> bool {
-        use std::os::unix::fs::MetadataExt;
-        // SAFETY: geteuid only reads.
-        let us = unsafe { libc::geteuid() };
-        let is_ours = |path: &std::path::Path| path.metadata().is_ok_and(|metadata| [us, 0].contains(&metadata.uid()));
         let same_command =
             |registry: Registry| Instrument::named(&registry, name).is_some_and(|now| now.safe_state.is_some());
         is_ours(&file(name, "unsafe"))
             || (is_ours(&self.registry) && Registry::load(&self.registry).is_ok_and(same_command))
     }
+}
 
-    #[cfg(windows)]
-    fn is_trusted(&self, _name: &str) -> bool {
-        true
-    }
+#[cfg(unix)]
+fn is_ours(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    // SAFETY: geteuid only reads.
+    let us = unsafe { libc::geteuid() };
+    path.metadata().is_ok_and(|metadata| [us, 0].contains(&metadata.uid()))
+}
+
+#[cfg(windows)]
+fn is_ours(_path: &Path) -> bool {
+    true
 }

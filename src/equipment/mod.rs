@@ -2,6 +2,7 @@
 
 mod claim;
 mod mark;
+mod recovery;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,12 +12,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::claim::{Claim, Ticket};
 pub use self::mark::{Mark, Remedy};
+pub use self::recovery::{TakeOver, left_unsafe_by, recover};
 use crate::files::{self, Durability, Lock};
-use crate::plan::{self, Secrets};
 use crate::refusal::{AtPath, Code, Result};
 use crate::registry::format::Argv;
 use crate::registry::{Registry, Target};
-use crate::{host, process, text};
+use crate::{host, text};
 
 /// Stands for all equipment on the machine. No registry can use this name.
 const WHOLE_BENCH: &str = "@bench";
@@ -72,13 +73,14 @@ pub struct Standing {
     pub holder: Option<String>,
 }
 
-pub fn states(registry: &Registry) -> Vec<Standing> {
+/// Without a registry, only what is held or marked unsafe is known.
+pub fn states(registry: Option<&Registry>) -> Vec<Standing> {
     names(registry).iter().map(|name| standing(name)).collect()
 }
 
 /// The project's equipment, then what other projects have left held or unsafe: that blocks a whole-bench run too.
-fn names(registry: &Registry) -> Vec<String> {
-    let mut names: Vec<_> = registry.file.equipment.keys().cloned().collect();
+fn names(registry: Option<&Registry>) -> Vec<String> {
+    let mut names: Vec<_> = registry.iter().flat_map(|registry| registry.file.equipment.keys()).cloned().collect();
     for name in [names_with("unsafe"), names_with("hold")].concat() {
         if name != WHOLE_BENCH && !names.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
             names.push(name);
@@ -88,7 +90,7 @@ fn names(registry: &Registry) -> Vec<String> {
 }
 
 /// The listed spelling of `name`.
-pub fn lookup(registry: &Registry, name: &str) -> Result<String> {
+pub fn lookup(registry: Option<&Registry>, name: &str) -> Result<String> {
     let known = names(registry);
     known.iter().find(|known| known.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
         let (hint, name) = (text::did_you_mean(name, known.iter().map(String::as_str)), text::head(name, 100));
@@ -108,8 +110,8 @@ fn standing(name: &str) -> Standing {
     Standing { name: name.to_owned(), state, holder }
 }
 
-/// Keeps HIL runs off the equipment until `release`. Returns once the run that is using it, if any, has ended.
-pub fn hold(name: &str, holder: &str) -> Result<()> {
+/// Keeps HIL runs off the equipment until `release`. Returns its state once no run is using it.
+pub fn hold(name: &str, holder: &str) -> Result<State> {
     if let Some(other) = holder_of(name) {
         return Err(
             Code::Busy.because(format!("{name} is held by {other}. `test-envs equipment release {name}` ends that."))
@@ -120,7 +122,7 @@ pub fn hold(name: &str, holder: &str) -> Result<()> {
     while user_of(name).or_else(|| user_of(WHOLE_BENCH)).is_some() {
         thread::sleep(Duration::from_millis(100));
     }
-    Ok(())
+    Ok(standing(name).state)
 }
 
 pub fn release(name: &str) -> Result<()> {
@@ -137,29 +139,6 @@ pub fn clear(name: &str) -> Result<()> {
         ))
     })?;
     remove(file(name, "unsafe"))
-}
-
-/// Runs the pending `safe_state` of the equipment that nobody is using. Returns what is still wrong.
-pub fn recover(registry: &Registry) -> Result<Vec<String>> {
-    let mut problems = Vec::new();
-    for name in names(registry).iter().filter(|name| standing(name).state == State::Unsafe) {
-        plan::require_hil_gate(&format!("The safe_state of {name}"))?;
-        let claim = match Claim::try_take(std::slice::from_ref(name), "recovery").at(&host::state_dir())? {
-            Ok(claim) => claim,
-            Err(reason) => {
-                problems.push(format!("{name} is still unsafe: its safe_state is {reason}. Try again after that."));
-                continue;
-            }
-        };
-        problems.extend(claim.make_safe(&mut |Remedy { context, argv, timeout_seconds, .. }| {
-            let secrets = Secrets::new(&plan::secrets::values_in(&context.env));
-            let mut command = context.command(&context.resolve(argv)?);
-            command.env(host::HIL_GATE, "true").env("TEST_FIXTURE_MODE", "hil").env("TEST_NAME", host::station_name());
-            let done = process::capture(&mut command, &[], Duration::from_secs(*timeout_seconds));
-            done.and_then(process::Captured::success).map(drop).map_err(|cause| secrets.mask(&cause.to_string()))
-        }));
-    }
-    Ok(problems)
 }
 
 fn user_of(name: &str) -> Option<String> {

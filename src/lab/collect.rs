@@ -3,6 +3,7 @@
 use std::io::{Seek, Write};
 use std::time::Instant;
 
+use async_nats::jetstream::message::StreamMessage;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -20,11 +21,21 @@ use crate::report;
 use crate::store::Store;
 use crate::store::index::{Index, OwnChange};
 
+const LATEST_OWN: &str = "lab-latest-own.json";
+
 /// How far this project has read. Losing it costs only time.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
-    epoch: String,
     sequence: u64,
+    /// A broker that lost its latest messages gives their numbers to others.
+    subject: String,
+    time: String,
+}
+
+impl Bookmark {
+    fn at(message: &StreamMessage) -> Self {
+        Self { sequence: message.sequence, subject: message.subject.to_string(), time: message.time.to_string() }
+    }
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -37,10 +48,13 @@ pub struct Collected {
 pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> Result<Collected> {
     let (link, store, mut collected) = (&caller.link, registry.store(), Collected::default());
     let path = store.cache_dir().join("lab.json");
-    let known = files::read_json(&path).ok().filter(|known: &Bookmark| known.epoch == link.epoch);
-    let mut bookmark = known.unwrap_or(Bookmark { epoch: link.epoch.clone(), sequence: 0 });
+    let after = |sequence| link.next(RUNS, subjects::ended("*", "*"), sequence);
+    let mut bookmark: Bookmark = files::read_json(&path).unwrap_or_default();
+    if after(bookmark.sequence.saturating_sub(1))?.is_none_or(|message| Bookmark::at(&message) != bookmark) {
+        bookmark = Bookmark::default();
+    }
     files::create_ignored_folder(&store.cache_dir()).at(&path)?;
-    while let Some(message) = link.next(RUNS, subjects::ended("*", "*"), bookmark.sequence)? {
+    while let Some(message) = after(bookmark.sequence)? {
         if deadline.is_some_and(|deadline| Instant::now() > deadline) {
             collected
                 .warnings
@@ -60,7 +74,7 @@ pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> R
                 Err(rejected) => collected.warnings.push(rejected.message),
             }
         }
-        bookmark.sequence = message.sequence;
+        bookmark = Bookmark::at(&message);
         files::replace(&path, &json(&bookmark), Durability::Derived).at(&path)?;
     }
     Ok(collected)
@@ -103,7 +117,15 @@ pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel:
     record.warnings.extend(warnings);
     record.reports = store.existing_reports(&record);
     index.add_result(&record)?;
+    if is_mine && latest_own(&store).as_ref() < Some(&run.id) {
+        let _ = files::replace(&cache.join(LATEST_OWN), &json(&run.id), Durability::Derived);
+    }
     Ok(record)
+}
+
+/// The latest stored run that this caller asked the lab for.
+pub fn latest_own(store: &Store) -> Option<ExecutionId> {
+    files::read_json(&store.cache_dir().join(LATEST_OWN)).ok().filter(|id| store.target_of(id).is_some())
 }
 
 fn download(

@@ -99,7 +99,7 @@ impl Intake {
 fn has_equipment(registry: &Registry, plan: &RunPlan, is_named: bool) -> bool {
     let is_needed = |name: &String| plan.instruments.iter().any(|instrument| instrument.name == *name);
     plan.instruments.is_empty()
-        || equipment::states(registry)
+        || equipment::states(Some(registry))
             .iter()
             .filter(|one| is_needed(&one.name))
             .all(|one| one.state == State::Free || (one.state == State::Unsafe && is_named))

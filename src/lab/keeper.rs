@@ -33,8 +33,7 @@ pub fn start(
             if Instant::now() >= not_before {
                 // Runs first: that ends what is left of a dead one, which may still drive the board.
                 let mut problems = live::recover(&store);
-                let unsafe_ones = Registry::load(&registry_path).and_then(|registry| equipment::recover(&registry));
-                problems.extend(unsafe_ones.unwrap_or_else(|refusal| vec![refusal.message]));
+                problems.extend(equipment::recover().unwrap_or_else(|refusal| vec![refusal.message]));
                 if !problems.is_empty() {
                     say(problems.join(" "));
                     not_before = Instant::now() + REST_AFTER_FAILURE;
@@ -63,7 +62,7 @@ pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announce
         commit: head(store),
         pytest_hil_allow: host::hil_allowed(),
         targets: offers.take(MAX_OFFERS).collect(),
-        equipment: registry.iter().flat_map(equipment::states).collect(),
+        equipment: equipment::states(registry.as_ref().ok()),
         problem: registry.err().map(|refusal| refusal.message),
     }
 }

@@ -34,8 +34,6 @@ const PING_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Link {
     pub access: Access,
-    /// Changes when the broker loses its disk, and with it the meaning of sequence numbers.
-    pub epoch: String,
     client: Client,
     jetstream: jetstream::Context,
     driver: Driver,
@@ -149,19 +147,17 @@ impl Link {
             let mut jetstream = jetstream::new(client.clone());
             jetstream.set_timeout(REPLY_TIME);
             let created = try_join_all(subjects::streams().map(|stream| jetstream.create_stream(stream))).await;
-            let streams = created.map_err(|cause| {
+            created.map_err(|cause| {
                 Code::Unavailable.because(format!(
                     "The broker at {} did not set up the lab's streams for {} {}: {cause}. Start it with the \
                      nats-server.conf of `test-envs lab init`, and use the credentials as they were issued.",
                     ours.url, ours.member.role, ours.member.name
                 ))
             })?;
-            let runs =
-                streams.iter().map(|stream| stream.cached_info()).find(|info| info.config.name == subjects::RUNS);
-            Ok((client, jetstream, runs.map(|info| info.created.to_string()).unwrap_or_default()))
+            Ok((client, jetstream))
         });
-        let (client, jetstream, epoch) = opened.map_err(|cause| unreachable(access, cause))??;
-        Ok(Self { access: access.clone(), epoch, client, jetstream, driver })
+        let (client, jetstream) = opened.map_err(|cause| unreachable(access, cause))??;
+        Ok(Self { access: access.clone(), client, jetstream, driver })
     }
 
     pub fn is_broken(&self) -> bool {

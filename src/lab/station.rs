@@ -269,7 +269,7 @@ fn look_up(store: &Store, registry_path: &std::path::Path, question: Question) -
         Question::Status {} => Ok(json!(StationStatus {
             is_free: run::is_free(store),
             running: live::ids(store),
-            equipment: Registry::load(registry_path).iter().flat_map(equipment::states).collect(),
+            equipment: equipment::states(Registry::load(registry_path).ok().as_ref()),
         })),
         // Null once the run has ended, while its result is on the way.
         Question::Progress { id } => {

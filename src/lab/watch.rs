@@ -264,7 +264,7 @@ pub fn forgotten(run: &LabId) -> Refusal {
     ))
 }
 
-fn progress_in(reply: &Value) -> Progress {
+pub fn progress_in(reply: &Value) -> Progress {
     let count = |key: &str| reply["progress"][key].as_u64().unwrap_or(0);
     let text = |key: &str| reply[key].as_str().map(str::to_owned);
     Progress { done: count("done"), total: count("total"), running: text("running"), activity: text("activity") }

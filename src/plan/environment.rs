@@ -18,10 +18,20 @@ const BASICS: &str = "PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE LC_* TM
 
 /// The server's variables that are basics or match one of `patterns`.
 pub fn passed<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Variables {
-    let patterns = patterns.into_iter().map(String::as_str).chain(BASICS.split_whitespace());
+    let is_passed = matcher(patterns.into_iter().map(String::as_str).chain(BASICS.split_whitespace()));
+    of_server().filter(|(name, _)| is_passed(name)).collect()
+}
+
+/// Those of `given` that are neither basics nor named like secrets.
+pub fn configured(given: &Variables) -> Variables {
+    let is_basic = matcher(BASICS.split_whitespace());
+    given.clone().into_iter().filter(|(name, _)| !is_basic(name) && !super::secrets::is_secret(name)).collect()
+}
+
+fn matcher<'a>(patterns: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> bool {
     let patterns: Vec<_> = patterns.filter_map(|pattern| Pattern::new(pattern).ok()).collect();
     let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-    of_server().filter(|(name, _)| patterns.iter().any(|pattern| pattern.matches_with(name, options))).collect()
+    move |name| patterns.iter().any(|pattern| pattern.matches_with(name, options))
 }
 
 pub fn build<'a>(

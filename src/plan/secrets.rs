@@ -42,6 +42,11 @@ impl Secrets {
         Self::new(&values_in(passed.iter().chain(&project.env).chain(declared)))
     }
 
+    pub fn add(&mut self, values: &[String]) {
+        self.spellings.extend(Self::new(values).spellings);
+        self.finder = finder(&self.spellings);
+    }
+
     pub fn spellings(&self) -> &[String] {
         &self.spellings
     }
@@ -75,7 +80,7 @@ pub fn values_in<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String
     secret.map(|(_, value)| value.clone()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn is_secret(name: &str) -> bool {
+pub(super) fn is_secret(name: &str) -> bool {
     name.to_uppercase().split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| {
         let word = word.strip_suffix('S').unwrap_or(word);
         word == "KEY" || ["TOKEN", "SECRET", "PASSWORD", "APIKEY"].iter().any(|ending| word.ends_with(ending))

@@ -4,7 +4,9 @@ use super::{FlakyVerdict, Kind, Outcome, RunRecord};
 use crate::text;
 
 pub fn next_step(record: &RunRecord) -> String {
-    let problem = text::head(&record.problems.join(" "), 1500);
+    let sentences: Vec<_> =
+        record.problems.iter().map(|said| said.trim_end().trim_end_matches('.').to_owned() + ".").collect();
+    let problem = text::head(&sentences.join(" "), 1500);
     let name = &record.test_id;
     if record.flaky_check.as_ref().is_some_and(|check| check.verdict == FlakyVerdict::Flaky) {
         return "It both passes and fails on the same code: look for timing, order or shared state. \

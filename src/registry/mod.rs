@@ -84,6 +84,20 @@ impl Registry {
         Ok(Self { path: root.join(file_name), root, file, digest: hex::encode(Sha256::digest(source)) })
     }
 
+    /// For a file that does not load: a registry without targets, and with its `reports.dir` if that can be read.
+    pub fn stand_in_for(path: &Path) -> Option<Self> {
+        let bytes = fs::read(path).unwrap_or_default();
+        let source = encoding_rs::UTF_8.decode(&bytes).0;
+        let (broken, _) = toml::de::DeTable::parse_recoverable(&source);
+        let mut registry = Self::parse(path, "version = 1").ok()?;
+        if let Some(dir) =
+            broken.get_ref().get("reports").and_then(|table| table.get_ref().get("dir")?.get_ref().as_str())
+        {
+            registry.file.reports.dir = paths::with_slashes(dir);
+        }
+        Some(registry)
+    }
+
     pub fn project_name(&self) -> String {
         let folder = || self.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
         self.file.project.name.clone().unwrap_or_else(folder)
@@ -108,6 +122,10 @@ impl Registry {
 
     pub fn target(&self, key: &TargetKey) -> Option<Target<'_>> {
         self.targets_of(key.test_type).find(|target| target.name.eq_ignore_ascii_case(&key.name))
+    }
+
+    pub fn default_mode(&self, name: &str) -> Option<Mode> {
+        self.targets().find(|target| target.name.eq_ignore_ascii_case(name)).map(|target| target.default_mode())
     }
 
     /// The registered spelling of `name`, which may be the scope `all`.

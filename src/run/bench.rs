@@ -7,16 +7,15 @@ use super::Deadline;
 use super::command::{Failure, Step};
 use super::session::{Session, Stop};
 use crate::equipment::{Claim, Instrument, Mark};
-use crate::plan::{Context, Part};
+use crate::plan::{Context, Part, environment, secrets};
+use crate::process::OWNER_VARIABLE;
 use crate::record::Outcome;
 
 /// Time for a bench command that has overrun its limit to react to the interrupt.
 const STEP_GRACE: Duration = Duration::from_secs(1);
 
 pub fn guard(session: &mut Session, claim: &Claim, part: &Part, deadline: Deadline, tests: impl FnOnce(&mut Session)) {
-    let still_unsafe = claim.make_safe(&mut |remedy| {
-        safe_state(session, &remedy.equipment, &remedy.context, &remedy.argv, remedy.timeout_seconds)
-    });
+    let still_unsafe = make_safe(session, claim);
     if !still_unsafe.is_empty() {
         return session.problem(Outcome::EnvironmentError, still_unsafe.join(" "));
     }
@@ -40,7 +39,7 @@ pub fn guard(session: &mut Session, claim: &Claim, part: &Part, deadline: Deadli
         let done = argv.iter().try_for_each(|argv| safe_state(session, name, &part.context, argv, *timeout_seconds));
         let done = done.map_err(|cause| {
             format!(
-                "The safe_state of {name} failed ({cause}), so {name} is marked unsafe: look at the bench now. The next \
+                "{name} is marked unsafe: look at the bench now. Its safe_state failed ({cause}). The next \
                  HIL run tries it again first; or make it safe by hand and run `test-envs equipment clear {name}`."
             )
         });
@@ -50,9 +49,24 @@ pub fn guard(session: &mut Session, claim: &Claim, part: &Part, deadline: Deadli
     }
 }
 
+/// Runs the `safe_state` that earlier runs owe. Returns what is still unsafe, and why.
+pub fn make_safe(session: &mut Session, claim: &Claim) -> Vec<String> {
+    claim.make_safe(&mut |remedy| {
+        // It may be another project's, with secrets of its own.
+        session.secrets.add(&secrets::values_in(&remedy.context.env));
+        safe_state(session, &remedy.equipment, &remedy.context, &remedy.argv, remedy.timeout_seconds)
+    })
+}
+
 fn mark_unsafe(session: &Session, instrument: &Instrument, part: &Part) -> Result<(), Stop> {
+    let mut identity = session.variables();
+    // A recovery that carried it would be taken for one of the dead run's processes, and killed.
+    identity.remove(OWNER_VARIABLE);
     let mark = Mark {
         run: session.description(),
+        execution_id: session.id().clone(),
+        configured: environment::configured(&part.context.env),
+        identity,
         registry: session.plan.registry_path.clone(),
         target: session.plan.target.clone(),
         safe_state: instrument.safe_state.clone(),

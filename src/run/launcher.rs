@@ -1,24 +1,25 @@
 //! Starts supervisors, and keeps a few waiting with a standby pytest.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::standby::Launch;
 use super::{Order, Report, live};
+use crate::equipment::TakeOver;
 use crate::plan::RunPlan;
-use crate::record::{ExecutionId, Mode, RunRecord, TargetKey};
+use crate::process;
+use crate::record::{ExecutionId, RunRecord, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
-use crate::registry::Registry;
 use crate::store::Store;
-use crate::{equipment, process};
 
 /// Targets share a standby unless their interpreter, `args`, `env` or pytest settings differ.
 const MAX_STANDBYS: usize = 3;
+/// A run that keeps a dead one's equipment for longer has tried its `safe_state`.
+const TAKE_OVER_TIME: Duration = Duration::from_secs(60);
 
 type Pipe = Mutex<Option<ChildStdin>>;
 
@@ -66,7 +67,6 @@ impl Launcher {
     /// `id` is for a run that was named elsewhere.
     pub fn start(&self, plan: RunPlan, id: Option<ExecutionId>) -> Result<Handle> {
         let (store, target) = (plan.store.clone(), plan.target.clone());
-        let bench = (plan.mode() == Mode::Hil).then(|| plan.registry_path.clone());
         let ahead = Launch::ahead_of(&plan, &plan.parts[0]).zip(plan.standby_seconds).filter(|_| self.keeps_standbys);
         let standby = self.take_standby(&plan.registry_digest, ahead.as_ref().map(|(launch, _)| launch));
         let order = Order::Run { plan: Box::new(plan), id };
@@ -85,7 +85,7 @@ impl Launcher {
         let (orphan_store, orphan_id) = (store.clone(), id.clone());
         thread::spawn(move || {
             let Ok(Report::Done(unstored)) = supervisor.reports.recv() else {
-                return drop(sender.send(take_over(&orphan_store, &orphan_id, bench.as_deref())));
+                return drop(sender.send(take_over(&orphan_store, &orphan_id)));
             };
             let _ = sender.send(Ok(unstored));
             ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
@@ -186,15 +186,19 @@ impl Handle {
     }
 }
 
-/// Does what a supervisor that was killed would have done: the result, and `safe_state` for the registry `bench`.
-fn take_over(store: &Store, id: &ExecutionId, bench: Option<&Path>) -> Result<Option<Box<RunRecord>>> {
+/// Does what a supervisor that was killed would have done: `safe_state` and the result.
+fn take_over(store: &Store, id: &ExecutionId) -> Result<Option<Box<RunRecord>>> {
     // A dying process can close its pipe a moment before it lets go of its lock.
     while live::is_alive(store, id) {
         thread::sleep(Duration::from_millis(10));
     }
-    let unstored = live::recover(store).pop();
-    // Equipment that this cannot mend stays marked unsafe.
-    let _ = bench.map(|path| Registry::load(path).and_then(|registry| equipment::recover(&registry)));
+    let (mut bench, began) = (TakeOver::of(id), Instant::now());
+    let unstored = live::recover_with(store, &mut |dead| if dead == id { bench.attempt() } else { Vec::new() }).pop();
+    // Another call may have written the result first, and a run that got the equipment may be stopped before its turn.
+    while !bench.is_done() && began.elapsed() < TAKE_OVER_TIME {
+        bench.attempt();
+        thread::sleep(Duration::from_millis(10));
+    }
     unstored.map_or(Ok(None), |problem| Err(Code::StorageError.because(problem)))
 }
 

@@ -9,12 +9,12 @@ use chrono::{DateTime, Local};
 
 use super::finish;
 use crate::files::{self, Lock};
-use crate::process;
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
 use crate::record::{ExecutionId, Outcome};
 use crate::refusal::{AtPath, Code, Result};
 use crate::store::Store;
+use crate::{equipment, process};
 
 /// How many runs of one project may be queued or running.
 pub const QUEUE_LIMIT: usize = 64;
@@ -52,6 +52,11 @@ pub fn cancel(store: &Store, id: &ExecutionId) -> Result<()> {
 
 /// Turns the journal of every run whose supervisor has died into a result. Returns what could not be stored.
 pub fn recover(store: &Store) -> Vec<String> {
+    recover_with(store, &mut |_| Vec::new())
+}
+
+/// `make_safe` is called between the end of a run's processes and its result, and returns what went wrong.
+pub fn recover_with(store: &Store, make_safe: &mut dyn FnMut(&ExecutionId) -> Vec<String>) -> Vec<String> {
     let dead = || ids(store).into_iter().filter(|id| !is_alive(store, id)).collect::<Vec<_>>();
     if dead().is_empty() {
         return Vec::new();
@@ -59,10 +64,10 @@ pub fn recover(store: &Store) -> Vec<String> {
     let Ok(_one_at_a_time) = Lock::wait(&store.live_dir().join("recovery.lock")) else { return Vec::new() };
     // A run that is being admitted is unlocked for a moment.
     let Ok(dead) = admission(store).map(|_admission| dead()) else { return Vec::new() };
-    dead.iter().filter_map(|id| recover_one(store, id).err()).map(|refusal| refusal.message).collect()
+    dead.iter().filter_map(|id| recover_one(store, id, make_safe).err()).map(|refusal| refusal.message).collect()
 }
 
-fn recover_one(store: &Store, id: &ExecutionId) -> Result<()> {
+fn recover_one(store: &Store, id: &ExecutionId, make_safe: &mut dyn FnMut(&ExecutionId) -> Vec<String>) -> Result<()> {
     let live = folder(store, id);
     if let Some(Follower { mut fold, .. }) = Follower::open(store, id)
         && !store.files(&fold.header.target, id).result.exists()
@@ -73,6 +78,16 @@ fn recover_one(store: &Store, id: &ExecutionId) -> Result<()> {
         finish::leftovers(&strays).into_iter().for_each(|warning| fold.apply(warning));
         let message = "The run's supervisor was killed, or the machine went down.".to_owned();
         fold.apply(Event::Stop { outcome: Outcome::Interrupted, message });
+        let mut problems = make_safe(id);
+        problems.extend(equipment::left_unsafe_by(id).iter().map(|name| {
+            format!(
+                "{name} was still marked unsafe when this result was written: look at the bench. \
+                 `test-envs equipment recover` runs its safe_state."
+            )
+        }));
+        problems
+            .into_iter()
+            .for_each(|message| fold.apply(Event::Problem { outcome: Outcome::EnvironmentError, message }));
         let last_event = fs::metadata(live.join(JOURNAL)).and_then(|metadata| metadata.modified()).ok();
         let duration =
             last_event.zip(fold.started_at).map(|(end, start)| DateTime::<Local>::from(end).fixed_offset() - start);

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 pub use self::launcher::{Handle, Launcher};
-pub use self::queue::is_free;
+pub use self::queue::{holds_up_others, is_free};
 use self::session::{Session, Stop};
 use crate::plan::RunPlan;
 use crate::record::{ExecutionId, Outcome, RunRecord};

@@ -5,8 +5,8 @@
 
 use std::fs::{self, File};
 
-use super::live;
 use super::session::{Session, Stop};
+use super::{bench, live};
 use crate::equipment::{Claim, Ticket};
 use crate::files::Lock;
 use crate::host;
@@ -29,7 +29,7 @@ pub fn is_free(store: &Store) -> bool {
     !live::ids(store).iter().any(|id| holds_up_others(store, id))
 }
 
-fn holds_up_others(store: &Store, id: &ExecutionId) -> bool {
+pub fn holds_up_others(store: &Store, id: &ExecutionId) -> bool {
     live::is_alive(store, id) && !live::folder(store, id).join(ASIDE).exists()
 }
 
@@ -59,6 +59,10 @@ pub fn wait(session: &mut Session) -> Result<Turn, Stop> {
     }
 
     let path = store.live_dir().join("turn.lock");
+    if let Some(claim) = claim.as_ref().filter(|_| Lock::is_held(&path)) {
+        // Nobody else can make it safe while we wait. What fails now is tried again, and reported, at our turn.
+        bench::make_safe(session, claim);
+    }
     let project = until(session, || Ok(Lock::try_exclusive(&path).at(&path)?.ok_or("waiting for another run".into())))?;
     if session.plan.detach {
         File::create(&aside).at(&aside).map_err(failed)?;

@@ -20,7 +20,7 @@ use crate::plan::{RunPlan, Secrets};
 use crate::process::{OWNER_VARIABLE, Tree};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
-use crate::record::{ExecutionId, Mode, Outcome};
+use crate::record::{ExecutionId, Mode, Outcome, Requester};
 use crate::refusal::Refusal;
 
 const TICK: Duration = Duration::from_millis(10);
@@ -167,7 +167,8 @@ impl Session {
             } else if self.alarms.signalled.load(Ordering::Relaxed) {
                 stop(Outcome::Interrupted, "The run's supervisor was told to end.")
             } else if self.alarms.server_gone.load(Ordering::Relaxed) && !self.plan.detach {
-                stop(Outcome::Interrupted, "The server or terminal that started the run went away.")
+                let starter = if self.plan.requester == Requester::Lab { "station" } else { "server or terminal" };
+                stop(Outcome::Interrupted, &format!("The {starter} that started the run went away."))
             } else {
                 self.storage_fault().and_then(|message| stop(Outcome::EnvironmentError, &message))
             };

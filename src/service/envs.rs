@@ -46,7 +46,7 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         let registry = &registry;
         probes.map(|probe| scope.spawn(move || probe(registry))).map(|probe| probe.join().unwrap_or_default())
     });
-    let equipment = equipment::states(&registry);
+    let equipment = equipment::states(Some(&registry));
     let unsafe_ones = equipment.iter().filter(|one| one.state == State::Unsafe).map(|one| {
         format!(
             "{name} is not known to be safe. The next HIL run tries its safe_state first; \
@@ -76,7 +76,7 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         "ollama": ollama.0,
         "mcp": {"pytest_hil_allow": host::hil_allowed(), "mkdoc_update": host::mkdocs_allowed()},
         "equipment": equipment,
-        "live_runs": live::ids(&store),
+        "live_runs": ([super::batch::driven_ids(&store), live::ids(&store)].concat()),
         "problems": problems,
     });
     super::run_reply::extend(&mut reply, lab);

@@ -9,6 +9,7 @@ use super::waiting::{self, Patience, Waited};
 use super::{Call, Service, budget, remote, run_reply};
 use crate::record::{Case, ExecutionId, RunRecord};
 use crate::refusal::{Code, Result};
+use crate::registry::{self, Registry};
 use crate::run::{live, log};
 use crate::store::Store;
 use crate::text;
@@ -37,13 +38,8 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value
     let store = registry.store();
     let (patience, offset) = (Patience::new(call, args.wait_seconds)?, budget::offset(args.cursor.as_deref())?);
     let id = ExecutionId::try_from(args.execution_id)?;
-    if let Some(mut batch) = Roll::open(&store, &id) {
-        if args.case_id.is_some() {
-            let message = format!("{id} is a batch. With a case_id, give the execution_id of one of its runs.");
-            return Err(Code::InvalidArgument.because(message));
-        }
-        batch::wait(&store, &mut batch, call, patience);
-        return Ok(batch.reply(offset));
+    if let Some(mut batch) = Roll::open(&store, &id).filter(|_| args.case_id.is_none()) {
+        return batch::wait(&registry, &mut batch, call, patience).map(|()| batch.reply(offset));
     }
     let waited = match remote::elsewhere(&registry, &id) {
         Some(run) => remote::wait(&registry, call, run, patience, false)?,
@@ -57,11 +53,16 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value
 }
 
 pub fn cancel_run(service: &Service, call: &Call, args: CancelArgs) -> Result<Value> {
-    let registry = service.registry()?;
-    let store = registry.store();
-    let id = ExecutionId::try_from(args.execution_id)?;
+    let id = ExecutionId::try_from(args.execution_id);
+    // A slip in the registry must not keep a bench powered.
+    let registry = service.registry().or_else(|invalid| {
+        let stand_in = registry::locate(service.registry_path()).ok().and_then(|path| Registry::stand_in_for(&path));
+        let is_going = |store: &Store, id| live::is_alive(store, id) || batch::driven_ids(store).contains(id);
+        stand_in.filter(|registry| id.as_ref().is_ok_and(|id| is_going(&registry.store(), id))).ok_or(invalid)
+    })?;
+    let (store, id) = (registry.store(), id?);
     if let Some(mut batch) = Roll::open(&store, &id) {
-        return batch::cancel(&mut batch).map(|()| batch.reply(0));
+        return batch::cancel(&registry, &mut batch).map(|()| batch.reply(0));
     }
     let waited = match remote::elsewhere(&registry, &id) {
         Some(run) => remote::wait(&registry, call, run, Patience::ENDLESS, true)?,

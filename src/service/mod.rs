@@ -39,6 +39,7 @@ pub struct Service {
     /// Runs for which a caller was told `RUNNING`. Asking for one again is a mistake, not a wish for a second run.
     answered_running: Mutex<Vec<(TargetKey, Mode, ExecutionId)>>,
     answered_remote: Mutex<Vec<remote::Answered>>,
+    answered_batches: Mutex<Vec<batch::Answered>>,
 }
 
 impl Service {
@@ -50,6 +51,7 @@ impl Service {
             launcher,
             answered_running: Mutex::default(),
             answered_remote: Mutex::default(),
+            answered_batches: Mutex::default(),
         }
     }
 

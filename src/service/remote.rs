@@ -67,8 +67,7 @@ pub fn run(
     station: &str,
     patience: Patience,
 ) -> Result<Value> {
-    let asked = Answered { target: request.target.to_lowercase(), mode: request.mode, run: address(station)? };
-    refuse_repeat(service, registry, &asked)?;
+    let asked = admit(service, registry, &request, station)?;
     // A run of the lab outlives the server that asked for it.
     let must_cancel = || call.is_cancelled() && !service.launcher.is_shut_down();
     match submit_and_wait(registry, call, asked.run.clone(), &request, patience, must_cancel)? {
@@ -91,6 +90,12 @@ pub fn submit_and_wait(
     let mut watch = Watch::submit(registry, run, request)?;
     let ours = our_code(registry);
     Ok(with_commit_warning(watch.wait(call, patience, must_cancel)?, || ours))
+}
+
+pub(super) fn admit(service: &Service, registry: &Registry, request: &Request, station: &str) -> Result<Answered> {
+    let mode = request.mode.or_else(|| registry.default_mode(&request.target));
+    let asked = Answered { target: request.target.to_lowercase(), mode, run: address(station)? };
+    refuse_repeat(service, registry, &asked).map(|()| asked)
 }
 
 fn refuse_repeat(service: &Service, registry: &Registry, asked: &Answered) -> Result<()> {

@@ -96,7 +96,9 @@ pub fn page(store: &Store, record: &RunRecord, offset: usize) -> Value {
 pub fn short(record: &RunRecord) -> Value {
     let mut reply = identity(record);
     reply["result_path"] = json!(record.result_path);
-    let cause = record.failures.first().map(|failure| &failure.message);
+    // Unsafe equipment comes last among the problems, and matters more than any failure.
+    let cause = record.problems.last().filter(|_| record.outcome <= Outcome::EnvironmentError);
+    let cause = cause.or(record.failures.first().map(|failure| &failure.message));
     let cause = cause.or(record.collection_errors.first().map(|fault| &fault.message)).or(record.problems.first());
     if let Some(cause) = cause {
         reply["message"] = json!(text::head(text::first_line(cause), 160));

@@ -5,17 +5,18 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::waiting::{self, Patience, Waited};
-use super::{Call, Service, locked, remote, run_reply};
+use super::{Call, Service, batch, locked, remote, run_reply};
+use crate::lab::collect;
 use crate::plan::{CaseRef, MAX_ROUNDS, Request, RunOptions, RunPlan};
 use crate::record::{
     CaseStatus, CoverageFormat, ExecutionId, Kind, Mode, ModeChoice, PandocFormat, RunMode, RunRecord, TargetKey,
     TestType,
 };
-use crate::refusal::{Code, Result};
+use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry};
 use crate::run::live;
 use crate::store::Store;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Filter, Index, RunRow};
 use crate::text;
 
 const DEFAULT_ROUNDS: u32 = 5;
@@ -123,10 +124,7 @@ pub fn rerun_failed(service: &Service, call: &Call, mut args: RerunArgs) -> Resu
     let unfinished = earlier.cases.iter().filter(|case| case.status.is_failure() || case.status == CaseStatus::NotRun);
     let only: Vec<_> = unfinished.map(CaseRef::from).collect();
     if only.is_empty() {
-        return Err(Code::NotFound.because(format!(
-            "Run {} ({}) has no failed, errored or unrun case. Call run_test_{} for all of {}, or name another execution_id.",
-            earlier.execution_id, earlier.outcome, earlier.test_type, earlier.test_id
-        )));
+        return Err(nothing_to_repeat(&registry.store(), &earlier));
     }
     let whole = Request::full(&earlier.test_id, Some(earlier.test_type), Some(mode), args.run.options());
     run(service, call, &registry, Request { kind: Kind::Rerun, only: Some(only), ..whole }, &args.run)
@@ -155,6 +153,7 @@ pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Va
 /// Plans, starts and waits: the path of every single run.
 pub fn run(service: &Service, call: &Call, registry: &Registry, request: Request, args: &RunArgs) -> Result<Value> {
     let patience = Patience::new(call, args.wait_seconds)?;
+    batch::refuse_repeat(service, registry, args.station.as_deref(), std::slice::from_ref(&request))?;
     if let Some(station) = &args.station {
         return remote::run(service, call, registry, request, station, patience);
     }
@@ -188,15 +187,37 @@ pub(super) fn admit(service: &Service, registry: &Registry, request: Request) ->
 fn run_to_repeat(registry: &Registry, call: &Call, execution_id: Option<String>) -> Result<RunRecord> {
     let store = &registry.store();
     let Some(id) = execution_id else {
-        let latest = Index::new(store).latest_of_each(None, &Filter { without_imports: true, ..Filter::default() })?;
+        // The store has the whole lab's runs, and a colleague's is not to be repeated unasked.
+        let ours =
+            latest_local_runs(store)?.into_iter().map(|(_, row)| row.execution_id).chain(collect::latest_own(store));
         let none = || Code::NotFound.because("Nothing has run yet. Start with run_test_pytest or run_test_unittest.");
-        return latest.first().ok_or_else(none).and_then(|(target, row)| store.read(target, &row.execution_id));
+        return store.find(&ours.max().ok_or_else(none)?);
     };
     let id = ExecutionId::try_from(id)?;
     if live::is_alive(store, &id) || remote::goes_on(registry, call, &id)? {
         return Err(Code::AlreadyRunning.because(format!("Run {id} has not ended. Wait for it with get_run first.")));
     }
     store.find(&id)
+}
+
+fn latest_local_runs(store: &Store) -> Result<Vec<(TargetKey, RunRow)>> {
+    Index::new(store).latest_of_each(None, &Filter { without_imports: true, without_lab: true, ..Filter::default() })
+}
+
+fn nothing_to_repeat(store: &Store, earlier: &RunRecord) -> Refusal {
+    let has_work = |(_, row): &&(_, RunRow)| row.summary.failed + row.summary.errors + row.summary.not_run > 0;
+    let latest = latest_local_runs(store).unwrap_or_default();
+    let others =
+        latest.iter().filter(has_work).take(3).map(|(target, row)| format!("{} of {}", row.execution_id, target.name));
+    let others = others.collect::<Vec<_>>().join(", ");
+    Code::NotFound.because(format!(
+        "Run {} ({}) has no failed, errored or unrun case. Call run_test_{} for all of {}, or name another execution_id{}.",
+        earlier.execution_id,
+        earlier.outcome,
+        earlier.test_type,
+        earlier.test_id,
+        if others.is_empty() { others } else { format!(". These have such cases: {others}") }
+    ))
 }
 
 fn recorded_case(store: &Store, target: &TargetKey, case_id: &str) -> Result<CaseRef> {

@@ -64,9 +64,15 @@ impl Reporter {
     }
 
     pub fn report(&mut self, store: &Store, call: &Call) {
-        let Some(listener) = &call.on_progress else { return };
-        let progress = self.follow(store).map(|follower| follower.fold.progress());
-        if let Some(progress) = progress.filter(|progress| self.told.as_ref() != Some(progress)) {
+        if call.on_progress.is_some()
+            && let Some(progress) = self.follow(store).map(|follower| follower.fold.progress())
+        {
+            self.tell(call, progress);
+        }
+    }
+
+    pub fn tell(&mut self, call: &Call, progress: Progress) {
+        if let Some(listener) = call.on_progress.as_ref().filter(|_| self.told.as_ref() != Some(&progress)) {
             listener(&self.id, &progress);
             self.told = Some(progress);
         }

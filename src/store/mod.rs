@@ -128,6 +128,12 @@ impl Store {
     }
 
     pub fn find(&self, id: &ExecutionId) -> Result<RunRecord> {
+        if id.is_batch() {
+            return Err(Code::NotFound.because(format!(
+                "{id} names a batch, not a run. Give the execution_id of one of its runs: get_run \
+                 (`test-envs show`) lists them while the batch is one of the latest."
+            )));
+        }
         let target = self.target_of(id).ok_or_else(|| {
             Code::NotFound.because(format!(
                 "There is no run {id} in {}. get_test_history (`test-envs history`) lists a target's runs.",

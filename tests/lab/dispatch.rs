@@ -223,3 +223,15 @@ fn the_overview_shows_the_run_that_started_last() {
         assert_lacks(&overview, &id(&passed));
     }
 }
+
+#[test]
+fn rerun_without_an_id_never_repeats_a_colleagues_run() {
+    let lab = Lab::new(&["bench"]);
+    let (station, alice, bob) = (lab.station("bench"), lab.caller(), lab.machine("caller", "bob"));
+    [&station.project, &alice].iter().for_each(|project| project.tests("def test_it(): assert 0"));
+    alice.cli(&["run", "CT-1"]).expect(1);
+    bob.cli(&["run", "CT-1", "--mode", "hil", "--station", "bench"]).expect(1);
+    assert_eq!(alice.json(&["history", "CT-1"])["total"], 2);
+    assert_eq!(alice.json(&["rerun"])["test_name"], CALLER);
+    assert_eq!(bob.json(&["rerun"])["test_name"], "bench");
+}

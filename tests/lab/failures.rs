@@ -53,6 +53,30 @@ fn a_result_that_the_broker_loses_with_its_disk_is_sent_again() {
 }
 
 #[test]
+fn no_result_is_passed_over_after_the_broker_lost_its_latest_writes() {
+    let mut lab = Lab::new(&["first", "second"]);
+    let (first, alice, bob) = (lab.station("first"), lab.caller(), lab.machine("caller", "bob"));
+    let (data, earlier) = (lab.folder.path().join("data"), Project::new());
+    lab.kill_broker();
+    earlier.copy(&data, "data");
+    lab.start_broker();
+    for _ in 0..2 {
+        bob.cli(&["run", "CT-1", "--station", "first"]).expect(0);
+    }
+    alice.cli(&["lab", "sync"]).expect(0);
+
+    drop(first);
+    lab.kill_broker();
+    std::fs::remove_dir_all(&data).unwrap();
+    std::fs::rename(earlier.path("data"), &data).unwrap();
+    lab.start_broker();
+    let _second = lab.station("second");
+    let run = bob.json(&["run", "CT-1", "--station", "second"]);
+    alice.cli(&["lab", "sync"]).expect(0);
+    assert!(alice.has(text(&run["result_path"])));
+}
+
+#[test]
 fn the_stations_connection_is_lost_mid_run() {
     let lab = Lab::new(&["bench"]);
     let (cable, project, caller) = (Cable::to(lab.port), lab.machine("station", "bench").allow_hil(), lab.caller());

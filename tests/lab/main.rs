@@ -4,6 +4,7 @@
 mod common;
 
 mod access;
+mod batches;
 mod cable;
 mod dispatch;
 mod failures;

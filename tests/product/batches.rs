@@ -33,10 +33,14 @@ fn another_process_can_cancel_a_batch() {
     let mut host = project.serve();
     let batch = begin(&project, &mut host);
     let id = text(&batch["execution_id"]);
+    assert_eq!(project.json(&["envs"])["live_runs"][0], id);
+    std::fs::remove_dir_all(project.path("reports/.cache")).unwrap();
     assert_eq!(project.json(&["show", id])["counts"], json!({"RUNNING": 18}));
     assert_contains(project.cli(&["cancel", id]).expect(0).stdout, "18 ERROR");
     assert_eq!(outcomes(&mut host, &batch), ["cancelled"; 18]);
-    assert_eq!(host.refusal("get_run", json!({"execution_id": id, "case_id": "x"})).code, "invalid_argument");
+    for tool in ["get_run_log", "rerun_failed", "diagnose_failure"] {
+        assert_contains(host.refusal(tool, json!({"execution_id": id})).message, "names a batch");
+    }
 }
 
 #[test]
@@ -65,4 +69,60 @@ fn the_pages_of_a_long_batch_outlive_its_process() {
         refused += list(&page["refused"]).len();
     }
     assert_eq!((text(&page["status"]), refused), ("SKIP", 60));
+}
+
+#[test]
+fn what_a_batch_has_yet_to_finish_is_not_started_again() {
+    let project = with_waiting_targets();
+    let mut host = project.serve();
+    let batch = begin(&project, &mut host);
+    for (tool, arguments) in [("run_test_all", json!({})), ("run_test_pytest", json!({"test_id": "ct-18"}))] {
+        let refused = host.refusal(tool, arguments);
+        assert_eq!(refused.code, "already_running");
+        assert_contains(refused.message, text(&batch["execution_id"]));
+    }
+    host.cancel(&batch);
+    project.write("go", "");
+    assert_verdict(&host.run("CT-18"), "PASS", "passed");
+}
+
+#[test]
+fn a_detached_run_holds_up_no_other_member() {
+    let project = Project::new();
+    let quick: String = (0..17).map(|n| format!("[pytest.CT-{n}]\npath = 'missing.py'\n")).collect();
+    project.registry(&format!("[pytest.SOAK]\npath = 'tests/test_it.py'\ndetach = true\n{quick}"));
+    project.tests("def test_it():\n    while Path('test_envs.toml').exists(): time.sleep(0.02)");
+    let mut host = project.serve();
+    let batch = host.call("run_test_all", json!({"wait_seconds": 0}));
+    let poll = json!({"execution_id": batch["execution_id"], "wait_seconds": 0.1});
+    eventually("all but the soak test have ended", || {
+        host.call("get_run", poll.clone())["counts"] == json!({"ERROR": 17, "RUNNING": 1})
+    });
+    assert_eq!(host.cancel(&batch)["pytest"][0]["outcome"], "cancelled");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_batch_can_be_cancelled_while_its_process_is_suspended() {
+    let project = with_waiting_targets();
+    let mut host = project.serve();
+    let batch = begin(&project, &mut host);
+    signal(host.pid(), libc::SIGSTOP);
+    let cancelled = project.json(&["cancel", text(&batch["execution_id"])]);
+    signal(host.pid(), libc::SIGCONT);
+    assert_eq!(cancelled["counts"], json!({"ERROR": 18}));
+    assert_eq!(outcomes(&mut host, &batch), ["cancelled"; 18]);
+}
+
+#[test]
+fn after_a_batch_rerun_failed_names_the_runs_that_failed() {
+    let project = Project::new();
+    project.registry(
+        "[pytest.BAD]\npath = 'tests/test_it.py::test_bad'\n[pytest.GOOD]\npath = 'tests/test_it.py::test_good'",
+    );
+    project.tests("def test_bad(): assert 0\ndef test_good(): pass");
+    let mut host = project.serve();
+    let batch = host.call("run_test_all", json!({}));
+    let bad = format!("{} of BAD", text(&batch["pytest"][0]["execution_id"]));
+    assert_contains(host.refusal("rerun_failed", json!({})).message, &bad);
 }

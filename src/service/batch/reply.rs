@@ -26,7 +26,12 @@ impl Roll {
         }
         let mut reply = json!({"execution_id": self.id, "status": status, "counts": counts});
         run_reply::extend(&mut reply, json!({"pytest": [], "unittest": [], "refused": []}));
-        let page = budget::take(members.iter().skip(offset).map(Member::entry), budget::LIMIT - 1400);
+        if let Some(activity) =
+            self.progress.as_ref().and_then(|progress| progress.activity.as_ref()).filter(|_| status == Status::Running)
+        {
+            reply["activity"] = json!(text::head(activity, MESSAGE_BYTES));
+        }
+        let page = budget::take(members.iter().skip(offset).map(Member::entry), budget::LIMIT - 1700);
         let shown = offset + page.len();
         for (member, entry) in members.iter().skip(offset).zip(page) {
             let list = if member.is_refused() { "refused" } else { member.target.test_type.as_str() };
@@ -56,11 +61,11 @@ impl Roll {
 }
 
 impl Member {
-    fn status(&self) -> Status {
+    pub fn status(&self) -> Status {
         match self.state {
             State::Pending | State::Accepted(_) => Status::Running,
             State::Ended(status, _) => status,
-            State::WithoutResult(outcome, _) => outcome.status(),
+            State::WithoutResult { outcome, .. } => outcome.status(),
             State::Refused(Refusal { code: Code::StorageError, .. }) => Status::Error,
             State::Refused(_) => Status::Skip,
         }
@@ -73,18 +78,20 @@ impl Member {
     fn entry(&self) -> Value {
         let (test_id, status) = (&self.target.name, self.status());
         let short = |message| text::head(message, MESSAGE_BYTES);
-        match &self.state {
-            State::Pending => json!({"test_id": test_id, "status": status, "outcome": Outcome::Queued}),
-            State::Accepted(id) => {
-                json!({"execution_id": id, "test_id": test_id, "fixture_mode": self.mode, "status": status})
+        let mut entry = json!({"test_id": test_id, "fixture_mode": self.mode, "status": status});
+        let more = match &self.state {
+            State::Pending => json!({"outcome": Outcome::Queued}),
+            State::Accepted(id) => json!({"execution_id": id}),
+            State::WithoutResult { id, outcome, message } => {
+                json!({"execution_id": id, "outcome": outcome, "message": short(message)})
             }
-            State::Ended(_, run) => run.clone(),
-            State::WithoutResult(outcome, message) => {
-                json!({"test_id": test_id, "status": status, "outcome": outcome, "message": short(message)})
-            }
+            State::Ended(_, run) => return run.clone(),
             State::Refused(Refusal { code, message }) => {
-                json!({"test_id": test_id, "code": code, "message": short(message)})
+                return json!({"test_id": test_id, "code": code, "message": short(message)});
             }
-        }
+        };
+        run_reply::extend(&mut entry, more);
+        entry.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+        entry
     }
 }

@@ -81,6 +81,8 @@ pub struct Filter<'a> {
     /// Only full runs and imports.
     pub whole: bool,
     pub without_imports: bool,
+    /// Leaves out the runs that somebody asked a station for.
+    pub without_lab: bool,
     pub with_coverage: bool,
     pub before: Option<&'a ExecutionId>,
 }
@@ -115,17 +117,20 @@ impl<'a> Filter<'a> {
                 values.push(value.to_owned().into());
             }
         }
-        for (condition, wanted) in
-            [(WHOLE, self.whole), ("kind != 'import'", self.without_imports), ("covered", self.with_coverage)]
-        {
+        for (condition, wanted) in [
+            (WHOLE, self.whole),
+            ("kind != 'import'", self.without_imports),
+            ("id NOT GLOB '*-*-*'", self.without_lab),
+            ("covered", self.with_coverage),
+        ] {
             sql.extend(wanted.then(|| format!(" AND {condition}")));
         }
         (sql, values)
     }
 
-    /// How many runs match if `case_id` and `before` are left aside, without visiting any.
+    /// How many runs match if `case_id`, `before` and `without_lab` are left aside, without visiting any.
     fn upper_bound(&self, db: &Connection, target: i64) -> rusqlite::Result<i64> {
-        let (conditions, values) = Self { before: None, ..self.clone() }.conditions();
+        let (conditions, values) = Self { before: None, without_lab: false, ..self.clone() }.conditions();
         let sql = format!("SELECT coalesce(sum(total), 0) FROM totals AS runs WHERE target = {target}{conditions}");
         db.query_row(&sql, rusqlite::params_from_iter(values), |row| row.get(0))
     }
@@ -206,7 +211,7 @@ impl Index {
 
     pub fn count(&self, target: &TargetKey, filter: &Filter) -> Result<u64> {
         let count: i64 = self.synced(target, |db, target| {
-            if filter.case_id.is_none() && filter.before.is_none() {
+            if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab {
                 return filter.upper_bound(db, target);
             }
             let (source, values) = filter.source(target);

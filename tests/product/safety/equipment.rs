@@ -74,6 +74,22 @@ fn unsafe_equipment_gets_the_safe_state_of_the_project_that_left_it_so() {
 }
 
 #[test]
+fn a_failed_safe_state_leads_a_batchs_line_and_shows_no_secret_to_another_project() {
+    let culprit = quick_bench("env = { PSU_TOKEN = 'swordfish-1234' }");
+    culprit
+        .write("psu.py", "import os, sys; sys.exit(sys.argv[1] == 'off' and 'bad token ' + os.environ['PSU_TOKEN'])");
+    culprit.tests("def test_it(): assert 0");
+    assert_contains(culprit.cli(&["run", "--all"]).expect(3).stdout, "psu is marked unsafe");
+    assert_contains(culprit.cli(&["equipment", "hold", "psu"]).expect(3).stdout, "may be powered");
+    culprit.cli(&["equipment", "release", "psu"]).expect(0);
+
+    let next = bench::equip(culprit.neighbour("next project"));
+    let run = next.json(&["run", "CT-1"]);
+    assert_contains(&run["next"], "bad token ***");
+    assert_lacks(next.log(&run), "swordfish");
+}
+
+#[test]
 fn behind_a_closed_gate_no_equipment_command_runs() {
     let project = quick_bench("");
     project.write("off.fails", "");
