@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::comments::CommentedOut;
+use super::document::Document;
 use super::survey::{Declared, MarkedCase, Survey, covers};
 use crate::record::{Mode, TestType};
 use crate::registry::{Registry, Target, paths};
@@ -14,14 +16,15 @@ pub struct Checked {
 }
 
 pub fn check(registry: &Registry) -> Checked {
+    let text = Document::open(&registry.path).map(|document| document.text).unwrap_or_default();
     Checked {
         test_ids: registry.file.pytest.len(),
         scopes: registry.file.unittest.len(),
-        warnings: warnings(registry, &Survey::of(&registry.root)),
+        warnings: warnings(registry, &Survey::of(&registry.root), &CommentedOut::in_text(&text)),
     }
 }
 
-pub(super) fn warnings(registry: &Registry, survey: &Survey) -> Vec<String> {
+pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &CommentedOut) -> Vec<String> {
     let mut warnings = survey.warnings.clone();
     if registry.targets().next().is_none() {
         warnings.push("No target is registered. Add a [unittest.NAME] table with a `path` or a `command`.".into());
@@ -43,8 +46,11 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey) -> Vec<String> {
         warnings.extend(drift.into_iter().map(|drift| format!("{}: {drift}", declared.name)));
     }
     warnings.extend(stale_node_ids(registry, survey));
-    let listed: Vec<_> = registry.targets().flat_map(|target| paths_on_disk(registry, target)).collect();
-    let mut left_out = survey.unmarked_tests.iter().filter(|test| !listed.iter().any(|path| overlap(path, test)));
+    let listed = registry.targets().flat_map(|target| paths_on_disk(registry, target));
+    let listed: Vec<_> = listed.chain(unwanted.paths().cloned()).collect();
+    let files = survey.plain_files.iter().map(|file| &file.path).filter(|path| survey.settings.is_in_test_paths(path));
+    let mut left_out =
+        survey.unmarked_tests.iter().chain(files).filter(|test| !listed.iter().any(|path| overlap(path, test)));
     if let Some(first) = left_out.next() {
         let others = and_more(left_out.count());
         warnings.push(format!("{first}{others} has no ct marker and is in no target. Mark it, or add it to a `path`."));

@@ -22,7 +22,7 @@ const OTHER_RUNNERS: [(&str, &str); 3] = [
         "CMakeLists.txt",
         r#"# [unittest.ctest]
 # prepare = [["cmake", "-S", ".", "-B", "build"], ["cmake", "--build", "build"]]
-# command = ["ctest", "--test-dir", "build", "--output-junit", "{junit}"]"#,
+# command = ["ctest", "--test-dir", "build", "--output-on-failure", "--output-junit", "{junit}"]"#,
     ),
     (
         "Cargo.toml",
@@ -33,7 +33,7 @@ const OTHER_RUNNERS: [(&str, &str); 3] = [
     (
         "package.json",
         r#"# [unittest.vitest]
-# command = ["node", "node_modules/vitest/vitest.mjs", "run", "--reporter=junit", "--outputFile={junit}"]"#,
+# command = ["node", "node_modules/vitest/vitest.mjs", "run", "--reporter=default", "--reporter=junit", "--outputFile={junit}"]"#,
     ),
 ];
 

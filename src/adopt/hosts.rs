@@ -55,6 +55,19 @@ impl McpHost {
         };
         edited.map_err(|cause| settings.unusable(cause))
     }
+
+    /// A warning if the settings lead to another project's registry, as they do after a move.
+    pub(super) fn stale_entry(self, settings: &str, registry: &Path) -> Option<String> {
+        let plain = |text: &str| text.replace("\\\\", "/").replace('\\', "/");
+        let (settings, path) = (plain(settings), plain(&registry.to_string_lossy()));
+        let is_stale = settings.contains("--registry") && !settings.contains(&path) && !settings.contains("${");
+        is_stale.then(|| {
+            format!(
+                "{} does not name {path}. If the project has moved, delete its {SERVER_NAME} entry and run this again.",
+                self.file()
+            )
+        })
+    }
 }
 
 fn in_json(text: &str, list_key: &str, launch: Launch) -> Result<String, String> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::check;
+use super::comments::CommentedOut;
 pub use super::document::Change;
 use super::document::Document;
 use super::draft::{self, NewTarget};
@@ -59,27 +60,28 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     let before = Registry::parse(path, &text)?;
     let survey = Survey::of(&before.root);
 
-    let mut added = Vec::new();
-    let mut text = extend_test_ids(&text, &before, &survey, &mut added).map_err(|cause| document.unusable(cause))?;
-    let commented_out: HashSet<_> =
-        text.lines().filter_map(|line| Some(line.trim().strip_prefix('#')?.trim().to_lowercase())).collect();
+    let (mut added, unwanted) = (Vec::new(), CommentedOut::in_text(&text));
+    let extended = extend_test_ids(&text, &before, &survey, &unwanted, &mut added);
+    let mut text = extended.map_err(|cause| document.unusable(cause))?;
     for target in new_targets(&before, &survey) {
-        if !commented_out.contains(&target.header().to_lowercase()) {
+        if !unwanted.has_header(&target.header()) && !target.paths.iter().all(|path| unwanted.has_path(path)) {
             text = format!("{}\n{}", text.trim_end_matches('\n'), target.table());
             added.push(Addition { test_type: target.test_type, name: target.name, paths: target.paths });
         }
     }
     let after = Registry::parse(path, &text).map_err(|cause| document.unusable(cause))?;
 
+    let mut warnings = check::warnings(&after, &survey, &unwanted);
     let mut edits = vec![(after.store().relative(&after.path), document, text)];
     for host in hosts {
         let settings = Document::open(&after.root.join(host.file()))?;
         let text = host.with_server(&settings, &after.path)?;
+        warnings.extend(host.stale_entry(&text, &after.path));
         edits.push((host.file().to_owned(), settings, text));
     }
     let saved = edits.into_iter().map(|(path, document, text)| Ok(WrittenFile { path, change: document.save(&text)? }));
     let files = saved.collect::<Result<_>>()?;
-    Ok(Adopted { files, added, warnings: check::warnings(&after, &survey), root: after.root })
+    Ok(Adopted { files, added, warnings, root: after.root })
 }
 
 /// Adds newly marked cases to the TEST IDs that are already registered.
@@ -87,6 +89,7 @@ fn extend_test_ids(
     text: &str,
     registry: &Registry,
     survey: &Survey,
+    unwanted: &CommentedOut,
     added: &mut Vec<Addition>,
 ) -> Result<String, toml_edit::TomlError> {
     let mut document: DocumentMut = text.parse()?;
@@ -96,7 +99,7 @@ fn extend_test_ids(
         let fitting = check::unlisted(registry, target, declared).filter(|case| {
             case.mode() == Mode::Mock || target.default_mode() == Mode::Hil && !target.modes().contains(&Mode::Mock)
         });
-        let paths = outermost(fitting);
+        let paths = outermost(fitting.filter(|case| !unwanted.has_path(&case.node_id)));
         if !paths.is_empty() {
             append_paths(&mut document["pytest"][target.name]["path"], &paths);
             added.push(Addition { test_type: TestType::Pytest, name: target.name.to_owned(), paths });
@@ -135,7 +138,7 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
 
     let scopes =
         if survey.settings.collects_doctests { whole_test_paths(survey, is_new) } else { by_folder(survey, &plain) };
-    let texts = Vec::from_iter(suits_unittest(&registry.root, survey).then(|| ("runner", "unittest".to_owned())));
+    let texts = Vec::from_iter(survey.suits_unittest.then(|| ("runner", "unittest".to_owned())));
     for (folder, paths) in &scopes {
         let namesakes = scopes.keys().filter(|other| last_part(other) == last_part(folder));
         let name = free_name(folder, namesakes.count() == 1, &mut names);
@@ -143,16 +146,6 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
         targets.push(NewTarget { test_type: TestType::Unittest, name, paths, mode: Mode::Mock, texts });
     }
     targets
-}
-
-/// The virtualenv has no pytest, and nothing needs it: no test, and no marker or folder that the gate must see.
-fn suits_unittest(root: &Path, survey: &Survey) -> bool {
-    let is_plain = |file: &PlainFile| file.needs_only_unittest && hardware_folder(&file.path).is_none();
-    draft::virtualenv(root).is_some_and(|virtualenv| draft::lacks_pytest(root, &virtualenv))
-        && survey.plain_files.iter().all(is_plain)
-        && survey.declared.is_empty()
-        && survey.warnings.is_empty()
-        && !survey.settings.collects_doctests
 }
 
 fn marked_test_id(declared: &Declared) -> NewTarget {
@@ -180,8 +173,7 @@ fn outermost<'a>(cases: impl Iterator<Item = &'a MarkedCase>) -> Vec<String> {
 
 /// A scope for each outermost folder that holds test files. Files in the root are listed one by one.
 fn by_folder(survey: &Survey, files: &[&PlainFile]) -> BTreeMap<String, Vec<String>> {
-    let test_paths = &survey.settings.test_paths;
-    let is_collected = |path: &str| test_paths.is_empty() || test_paths.iter().any(|wanted| covers(wanted, path));
+    let is_collected = |path: &str| survey.settings.is_in_test_paths(path);
     let homes: Vec<_> = (files.iter().map(|file| file.path.as_str()).filter(|path| is_collected(path)))
         .map(|path| {
             let folders = [folder_named(path, &UNIT_FOLDERS), path.rsplit_once('/').map(|(folder, _)| folder)];

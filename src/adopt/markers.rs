@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use super::pytest_settings::PytestSettings;
 
@@ -34,6 +34,8 @@ pub struct Module {
     /// Lines with a `ct` marker that is on none of `tests`.
     pub stray_lines: Vec<usize>,
     pub has_syntax_error: bool,
+    /// It has a test function, or a test class that is known to be no `TestCase`.
+    pub needs_pytest: bool,
 }
 
 type Tests = IndexMap<String, Option<Marker>>;
@@ -45,6 +47,7 @@ struct Body {
     marker: Option<Marker>,
     is_test_case: bool,
     has_unknown_base: bool,
+    needs_pytest: bool,
 }
 
 impl Body {
@@ -53,10 +56,28 @@ impl Body {
     }
 }
 
-pub fn scan(source: &str, settings: &PytestSettings) -> Module {
+fn parse(source: &str) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_python::LANGUAGE.into()).expect("the grammar is built with this parser");
-    let Some(tree) = parser.parse(source, None) else { return Module::default() };
+    parser.parse(source, None)
+}
+
+/// The plain strings in the list that the file assigns to `name`.
+pub fn strings_in(source: &str, name: &str, settings: &PytestSettings) -> Vec<String> {
+    let Some(tree) = source.contains(name).then(|| parse(source)).flatten() else { return Vec::new() };
+    let mut scanner = Scanner { source, settings, values: HashMap::new(), classes: HashMap::new() };
+    scanner.read_block(tree.root_node(), &mut Body::default(), 0);
+    scanner
+        .values
+        .get(name)
+        .into_iter()
+        .flat_map(|list| children(*list))
+        .filter_map(|item| scanner.literal(item))
+        .collect()
+}
+
+pub fn scan(source: &str, settings: &PytestSettings) -> Module {
+    let Some(tree) = parse(source) else { return Module::default() };
     let mut scanner = Scanner { source, settings, values: HashMap::new(), classes: HashMap::new() };
     let mut body = Body::default();
     scanner.read_block(tree.root_node(), &mut body, 0);
@@ -64,6 +85,7 @@ pub fn scan(source: &str, settings: &PytestSettings) -> Module {
     used.extend(scanner.classes.values().filter_map(|class| Some(class.marker.as_ref()?.line)));
     let lines = scanner.marker_lines(tree.root_node());
     Module {
+        needs_pytest: body.needs_pytest,
         tests: body.marked_tests().collect(),
         stray_lines: lines.into_iter().filter(|line| !used.contains(line)).collect(),
         has_syntax_error: tree.root_node().has_error(),
@@ -99,6 +121,7 @@ impl<'a> Scanner<'a> {
                     let is_fixture = decorators(statement).any(|decorator| self.is_fixture(decorator));
                     if self.settings.is_test_function(name) && !is_fixture {
                         body.tests.insert(name.to_owned(), self.closest_marker(statement));
+                        body.needs_pytest = true;
                     }
                 }
                 "class_definition" => self.read_class(statement, definition, body, depth),
@@ -140,6 +163,7 @@ impl<'a> Scanner<'a> {
         if !body.is_test_case && !self.settings.is_test_class(name) {
             return;
         }
+        outer.needs_pytest |= !body.is_test_case && !body.has_unknown_base;
         if body.has_unknown_base || body.tests.is_empty() && body.marker.is_some() {
             outer.tests.insert(name.to_owned(), body.marker.clone());
         }

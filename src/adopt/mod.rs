@@ -1,6 +1,7 @@
 //! Taking over an existing project. Nothing here imports or runs any of the project's code.
 
 pub mod check;
+mod comments;
 mod document;
 mod draft;
 pub mod hosts;
@@ -9,3 +10,4 @@ pub mod init;
 mod markers;
 mod pytest_settings;
 mod survey;
+mod walk;

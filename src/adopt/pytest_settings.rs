@@ -7,6 +7,7 @@ use std::path::Path;
 use configparser::ini::Ini;
 use glob::Pattern;
 
+use super::survey::{covers, last_part};
 use crate::registry::paths;
 
 /// In pytest's order: each file, and the sections of it that count.
@@ -31,7 +32,7 @@ pub struct PytestSettings {
     classes: Vec<Pattern>,
     functions: Vec<Pattern>,
     unvisited: Vec<Pattern>,
-    ignored: Vec<String>,
+    ignored: Vec<Pattern>,
 }
 
 impl PytestSettings {
@@ -44,8 +45,14 @@ impl PytestSettings {
             let pattern = |word: &String| Pattern::new(&format!("{}{suffix}", word.trim_end_matches(suffix))).ok();
             words(key, default).iter().filter_map(pattern).collect()
         };
-        let added = words("addopts", "").join(" ").replace("--ignore ", "--ignore=");
-        let ignored = added.split(' ').filter_map(|option| paths::inside(root, option.strip_prefix("--ignore=")?));
+        let added = words("addopts", "")
+            .join(" ")
+            .replace("--ignore ", "--ignore=")
+            .replace("--ignore-glob ", "--ignore-glob=");
+        let given = |option: &'static str| added.split(' ').filter_map(move |word| word.strip_prefix(option));
+        let exact = given("--ignore=").filter_map(|path| Some(Pattern::escape(&paths::inside(root, path)?)));
+        let globs = given("--ignore-glob=").map(|glob| paths::with_slashes(glob.trim_matches(['"', '\''])));
+        let ignored = exact.chain(globs).filter_map(|glob| Pattern::new(&glob).ok());
         Self {
             test_paths: words("testpaths", "").iter().flat_map(|pattern| existing(root, pattern)).collect(),
             collects_doctests: added.contains("--doctest-modules") || added.contains("--doctest-glob"),
@@ -57,12 +64,21 @@ impl PytestSettings {
         }
     }
 
+    /// What `python -m unittest` would find in place of pytest.
+    pub fn for_unittest(self) -> Self {
+        Self { files: Vec::from_iter(Pattern::new("test*.py").ok()), ..self }
+    }
+
+    pub fn is_in_test_paths(&self, path: &str) -> bool {
+        self.test_paths.is_empty() || self.test_paths.iter().any(|wanted| covers(wanted, path))
+    }
+
     pub fn is_test_file(&self, path: &str) -> bool {
         path.ends_with(".py") && matches_path(&self.files, path)
     }
 
     pub fn passes_over(&self, path: &str, is_folder: bool) -> bool {
-        self.ignored.iter().any(|ignored| ignored == path) || is_folder && matches_path(&self.unvisited, path)
+        self.ignored.iter().any(|ignored| ignored.matches(path)) || is_folder && matches_path(&self.unvisited, path)
     }
 
     pub fn is_test_class(&self, name: &str) -> bool {
@@ -76,7 +92,7 @@ impl PytestSettings {
 
 /// A pattern without `/` is for the last part of the path.
 fn matches_path(patterns: &[Pattern], path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = last_part(path);
     patterns.iter().any(|pattern| pattern.matches(if pattern.as_str().contains('/') { path } else { name }))
 }
 

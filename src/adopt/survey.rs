@@ -1,23 +1,20 @@
 //! What a project's files say of its tests: the TEST IDs that markers declare, and the files without markers.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use walkdir::{DirEntry, WalkDir};
 
+use super::draft;
 use super::markers::{self, Marker};
 use super::pytest_settings::PytestSettings;
+use super::walk::{source_of, test_files};
 use crate::record::Mode;
 use crate::registry::{self, paths};
 use crate::text;
 
 /// Unmarked tests in a folder of this name are taken to need hardware.
 const HARDWARE_FOLDERS: [&str; 2] = ["hil", "hardware"];
-const MAX_SOURCE_BYTES: u64 = 16 << 20;
-/// A file that marks one of these is a virtualenv, a conda environment, a cache or another project.
-const FOREIGN_FOLDER_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", registry::FILE_NAME];
 
 pub struct Survey {
     pub settings: PytestSettings,
@@ -31,11 +28,13 @@ pub struct Survey {
     pub hardware_tests: Vec<String>,
     /// What could not be read.
     pub warnings: Vec<String>,
+    /// The virtualenv has no pytest, and nothing needs it: no test, and no marker or folder that the gate must see.
+    pub suits_unittest: bool,
 }
 
 pub struct PlainFile {
     pub path: String,
-    pub needs_only_unittest: bool,
+    needs_only_unittest: bool,
 }
 
 /// A TEST ID as its markers describe it.
@@ -80,8 +79,37 @@ impl Declared {
 
 impl Survey {
     pub fn of(root: &Path) -> Self {
+        let survey = Self::with(root, PytestSettings::of(root));
+        let lacks_pytest = draft::virtualenv(root).is_some_and(|virtualenv| draft::lacks_pytest(root, &virtualenv));
+        if !lacks_pytest || !survey.needs_no_pytest(root) {
+            return survey;
+        }
+        let mut wider = Self::with(root, PytestSettings::of(root).for_unittest());
+        // unittest's pattern also takes in helpers, such as testutils.py.
+        wider.plain_files.retain(|file| file.needs_only_unittest);
+        let found: HashSet<_> = wider.plain_files.iter().map(|file| &file.path).collect();
+        wider.suits_unittest =
+            survey.plain_files.iter().all(|file| found.contains(&file.path)) && wider.needs_no_pytest(root);
+        if wider.suits_unittest { wider } else { survey }
+    }
+
+    fn needs_no_pytest(&self, root: &Path) -> bool {
+        let is_plain = |file: &PlainFile| {
+            file.needs_only_unittest
+                && hardware_folder(&file.path).is_none()
+                && source_of(&root.join(&file.path))
+                    .is_ok_and(|source| !markers::scan(&source, &self.settings).needs_pytest)
+        };
+        self.declared.is_empty()
+            && self.warnings.is_empty()
+            && !self.settings.collects_doctests
+            && self.plain_files.iter().all(is_plain)
+    }
+
+    fn with(root: &Path, settings: PytestSettings) -> Self {
         let mut survey = Self {
-            settings: PytestSettings::of(root),
+            settings,
+            suits_unittest: false,
             declared: IndexMap::new(),
             plain_files: Vec::new(),
             unmarked_tests: Vec::new(),
@@ -122,8 +150,7 @@ impl Survey {
             self.hardware_tests.extend(module.tests.is_empty().then(|| path.clone()));
         }
         if !has_markers {
-            let has_functions = source.contains("\ndef test") || source.contains("\nasync def test");
-            let needs_only_unittest = source.contains("unittest") && !source.contains("pytest") && !has_functions;
+            let needs_only_unittest = source.contains("unittest") && !source.contains("pytest");
             return self.plain_files.push(PlainFile { path, needs_only_unittest });
         }
         for line in module.stray_lines {
@@ -190,32 +217,4 @@ pub fn folder_named<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
 
 pub fn hardware_folder(path: &str) -> Option<&str> {
     folder_named(path, &HARDWARE_FOLDERS)
-}
-
-fn test_files(root: &Path, settings: &PytestSettings) -> Vec<String> {
-    let relative = |entry: &DirEntry| {
-        entry
-            .path()
-            .strip_prefix(root)
-            .unwrap_or(entry.path())
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/")
-    };
-    let is_visited = |entry: &DirEntry| {
-        let (path, is_folder) = (relative(entry), entry.file_type().is_dir());
-        let name = entry.file_name().to_string_lossy();
-        let is_foreign = || FOREIGN_FOLDER_MARKS.iter().any(|mark| entry.path().join(mark).exists());
-        let is_unwanted = name.starts_with('.') || name == "site-packages" || settings.passes_over(&path, is_folder);
-        settings.test_paths.iter().any(|wanted| covers(&path, wanted)) || !(is_unwanted || is_folder && is_foreign())
-    };
-    let entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_visited).flatten();
-    let paths = entries.map(|entry| relative(&entry));
-    paths.filter(|path| settings.is_test_file(path) && root.join(path).is_file()).collect()
-}
-
-fn source_of(path: &Path) -> std::io::Result<String> {
-    if path.metadata()?.len() > MAX_SOURCE_BYTES {
-        return Err(std::io::Error::other(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
-    }
-    Ok(encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned())
 }

@@ -23,13 +23,19 @@ const MAX_DETAIL_BYTES: usize = 64 << 20;
 pub struct Report<'a> {
     locator: Locator<'a>,
     elements: Vec<Element>,
-    suites: Vec<String>,
+    suites: Vec<Suite>,
     open_cases: Vec<OpenCase>,
     events: Vec<Event>,
     has_root: bool,
     cases: usize,
     suite_errors: usize,
     detail_bytes: usize,
+}
+
+struct Suite {
+    name: String,
+    /// By its name, or by attributes that pytest gives it under any name.
+    may_be_pytests: bool,
 }
 
 /// An element that has not ended yet.
@@ -107,7 +113,9 @@ impl<'a> Report<'a> {
             (_, Some(Element::Output | Element::Quoted)) => Element::Quoted,
             ("testsuites" | "testsuite", _) => {
                 self.has_root = true;
-                self.suites.push(tag.get("name").unwrap_or_default().to_owned());
+                let name = tag.get("name").unwrap_or_default().to_owned();
+                let may_be_pytests = name == "pytest" || tag.get("hostname").and(tag.get("timestamp")).is_some();
+                self.suites.push(Suite { name, may_be_pytests });
                 Element::Suite
             }
             (other, None) => return Err(Problem::NotJunit(format!("its root is <{}>", text::head(other, 60)))),
@@ -156,7 +164,8 @@ impl<'a> Report<'a> {
         let mut case = Case::new(text::head(&id, MAX_ID_BYTES), stated.fold(CaseStatus::Passed, worse));
         case.duration_seconds = seconds_of(tag);
         // This is how pytest writes the case in which it was stopped, even when it then exits with 0.
-        if tag.get("name").is_none() && self.suite_name() == Some("pytest") {
+        let is_nameless = ["name", "id", "classname"].iter().all(|key| tag.get(key).is_none());
+        if is_nameless && self.suites.last().is_some_and(|suite| suite.may_be_pytests) {
             case.status = CaseStatus::Error;
             case.faults.push(crate::record::Fault::saying("pytest was stopped during this case."));
         }
@@ -165,7 +174,7 @@ impl<'a> Report<'a> {
     }
 
     fn suite_name(&self) -> Option<&str> {
-        self.suites.last().map(String::as_str).filter(|name| !name.is_empty())
+        self.suites.last().map(|suite| suite.name.as_str()).filter(|name| !name.is_empty())
     }
 
     fn add_property(&mut self, tag: &Tag) {
@@ -286,10 +295,14 @@ impl Finding {
 }
 
 fn stated_status(word: &str) -> CaseStatus {
-    match word.to_ascii_lowercase().as_str() {
-        "disabled" | "notrun" | "skipped" | "suppressed" => CaseStatus::Skipped,
+    match word.to_ascii_lowercase().replace([' ', '_', '-'], "").as_str() {
+        "disabled" | "notrun" | "skip" | "skipped" | "suppressed" | "ignored" | "pending" | "untested" | "blocked" => {
+            CaseStatus::Skipped
+        }
         "fail" | "failed" | "failure" => CaseStatus::Failed,
-        "error" | "errored" => CaseStatus::Error,
+        "error" | "errored" | "timeout" | "timedout" | "aborted" | "interrupted" | "crashed" | "broken" => {
+            CaseStatus::Error
+        }
         _ => CaseStatus::Passed,
     }
 }

@@ -336,3 +336,63 @@ fn unmarked_tests_in_a_hardware_folder_stay_behind_the_gate() {
         assert_contains(project.cli(&["init"]).expect(0).all(), warning);
     }
 }
+
+#[test]
+fn what_is_commented_out_stays_out_and_check_names_what_is_in_no_target() {
+    let project = unadopted();
+    project.tests("@pytest.mark.ct(test_id='A')\ndef test_1(): pass\n@pytest.mark.ct(test_id='A')\ndef test_2(): pass");
+    for folder in ["one/tests", "two/tests", "slow"] {
+        project.write(&format!("{folder}/test_x.py"), "def test_x(): pass");
+    }
+    project.cli(&["init"]).expect(0);
+    let unwanted = |line: &str| ["test_2", "two", "slow"].iter().any(|word| line.contains(word));
+    let edit = |line: &str| if unwanted(line) { format!("# {line}  # not now\n") } else { format!("{line}\n") };
+    let edited: String = project.read("test_envs.toml").lines().map(edit).collect();
+    project.write("test_envs.toml", &edited);
+    project.cli(&["init"]).expect(0);
+    assert_eq!(project.read("test_envs.toml"), edited);
+
+    assert_lacks(project.json(&["check"]), "is in no target");
+    project.write("later/test_new.py", "def test_new(): pass");
+    assert_contains(project.json(&["check"]), "later/test_new.py");
+}
+
+#[test]
+fn what_the_project_ignores_gets_no_scope() {
+    let project = unadopted();
+    project.write("pytest.ini", "[pytest]\naddopts = --ignore-glob='*manual*'");
+    project.write("conftest.py", "collect_ignore = ['bench']");
+    project.write("more/conftest.py", "collect_ignore_glob = ['*_flash*']");
+    for file in ["tests/test_a.py", "bench/test_b.py", "manual/test_c.py", "more/deep/test_flash.py"] {
+        project.write(file, "def test_it(): pass");
+    }
+    project.cli(&["init"]).expect(0);
+    assert_eq!(targets(&project), ["tests [Mock] tests"]);
+}
+
+#[test]
+fn the_unittest_runner_is_chosen_only_if_it_finds_every_test() {
+    const CASE: &str = "import unittest\nclass Checks(unittest.TestCase):\n    def test_it(self): pass";
+    let plain_class = "from unittest import mock\nclass TestC:\n    def test_it(self): pass";
+    for (file, source, suits) in
+        [("app/tests.py", CASE, true), ("app/b_test.py", CASE, false), ("app/test_c.py", plain_class, false)]
+    {
+        let project = unadopted();
+        project.write(".venv/pyvenv.cfg", "");
+        project.write("tests/test_a.py", CASE);
+        project.write(file, source);
+        project.cli(&["init"]).expect(0);
+        assert_eq!(targets(&project), ["app [Mock] app", "tests [Mock] tests"]);
+        assert_eq!(project.read("test_envs.toml").contains("runner = \"unittest\""), suits, "{file}");
+    }
+}
+
+#[test]
+fn a_host_entry_for_another_folder_is_pointed_out() {
+    let project = unadopted();
+    project.tests("def test_it(): pass");
+    assert_eq!(project.json(&["init", "--host", "claude"])["warnings"], json!([]));
+    let moved = project.neighbour("moved");
+    moved.write(".mcp.json", &project.read(".mcp.json"));
+    assert_contains(&moved.json(&["init", "--host", "claude"])["warnings"], "has moved");
+}
