@@ -45,7 +45,7 @@ impl Args {
         }
         let registered =
             |name: &str| equipment::lookup(registry, name).map_err(|unknown| loaded.clone().err().unwrap_or(unknown));
-        let mut problems = Vec::new();
+        let (mut problems, mut warnings) = (Vec::new(), Vec::new());
         match self.action.unwrap_or(Action::List) {
             Action::List => {}
             Action::Hold { name, reason } => {
@@ -54,7 +54,7 @@ impl Args {
                 let since = chrono::Local::now().format("%Y-%m-%d %H:%M");
                 let holder = format!("{person} on {} since {since}{reason}", host::station_name());
                 if equipment::hold(&registered(&name)?, &holder)? == State::Unsafe {
-                    problems.push(format!(
+                    warnings.push(format!(
                         "{name} is held, but may be powered: make it safe by hand, then run `test-envs equipment clear {name}`."
                     ));
                 }
@@ -68,17 +68,20 @@ impl Args {
             }
         }
         problems.extend(loaded.as_ref().err().map(|refusal| refusal.message.clone()));
-        cli.show(&json!({"equipment": equipment::states(registry), "problems": problems}), |reply| {
-            let row = |one: &serde_json::Value| ["name", "state", "holder"].map(|key| plain(&one[key])).to_vec();
-            let rows: Vec<_> = items(&reply["equipment"]).iter().map(row).collect();
-            if rows.is_empty() {
-                problems
-                    .first()
-                    .map_or("The registry has no [equipment] tables.".into(), |problem| print::safe(problem))
-            } else {
-                print::table(&rows) + &plain(&reply["problems"])
-            }
-        });
+        cli.show(
+            &json!({"equipment": equipment::states(registry), "problems": problems, "warnings": warnings}),
+            |reply| {
+                let row = |one: &serde_json::Value| ["name", "state", "holder"].map(|key| plain(&one[key])).to_vec();
+                let rows: Vec<_> = items(&reply["equipment"]).iter().map(row).collect();
+                if rows.is_empty() {
+                    problems
+                        .first()
+                        .map_or("The registry has no [equipment] tables.".into(), |problem| print::safe(problem))
+                } else {
+                    print::table(&rows) + &print::safe(&[&warnings[..], &problems].concat().join("\n"))
+                }
+            },
+        );
         Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(3) })
     }
 }

@@ -26,7 +26,9 @@ def on() -> str:
     off()
     name = str(uuid.uuid4())
     uart, control = _free_ports()
-    POWERED.write_text(json.dumps({"name": name, "control": control}))
+    draft = POWERED.with_suffix(".tmp")  # Renamed into place, so that `off` never finds half of it.
+    draft.write_text(json.dumps({"name": name, "control": control}))
+    draft.replace(POWERED)
     command = [QEMU, "-M", "mps2-an385", "-name", name, "-kernel", str(BUILD / "firmware.elf")]
     command += ["-display", "none", "-monitor", "none", "-nic", "none"]
     command += ["-serial", f"tcp:127.0.0.1:{uart},server=on,wait=off,nodelay=on"]

@@ -80,7 +80,7 @@ fn a_failed_safe_state_leads_a_batchs_line_and_shows_no_secret_to_another_projec
         .write("psu.py", "import os, sys; sys.exit(sys.argv[1] == 'off' and 'bad token ' + os.environ['PSU_TOKEN'])");
     culprit.tests("def test_it(): assert 0");
     assert_contains(culprit.cli(&["run", "--all"]).expect(3).stdout, "psu is marked unsafe");
-    assert_contains(culprit.cli(&["equipment", "hold", "psu"]).expect(3).stdout, "may be powered");
+    assert_contains(culprit.cli(&["equipment", "hold", "psu"]).expect(0).stdout, "may be powered");
     culprit.cli(&["equipment", "release", "psu"]).expect(0);
 
     let next = bench::equip(culprit.neighbour("next project"));
