@@ -10,7 +10,7 @@ use serde_json::json;
 use test_envs::record::{ExecutionId, RunMode, RunRecord, Status};
 use test_envs::store::Store;
 use test_envs::store::index::{Filter, Index};
-use test_envs::triage::{evidence, history};
+use test_envs::triage::{history, last_pass};
 
 fn record(number: i64) -> RunRecord {
     let time = DateTime::UNIX_EPOCH + TimeDelta::minutes(number);
@@ -61,7 +61,9 @@ fn main() {
         let all = Filter::default();
         measure("build the index", &store, 1, |index| index.count(&target, &all).unwrap());
         measure("judge a failed run", &store, 9, |index| history::annotate(index, &mut failed.clone()));
-        measure("its last pass", &store, 9, |index| evidence::last_pass_before(index, &failed).unwrap());
+        measure("its last pass", &store, 9, |index| {
+            last_pass::of(&store, index, &target, Filter::earlier_than(&failed)).unwrap()
+        });
         measure("latest of each mode", &store, 9, |index| index.latest_by_mode_and_station(&target).unwrap());
         for (what, filter) in [
             ("history", all.clone()),

@@ -93,11 +93,14 @@ def _variable(environ: Any, name: str) -> Any:
 
 
 def _is_plugin(frame: FrameType | None) -> bool:
-    """Whether the nearest caller outside the standard library is other than pytest or the import system."""
+    """Whether the nearest caller outside the standard library is other than pytest itself or the import system."""
     while frame:
         package, file = str(frame.f_globals.get("__name__")).partition(".")[0], frame.f_code.co_filename
         if package in _ACCOUNTED_FOR:
             return False
+        # argparse reads the `@file` arguments.
+        if package == "argparse":
+            return True
         if package != "iniconfig" and ("-packages" in file or not file.startswith(_STANDARD_LIBRARY)):
             return True
         frame = frame.f_back

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults, plugin, text
+from . import faults, plugin, text, unrun
 from .attempt import Attempt
 from .ct_result import CaseRecord, OutOfLimitsError
 from .pytest_collection import case_id_of, skip_reason
 
 if TYPE_CHECKING:
     from collections.abc import Generator
+    from warnings import WarningMessage
 
     from .channel import Events
     from .coverage_run import CoverageRun
@@ -86,6 +87,12 @@ class Cases:
                 self._begin(self._item)
             self._take(report, None)
 
+    def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:
+        """pytest lets the case pass, though the thread may have been the one that checked the board."""
+        if warning_message.category.__name__ == "PytestUnhandledThreadExceptionWarning":
+            said = text.words(warning_message.message).partition("\nEnable tracemalloc")[0].strip().splitlines()
+            self._events.send("warning", text.clip(f"A thread raised during {nodeid}: {said[-1]}", 500))
+
     def close_interrupted(self, error: BaseException) -> None:
         if not (self._attempt and self._item):
             return
@@ -122,6 +129,8 @@ class Cases:
         elif report.outcome == "skipped":
             attempt.conclude("xfailed" if hasattr(report, "wasxfail") else "skipped", _why_skipped(report))
         elif phase == "call":
+            if (case := getattr(item, "_testcase", None)) and (reason := unrun.reason(case)):
+                attempt.fail("failed", "call", _fault(item, report, TypeError(reason)))
             attempt.conclude("passed")
         self.send_dicts()
         if phase not in ("setup", "call"):

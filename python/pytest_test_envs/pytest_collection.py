@@ -27,6 +27,10 @@ def node_id(node: pytest.Item | pytest.Collector) -> str:
     return places.relative(str(node.path)) + separator + name
 
 
+def marked_test_id(mark: pytest.Mark) -> str:
+    return str(mark.kwargs.get("test_id", mark.args[0] if mark.args else ""))
+
+
 def root_cause(error: BaseException) -> BaseException:
     """The project's own exception, where pytest has wrapped it."""
     is_wrapper = type(error).__name__ in ("CollectError", "ConftestImportFailure", "PluginImportFailure")
@@ -46,6 +50,9 @@ class Collection:
         self._events = events
         self._allowed = PathSet(order.paths)
         self._selection = Selection(order.only)
+        self._has_failed = False
+        self._skipped_files: list[str] = []
+        self._unlisted: set[str] = set()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
@@ -57,7 +64,13 @@ class Collection:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         outcome = yield
-        if outcome.excinfo is None and (report := outcome.get_result()).skipped:
+        if outcome.excinfo:
+            return
+        report = outcome.get_result()
+        if isinstance(collector, (pytest.Module, pytest.Class)) and not self._allowed.covers(node_id(collector)):
+            self._unlisted.update(node_id(node).partition("[")[0] for node in report.result if self._is_marked(node))
+        if report.skipped:
+            self._skipped_files.append(node_id(collector))
             self._selection.skip_file(self._events, node_id(collector), skip_reason(report))
 
     def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any], report: object) -> None:
@@ -68,6 +81,7 @@ class Collection:
             setattr(report, "is_sent_to_test_envs", True)  # noqa: B010
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._has_failed |= report.failed
         if report.failed and not hasattr(report, "is_sent_to_test_envs"):
             self._events.send("collection_error", faults.saying(report.longreprtext, report.longreprtext))
 
@@ -76,6 +90,8 @@ class Collection:
         # Judged before other plugins can rename the items.
         named = [(item, name) for item in items if self._allowed.covers(name := node_id(item))]
         items[:] = [item for item, _ in named]
+        if named and len(self._order.paths) > 1 and not self._has_failed:
+            self._warn_of_empty_paths({name.partition("::")[0] for _, name in named}.union(self._skipped_files))
         for item, name in named:
             if self._order.reserves_for_hil(name, _other_ids(item)):
                 item.stash[plugin.RESERVED_FOR_HIL] = True
@@ -87,8 +103,28 @@ class Collection:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, Any, None]:
         case_ids = [case_id_of(item) for item in session.items]
-        self._selection.announce(self._events, case_ids)
+        self._selection.announce(self._events, case_ids, self._has_failed)
+        self._warn_of_unlisted_cases()
         yield
+
+    def _is_marked(self, node: pytest.Item | pytest.Collector) -> bool:
+        mark = node.get_closest_marker("ct")
+        return mark is not None and marked_test_id(mark).lower() == self._order.test_id.lower()
+
+    def _warn_of_unlisted_cases(self) -> None:
+        """Whoever has just written one would take the verdict to cover it."""
+        unlisted = [name for name in sorted(self._unlisted) if not self._allowed.covers(name)]
+        unlisted = [name for name in unlisted if not any(map(PathSet([name]).covers, self._order.paths))]
+        if unlisted:
+            more = f" (and {len(unlisted) - 1} more)" if len(unlisted) > 1 else ""
+            message = f"{unlisted[0]}{more} has this TEST ID's marker but did not run. Add it to the TEST ID's `path`."
+            self._events.send("warning", text.clip(message, faults.MAX_MESSAGE))
+
+    def _warn_of_empty_paths(self, files: set[str]) -> None:
+        """pytest itself objects only to a node id that it does not find."""
+        for path in self._order.paths:
+            if "::" not in path and path not in files and not any(map(PathSet([path]).covers, files)):
+                self._events.send("warning", f"No test was collected from {path}.")
 
 
 def case_id_of(item: pytest.Item) -> str:

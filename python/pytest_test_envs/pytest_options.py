@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .pytest_collection import marked_test_id
+
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
@@ -49,7 +51,7 @@ class ProjectOptions:
         option = None if self._order.is_scope or self._is_given("--test-id") else self._find("--test-id")
         if option:
             marks = (mark for item in items for mark in item.iter_markers("ct"))
-            names = (str(mark.kwargs.get("test_id", mark.args[0] if mark.args else "")) for mark in marks)
+            names = map(marked_test_id, marks)
             if name := next((name for name in names if name.lower() == self._order.test_id.lower()), None):
                 is_list = isinstance(getattr(self._config.option, option.dest, None), list) or _takes_many(option)
                 setattr(self._config.option, option.dest, [name] if is_list else name)

@@ -87,6 +87,8 @@ class Start:
         args[-len(config.invocation_params.args) :] = sys.argv[1:] = paths + rest
         config.known_args_namespace.file_or_dir = paths
         if launch.coverage:
+            if getattr(config.known_args_namespace, "cov_source", None):
+                launch.channel.send("warning", "`coverage` replaced pytest-cov, so no fail-under limit was checked.")
             config.known_args_namespace.cov_source = []  # Two tracers would blind each other.
         project_options = ProjectOptions(config, order)
         config.stash[plugin.ORDER] = order

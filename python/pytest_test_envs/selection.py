@@ -26,15 +26,15 @@ class Selection:
             self._found.add(case_id)
         return case_id in self._wanted
 
-    def announce(self, events: Events, case_ids: list[str]) -> None:
+    def announce(self, events: Events, case_ids: list[str], has_failed: bool) -> None:
         """A case that was asked for and is gone stays in the run as not run, so the rest cannot pass in its name."""
         gone = [case_id for case_id in self._only or () if self._found.isdisjoint(_with_hosts(case_id))]
-        if gone:
+        if gone and not has_failed:
             names = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if len(gone) > 5 else "")
             events.send(
                 "warning", text.clip(f"No longer collected: {names}. Run the whole target.", faults.MAX_MESSAGE)
             )
-        events.collected(case_ids + gone if case_ids else [])
+        events.collected(case_ids + gone if case_ids or has_failed else [])
 
     def skip_file(self, events: Events, file: str, reason: str) -> None:
         """A file that skips itself on import counts as one skipped case."""

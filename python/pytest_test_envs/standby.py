@@ -44,6 +44,9 @@ class _GuardFirst(list[Any]):
 
 class Standby:
     def __init__(self) -> None:
+        # A .pth file can have loaded the project's code already.
+        if any(places.own(file) for file in filter(None, map(_file_of, list(sys.modules.values())))):
+            os._exit(0)
         self._guard = _Guard()
         self._meta_path = sys.meta_path
         sys.meta_path = _GuardFirst([self._guard, *sys.meta_path])

@@ -50,7 +50,7 @@ class Loader:
                 self._fail(faults.saying(f"not found: {path}"))
         named = zip(text.case_ids(name for name, _ in found), (case for _, case in found))
         cases = [(case_id, case) for case_id, case in named if self._selection.takes(case_id)]
-        self._selection.announce(self._events, [case_id for case_id, _ in cases])
+        self._selection.announce(self._events, [case_id for case_id, _ in cases], self.has_failed)
         return cases
 
     def _files(self, path: str) -> Iterator[str]:

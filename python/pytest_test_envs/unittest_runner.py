@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import inspect
 import signal
 import sys
 import unittest
+import warnings
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import faults, gate, text
+from . import faults, gate, text, unrun
 from .attempt import Attempt
 from .order import ids_where_defined
 from .stopping import functions_on_stack, is_tearing_down
@@ -96,6 +96,8 @@ class _Result(unittest.TestResult):
         self._launch.stopper.on_stop.append(self.stop)
         signal.signal(signal.SIGINT, self._interrupt)
         if not self._launch.stopper.is_stopping:
+            if not sys.warnoptions:
+                warnings.simplefilter("default")  # As `python -m unittest` does, and tests can tell.
             self.startTestRun()
             unittest.TestSuite(case for _, case in self._waiting.values()).run(self)
             self.stopTestRun()
@@ -160,8 +162,8 @@ class _Result(unittest.TestResult):
         self._end()
 
     def addSuccess(self, test: unittest.TestCase) -> None:
-        if _was_never_awaited(test):
-            self._fail(test, TypeError("an `async def` test never runs in a TestCase: use IsolatedAsyncioTestCase"))
+        if reason := unrun.reason(test):
+            self._fail(test, TypeError(reason))
         elif self._attempt:
             self._attempt.conclude("passed")
 
@@ -194,12 +196,6 @@ class _Result(unittest.TestResult):
 
     def addUnexpectedSuccess(self, test: unittest.TestCase) -> None:
         self._fail(test, AssertionError("it is marked expectedFailure, but passed"))
-
-
-def _was_never_awaited(case: unittest.TestCase) -> bool:
-    # A subclass that overrides one of these may run a loop of its own.
-    is_plain = all(getattr(type(case), name) is getattr(unittest.TestCase, name) for name in ("run", "__call__"))
-    return is_plain and inspect.iscoroutinefunction(getattr(case, case._testMethodName, None))
 
 
 def _reason_to_skip(order: Order, case_id: str, case: unittest.TestCase) -> str | None:

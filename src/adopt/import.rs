@@ -29,6 +29,7 @@ pub struct Origin {
     pub commit: Option<String>,
     pub station: Option<String>,
     pub mode: Option<Mode>,
+    pub exit_code: Option<i32>,
 }
 
 pub struct Request {
@@ -75,7 +76,7 @@ pub fn import(registry: &Registry, request: Request) -> Result<Vec<Imported>> {
             return Ok(Imported { record: store.read(&key, &id)?, was_there: true });
         }
         let header = header(registry, target, &origin, next_id(&store, &index)?);
-        Ok(Imported { record: batch.store(&store, &index, header, origin.git())?, was_there: false })
+        Ok(Imported { record: batch.store(&store, &index, header, &origin)?, was_there: false })
     };
     batches.into_iter().map(store_once).collect()
 }
@@ -103,7 +104,7 @@ impl Origin {
                 .because(format!("{} is a scope, which is never HIL. Import these as a TEST ID.", target.name)));
         }
         let branch = label("--branch", self.branch)?.map(|branch| branch.trim_start_matches("refs/heads/").to_owned());
-        Ok(Self { branch, commit, station: label("--station", self.station)?, mode: self.mode })
+        Ok(Self { branch, commit, station: label("--station", self.station)?, ..self })
     }
 
     fn git(&self) -> Git {
@@ -158,23 +159,25 @@ impl Batch {
         Ok(batch)
     }
 
-    fn store(self, store: &Store, index: &Index, header: Header, git: Git) -> Result<RunRecord> {
+    fn store(self, store: &Store, index: &Index, header: Header, origin: &Origin) -> Result<RunRecord> {
         let seconds = |event: &Event| if let Event::WholeCase(case) = event { case.duration_seconds } else { 0.0 };
         let duration = self.events.iter().map(seconds).fold(0.0, |sum, seconds| sum + seconds);
         let opening = [
             Event::Started(header.accepted_at),
-            Event::Provenance { git, artifacts: Vec::new() },
+            Event::Provenance { git: origin.git(), artifacts: Vec::new() },
             Event::Part { round: 0, scope: None, command: Vec::new() },
         ];
-        let closing = [Event::Finished(0), Event::Exited { code: Some(0), description: String::new() }];
+        let code = origin.exit_code.unwrap_or(0);
+        let closing =
+            [Event::Finished(code), Event::Exited { code: Some(code), description: format!("exit code {code}") }];
         let mut fold = Fold::new(header);
         opening.into_iter().chain(self.events).chain(closing).for_each(|event| fold.apply(event));
         let mut record = fold.finish(duration);
         // The files say neither, and this machine's would be wrong.
-        (record.exit_code, record.os) = (None, UNKNOWN.into());
-        if record.summary.skipped > 0 {
+        (record.exit_code, record.os) = (origin.exit_code, UNKNOWN.into());
+        if record.summary.skipped > 0 && origin.exit_code.is_none() {
             record.warnings.push(format!(
-                "Skipped cases: {}. An import has no exit code, and some runners, such as CTest, write a test that \
+                "Skipped cases: {}. This import has no --exit-code, and some runners, such as CTest, write a test that \
                  could not start as skipped. Check their reasons.",
                 record.summary.skipped
             ));
@@ -218,7 +221,10 @@ fn earlier_import(
     };
     let runs = index.runs(target, &filter, usize::MAX)?.into_iter();
     let alike = runs.filter(|run| run.kind == Kind::Import && (origin.commit.is_none() || run.commit == origin.commit));
-    Ok(alike.map(|run| run.execution_id).find(holds_sources))
+    let ended_alike = |id: &ExecutionId| {
+        origin.exit_code.is_none() || store.read(target, id).is_ok_and(|run| run.exit_code == origin.exit_code)
+    };
+    Ok(alike.map(|run| run.execution_id).filter(holds_sources).find(ended_alike))
 }
 
 /// Later than every run of the project, stored or live.
@@ -249,6 +255,7 @@ fn header(registry: &Registry, target: Target, origin: &Origin, execution_id: Ex
         },
         rounds: 1,
         watched_case: None,
+        numbered_cases: Vec::new(),
         collect: Vec::new(),
         max_log_bytes: registry.file.reports.max_log_mb << 20,
         grace_seconds: 0,

@@ -53,6 +53,9 @@ pub enum Command {
         /// Default: unknown
         #[arg(long, value_parser = crate::one_of!(Mode), ignore_case = true)]
         mode: Option<Mode>,
+        /// The runner's. One that is not 0 rules out a PASS
+        #[arg(long, value_name = "CODE", allow_negative_numbers = true)]
+        exit_code: Option<i32>,
     },
 }
 
@@ -77,9 +80,9 @@ impl Command {
                     return Ok(ExitCode::FAILURE);
                 }
             }
-            Self::Import { files, name, each, branch, commit, station, mode } => {
+            Self::Import { files, name, each, branch, commit, station, mode, exit_code } => {
                 let registry = cli.service.registry()?;
-                let origin = Origin { branch, commit, station, mode };
+                let origin = Origin { branch, commit, station, mode, exit_code };
                 let imported = import::import(&registry, Request { files, name, each, origin })?;
                 show_imports(cli, &registry.store(), &imported, each);
             }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::context::Context;
 pub use self::secrets::Secrets;
 use crate::equipment::Instrument;
-use crate::record::{About, Case, CoverageFormat, Kind, Mode, PandocFormat, Requester, TargetKey, TestType};
+use crate::record::{About, CaseRef, CoverageFormat, Kind, Mode, PandocFormat, Requester, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
 use crate::registry::{Registry, Target, paths};
@@ -53,19 +53,6 @@ impl Default for RunOptions {
     }
 }
 
-/// A case as its runner knows it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct CaseRef {
-    pub id: String,
-    pub scope: Option<String>,
-}
-
-impl From<&Case> for CaseRef {
-    fn from(case: &Case) -> Self {
-        Self { id: case.runner_id.as_ref().unwrap_or(&case.id).clone(), scope: case.scope.clone() }
-    }
-}
-
 /// Fixed when the run is accepted. It holds secrets, so it reaches the supervisor through a pipe and never the disk.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunPlan {
@@ -78,6 +65,7 @@ pub struct RunPlan {
     pub kind: Kind,
     pub rounds: u32,
     pub watched_case: Option<String>,
+    pub numbered_cases: Vec<CaseRef>,
     pub options: RunOptions,
     pub station: String,
     pub requester: Requester,
@@ -145,6 +133,7 @@ impl RunPlan {
         let instruments =
             single.filter(|_| mode == Mode::Hil).map_or(Vec::new(), |one| Instrument::for_run(registry, one));
         let gather = |list: for<'a> fn(&Target<'a>) -> &'a [String]| targets.iter().flat_map(list).cloned().collect();
+        let asked = || request.only.iter().flatten();
         let table = single.map(|target| target.table.clone()).unwrap_or_default();
         let (project, (hil_only, mockable)) = (&registry.file.project, listed_by_test_ids(registry, key.test_type));
         Ok(Self {
@@ -155,10 +144,11 @@ impl RunPlan {
             target: key,
             kind: request.kind,
             rounds: request.rounds,
-            watched_case: request
-                .only
+            watched_case: asked()
+                .next()
                 .filter(|_| request.kind == Kind::FlakyCheck)
-                .and_then(|mut only| Some(only.pop()?.id)),
+                .map(|case| case.recorded_id().into()),
+            numbered_cases: asked().filter(|case| case.recorded_as.is_some()).cloned().collect(),
             options: request.options,
             station: host::station_name(),
             requester,
@@ -195,12 +185,6 @@ impl RunPlan {
 }
 
 pub const MAX_ROUNDS: u32 = 100;
-
-impl CaseRef {
-    fn belongs_to(&self, scope: &str) -> bool {
-        self.scope.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(scope))
-    }
-}
 
 impl Part {
     fn new(registry: &Registry, target: Target, mode: Mode, is_one_of_all: bool, request: &Request) -> Result<Self> {

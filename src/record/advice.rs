@@ -1,6 +1,6 @@
 //! The `next` of a result: what to do about its outcome.
 
-use super::{FlakyVerdict, Kind, Outcome, RunRecord};
+use super::{CaseStatus, FlakyVerdict, Kind, Outcome, RunRecord};
 use crate::text;
 
 pub fn next_step(record: &RunRecord) -> String {
@@ -40,7 +40,14 @@ pub fn next_step(record: &RunRecord) -> String {
                 _ => format!("Not every case ran on the hardware{reason}. Mend that, or set allow_skips for {name}."),
             }
         }
-        Outcome::Passed if record.kind == Kind::Rerun => format!("These cases pass. Run all of {name} to confirm."),
+        Outcome::Passed if record.kind == Kind::Rerun => {
+            match record.cases.iter().find(|case| case.status != CaseStatus::Passed) {
+                Some(case) => {
+                    format!("Not all of them pass: {} was skipped. Run all of {name}.", text::head(&case.id, 200))
+                }
+                None => format!("These cases pass. Run all of {name} to confirm."),
+            }
+        }
         Outcome::Passed | Outcome::Queued | Outcome::Running => String::new(),
     };
     format!("{problem} {advice}").trim().to_owned()

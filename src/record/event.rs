@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    About, Artifact, Attachment, Case, CaseStatus, ExecutionId, Fault, Git, Kind, Measurement, Outcome, Requester,
-    RunMode, TargetKey,
+    About, Artifact, Attachment, Case, CaseRef, CaseStatus, ExecutionId, Fault, Git, Kind, Measurement, Outcome,
+    Requester, RunMode, TargetKey,
 };
 
 /// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
@@ -27,6 +27,8 @@ pub struct Header {
     /// How often a flaky check runs the target, and the case that it judges.
     pub rounds: u32,
     pub watched_case: Option<String>,
+    /// Cases that are run again and keep the ` #2` that they had.
+    pub numbered_cases: Vec<CaseRef>,
     pub collect: Vec<String>,
     pub max_log_bytes: u64,
     pub grace_seconds: u64,
@@ -52,6 +54,8 @@ pub enum Event {
         git: Git,
         artifacts: Vec<Artifact>,
     },
+    /// Source files were edited between the rounds of a flaky check.
+    CodeChanged,
     /// The present part was told to stop: `timeout`, `cancelled` or `interrupted`.
     Stop {
         outcome: Outcome,

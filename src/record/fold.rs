@@ -1,6 +1,6 @@
 //! Folds a journal's events into a result. Live progress, crash recovery and the verdict are all this code.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::{DateTime, FixedOffset};
 use serde::Serialize;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::event::{Event, Header};
 use super::part::Part;
 use super::{
-    Artifact, Attachment, Case, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths, RunRecord,
+    Artifact, Attachment, Case, CaseRef, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths, RunRecord,
     SCHEMA_VERSION, Summary, advice, flaky,
 };
 use crate::{host, text};
@@ -26,7 +26,8 @@ pub struct Fold {
     command: Vec<String>,
     python: Option<String>,
     tools: BTreeMap<String, String>,
-    git: Git,
+    pub git: Git,
+    has_code_changed: bool,
     artifacts: Vec<Artifact>,
     devices: Vec<Map<String, Value>>,
     collected: Option<Vec<Attachment>>,
@@ -61,6 +62,7 @@ impl Fold {
             python: None,
             tools: [("test-envs".into(), env!("CARGO_PKG_VERSION").into())].into(),
             git: Git::default(),
+            has_code_changed: false,
             artifacts: Vec::new(),
             devices: Vec::new(),
             collected: None,
@@ -79,6 +81,7 @@ impl Fold {
                 }
             }
             Event::Provenance { git, artifacts } => (self.git, self.artifacts) = (git, artifacts),
+            Event::CodeChanged => (self.has_code_changed, self.git.fingerprint) = (true, None),
             Event::Hello { python, tools } => {
                 self.activity = None;
                 self.python.get_or_insert(python);
@@ -137,11 +140,12 @@ impl Fold {
         let header = self.header;
         let (mut rounds, mut problems, mut collection_errors) = (Vec::new(), Vec::new(), Vec::new());
         for parts in self.parts.chunk_by_mut(|a, b| a.round == b.round) {
-            rounds.push(close_round(parts, header.skips_matter, &mut problems));
+            rounds.push(close_round(parts, &header, &mut problems));
             collection_errors.extend(parts.iter_mut().flat_map(|part| part.collection_errors.drain(..)));
         }
-        let flaky_check = (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds));
-        let Round { outcome, cases } = flaky::merge(rounds);
+        let flaky_check =
+            (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds, self.has_code_changed));
+        let Round { outcome, cases } = flaky::merge(rounds, self.has_code_changed);
         let codes = || self.parts.iter().filter_map(Part::exit_code);
         let mut record = RunRecord {
             schema_version: SCHEMA_VERSION,
@@ -197,7 +201,8 @@ pub fn failure_of(case: &Case) -> Option<Failure> {
     })
 }
 
-fn close_round(parts: &mut [Part], skips_matter: bool, problems: &mut Vec<String>) -> Round {
+fn close_round(parts: &mut [Part], header: &Header, problems: &mut Vec<String>) -> Round {
+    let skips_matter = header.skips_matter;
     let (mut fitting, mut cases, mut deselected) = (Vec::new(), Vec::new(), 0);
     for part in parts {
         let outcome = part.close();
@@ -211,6 +216,7 @@ fn close_round(parts: &mut [Part], skips_matter: bool, problems: &mut Vec<String
             add_once(problems, format!("{prefix}{}", text::head(message, 4000)), MAX_WARNINGS);
         }
         part.cases.iter_mut().for_each(|case| case.scope.clone_from(&part.scope));
+        restore_numbers(part, &header.numbered_cases);
         if cases.is_empty() {
             cases = std::mem::take(&mut part.cases);
         }
@@ -231,6 +237,22 @@ fn close_round(parts: &mut [Part], skips_matter: bool, problems: &mut Vec<String
         _ => Outcome::Passed,
     };
     Round { outcome: fitting.into_iter().min().unwrap_or(otherwise), cases }
+}
+
+/// A case that is run again without its namesake from another scope must not take that one's id, and its history.
+fn restore_numbers(part: &mut Part, numbered: &[CaseRef]) {
+    let own = numbered.iter().filter(|asked| asked.scope.is_some() && asked.scope == part.scope);
+    let ids: HashMap<_, _> = own.map(|asked| (&asked.id, asked.recorded_id())).collect();
+    let mut seen = HashSet::new();
+    // Repeats within the part come from a `command`, which runs whole and so is numbered as before.
+    if ids.is_empty() || !part.cases.iter().all(|case| seen.insert(&case.id)) {
+        return;
+    }
+    for case in &mut part.cases {
+        if let Some(id) = ids.get(&case.id) {
+            case.runner_id = Some(std::mem::replace(&mut case.id, (*id).to_owned()));
+        }
+    }
 }
 
 fn number_repeated_ids(cases: &mut [Case]) {

@@ -2,6 +2,7 @@
 
 mod advice;
 mod case;
+mod case_ref;
 pub mod event;
 mod flaky;
 pub mod fold;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::case::*;
+pub use self::case_ref::CaseRef;
 pub use self::id::*;
 pub use self::words::*;
 
@@ -188,6 +190,10 @@ pub struct Git {
     /// Equal for two runs on identical files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
+    /// The first changed files whose content `tree` lacks, each with a hash of its size and time. Null for a
+    /// repository within this one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_out: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,9 +1,11 @@
 //! Runs the commands that have no channel to us: bench steps, and runners that write JUnit XML.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant, SystemTime};
+
+use indexmap::IndexSet;
 
 use super::child::{self, Wiring};
 use super::session::{Message, Session, Stop};
@@ -12,7 +14,7 @@ use crate::plan::{Context, Part};
 use crate::record::Outcome;
 use crate::record::event::Event;
 use crate::registry::paths;
-use crate::{junit, process, text};
+use crate::{files, junit, process, text};
 
 pub enum Failure {
     Stopped(Stop),
@@ -93,6 +95,7 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
     let root = &part.context.root;
     let ours = session.journal.folder.join("junit.xml");
     let _ = std::fs::remove_file(&ours);
+    let is_told_where = argv.iter().chain(&part.args).any(|word| word.contains("{junit}"));
     let argv: Vec<_> =
         argv.iter().chain(&part.args).map(|word| word.replace("{junit}", &ours.to_string_lossy())).collect();
     let reports = || -> HashMap<PathBuf, Option<(SystemTime, u64)>> {
@@ -125,21 +128,38 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
 
     let mut written: Vec<_> = reports().into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp)).collect();
     written.sort();
+    let fresh: HashSet<_> = written.iter().map(|(path, _)| path).collect();
+    // A runner may write one report both where it was told and in its own place.
+    let is_copy = |path: &PathBuf| {
+        *path != ours && fresh.contains(&ours) && files::sha256(path).ok() == files::sha256(&ours).ok()
+    };
     let mut unreadable = Vec::new();
-    for (path, _) in &written {
-        if let Err(cause) = junit::read(path, root, &mut |event| session.record(event)) {
-            unreadable.push(text::head(&cause, 1000));
-        }
+    let mut awaited: IndexSet<_> = part.only.iter().flatten().collect();
+    for (path, _) in written.iter().filter(|(path, _)| !is_copy(path)) {
+        let read = junit::read(path, root, &mut |event| {
+            if let Event::WholeCase(case) = &event {
+                awaited.swap_remove(&case.id);
+            }
+            session.record(event)
+        });
+        unreadable.extend(read.err().map(|cause| text::head(&cause, 1000)));
     }
+    // A case that was asked for and is gone stays in the run as not run, so the rest cannot pass in its name.
+    session.record(Event::Collected(awaited.into_iter().cloned().collect()));
     let status = match ending {
         Ok(status) => status,
         Err(Failure::Stopped(stop)) => return session.record_stop(stop),
         Err(Failure::Failed(cause)) => return session.problem(Outcome::EnvironmentError, cause),
     };
     let description = process::describe_exit(status);
-    if written.is_empty() {
-        let place = if patterns.is_empty() { "{junit}".into() } else { patterns.join(", ") };
-        unreadable.push(format!("The command ended ({description}) without writing JUnit XML to {place}."));
+    let is_unmet = |pattern: &&str| !paths::matching(root, pattern).iter().any(|path| fresh.contains(path));
+    let unmet = match is_told_where {
+        true => Vec::from_iter((!fresh.contains(&ours)).then_some("{junit}")),
+        false => patterns.iter().map(String::as_str).filter(is_unmet).collect(),
+    };
+    if !unmet.is_empty() || fresh.is_empty() {
+        let places = unmet.join(", ");
+        unreadable.push(format!("The command ended ({description}) without writing JUnit XML to {places}."));
     }
     if let Some(code) = status.code().filter(|_| unreadable.is_empty()) {
         session.record(Event::Finished(code));

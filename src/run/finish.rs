@@ -9,7 +9,7 @@ use super::filter::{Filter, Piece};
 use super::session::Session;
 use super::{crash, live, log};
 use crate::files::{self, Durability};
-use crate::plan::{RunOptions, Secrets, environment};
+use crate::plan::{RunOptions, RunPlan, Runner, Secrets, environment};
 use crate::record::event::Event;
 use crate::record::fold::Fold;
 use crate::record::{Artifact, Attachment, Outcome, PandocFormat, RunRecord};
@@ -50,12 +50,26 @@ pub fn provenance(session: &mut Session) {
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
+    session.record(Event::Provenance { git: triage::git::snapshot(&plan.store, &generated(&plan)), artifacts });
+}
+
+/// Rounds that tested different code say nothing of flakiness.
+pub fn notice_edits(session: &mut Session) {
+    let plan = session.plan.clone();
+    let repository = triage::git::Repository::of(&plan.store, &generated(&plan));
+    if let Some(path) = repository.and_then(|repository| repository.source_edited_since(&session.fold.git)) {
+        session.record(Event::CodeChanged);
+        session.record(Event::Warning(format!("{path} was edited during the check. Run the check again.")));
+    }
+}
+
+/// The patterns of the files that the run itself writes.
+fn generated(plan: &RunPlan) -> Vec<String> {
     let reports = plan.parts.iter().flat_map(|part| match &part.runner {
-        crate::plan::Runner::Command { junit, .. } => junit.as_slice(),
-        crate::plan::Runner::Python { .. } => &[],
+        Runner::Command { junit, .. } => junit.as_slice(),
+        Runner::Python { .. } => &[],
     });
-    let generated: Vec<_> = plan.collect.iter().chain(reports).map(|pattern| paths::with_slashes(pattern)).collect();
-    session.record(Event::Provenance { git: triage::git::snapshot(&plan.store, &generated), artifacts });
+    plan.collect.iter().chain(reports).map(|pattern| paths::with_slashes(pattern)).collect()
 }
 
 /// Copies the target's `collect` files beside the result, and masks secrets in all that is attached.

@@ -63,7 +63,7 @@ impl Launch {
     pub fn ahead_of(plan: &RunPlan, part: &Part) -> Option<Self> {
         let Runner::Python { runner: runner @ PythonRunner::Pytest, paths } = &part.runner else { return None };
         let is_possible = plan.standby_seconds.is_some() && part.sandbox.is_empty() && part.context.python.is_ok();
-        is_possible.then(|| Self::of(plan, part, *runner, paths))
+        (is_possible && !starts_with_project_code(&part.context)).then(|| Self::of(plan, part, *runner, paths))
     }
 
     /// Equal for two launches that reach the pause in the same state, so one standby serves many targets.
@@ -138,6 +138,13 @@ impl Launch {
             python.ancestors().filter_map(|path| path.symlink_metadata().ok()).filter(fs::Metadata::is_symlink);
         links.any(is_newer) || watched.iter().any(|path| fs::metadata(path).map_or(path.ends_with(".py"), is_newer))
     }
+}
+
+/// Python imports these before any code of ours can object.
+fn starts_with_project_code(context: &Context) -> bool {
+    let mut folders = context.env.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths);
+    let names = ["sitecustomize.py", "sitecustomize", "usercustomize.py", "usercustomize"];
+    folders.any(|folder| names.iter().any(|name| context.root.join(&folder).join(name).exists()))
 }
 
 /// The part of an argument that may be a file: `--config=FILE`, `-cFILE`, `@FILE` or the whole.

@@ -17,7 +17,7 @@ use super::{Deadline, Order, Report, bench, command, finish, log, python, queue}
 use crate::equipment::Claim;
 use crate::plan::{self, Part, RunPlan, Runner};
 use crate::record::event::{Event, Header};
-use crate::record::{ExecutionId, Mode, Outcome, Status};
+use crate::record::{ExecutionId, Mode, Outcome};
 use crate::refusal::{Refusal, Result};
 use crate::store::index::OwnChange;
 use crate::{process, triage};
@@ -105,6 +105,9 @@ fn supervise(
         (Ok(()), None) => {}
     }
     dismiss(std::mem::take(&mut session.standbys));
+    if plan.rounds > 1 {
+        finish::notice_edits(&mut session);
+    }
     let duration = started.elapsed().as_secs_f64();
     let collected = finish::collect(&plan.store, &session.fold, &session.secrets);
     collected.into_iter().for_each(|event| session.record(event));
@@ -113,12 +116,10 @@ fn supervise(
     let (record, is_stored) = finish::conclude(session, duration, &log_creation);
     drop(turn);
     report(&Report::Done((!is_stored).then(|| Box::new(record.clone()))));
-    let has_faults = !record.failures.is_empty() || !record.collection_errors.is_empty();
     if let Some(ollama) = &plan.ollama
         && is_stored
-        && has_faults
+        && triage::diagnosis::is_wanted(&record)
         && !record.outcome.was_called_off()
-        && matches!(record.status, Status::Fail | Status::Error)
     {
         triage::diagnosis::ensure(&plan.store, ollama, &record, &plan.secret_values());
     }
@@ -138,6 +139,7 @@ fn header_of(plan: &RunPlan, execution_id: ExecutionId, owner: String) -> Header
         skips_matter: plan.skips_matter,
         rounds: plan.rounds,
         watched_case: plan.watched_case.clone(),
+        numbered_cases: plan.numbered_cases.clone(),
         collect: plan.collect.clone(),
         max_log_bytes: plan.store.settings.max_log_mb << 20,
         grace_seconds: plan.parts.iter().map(|part| part.grace_seconds).max().unwrap_or_default(),

@@ -12,14 +12,14 @@ use super::coverage::project_path;
 use super::history::known_target;
 use super::{Call, Service, budget};
 use crate::plan::Secrets;
-use crate::record::{Mode, Status, TargetKey};
+use crate::record::{Git, Mode, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry, Target, paths};
 use crate::store::index::{Filter, Index};
 use crate::triage::coverage::{self, Coverage};
 use crate::triage::excerpt::{self, Patch};
 use crate::triage::git::{Change, Comparison, Repository, Snapshot};
-use crate::triage::line_by_line;
+use crate::triage::{last_pass, line_by_line};
 use crate::{host, text};
 
 const FILE_LIST_BYTES: usize = 2_500;
@@ -42,6 +42,8 @@ pub struct DiffArgs {
 /// Where the diff starts.
 struct Start {
     tree: String,
+    /// That of the last pass, if the diff starts there.
+    git: Git,
     /// The keys of the reply that say so.
     about: Value,
     warnings: Vec<String>,
@@ -65,8 +67,12 @@ pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Va
         Some(target) => last_pass(&registry, &index, &repository, target, args.fixture_mode)?,
         None => branch_point(&repository, &present, args.base.as_deref())?,
     };
-    let mut comparison = repository.compare_with_present(&start.tree, &present).map_err(git_failed)?;
+    let mut comparison = repository.compare_with_present(&start.tree, &start.git, &present).map_err(git_failed)?;
     comparison.changes.retain(|change| only.as_deref().is_none_or(|only| is_under(&change.path, only)));
+    if let Some(path) = only.as_ref().filter(|path| comparison.changes.is_empty() && !store.root.join(path).exists()) {
+        let message = format!("The project has no `{}`. Check the path, or leave it out.", text::head(path, 200));
+        return Err(Code::NotFound.because(message));
+    }
     // Edits explain more than new files do, and a folder of build output would bury them.
     comparison.changes.sort_by_key(|change| (change.withheld.is_some(), change.removed == Some(0)));
 
@@ -99,7 +105,12 @@ fn branch_point(repository: &Repository, present: &Snapshot, base: Option<&str>)
     };
     let commit = commit.map(|commit| repository.fork_point(&commit));
     let tree = commit.clone().map_or_else(|| repository.empty_tree(), Ok).map_err(git_failed)?;
-    Ok(Start { tree, about: json!({"base": text::head(name, 200), "base_commit": commit}), warnings: Vec::new() })
+    Ok(Start {
+        tree,
+        git: Git::default(),
+        about: json!({"base": text::head(name, 200), "base_commit": commit}),
+        warnings: Vec::new(),
+    })
 }
 
 fn last_pass(
@@ -119,13 +130,13 @@ fn last_pass(
         Some(mode) => Some(mode.into()),
         None => here_first(Filter::default())?.map(|latest| latest.fixture_mode),
     };
-    let passed = here_first(Filter { mode, whole: true, status: Some(Status::Pass), ..Filter::default() })?;
+    let passed =
+        last_pass::of(&registry.store(), index, target, Filter { mode, station: Some(&station), ..Filter::default() });
     let passed = passed.ok_or_else(|| {
         let in_mode = mode.map(|mode| format!(" in {mode} mode")).unwrap_or_default();
         Code::NotFound.because(format!("No full run of {} has passed{in_mode}. Give `base` instead.", target.name))
     })?;
-    let record = registry.store().read(target, &passed.execution_id)?;
-    let (tree, exact) = repository.tested_tree(&record.git).ok_or_else(|| {
+    let (tree, exact) = repository.tested_tree(&passed.git).ok_or_else(|| {
         Code::NotFound.because(format!(
             "This repository lacks the code of the last pass, {}. Fetch its commit, or give `base` instead.",
             passed.execution_id
@@ -134,9 +145,9 @@ fn last_pass(
     let lost = "Git no longer has the uncommitted changes of the last pass, so the diff starts at its commit.";
     let about = json!({
         "last_pass": {"execution_id": passed.execution_id, "fixture_mode": passed.fixture_mode, "test_name": passed.test_name},
-        "base_commit": passed.commit,
+        "base_commit": passed.git.commit,
     });
-    Ok(Start { tree, about, warnings: (!exact).then(|| lost.to_owned()).into_iter().collect() })
+    Ok(Start { tree, git: passed.git, about, warnings: (!exact).then(|| lost.to_owned()).into_iter().collect() })
 }
 
 /// Lists the changes after the first `skipped` while they fit, and returns those.
@@ -195,16 +206,16 @@ impl<'a> Reach<'a> {
         let store = registry.store();
         let mut reach: Vec<(Target, Option<BTreeSet<_>>)> = registry.targets().map(|target| (target, None)).collect();
         for (key, run) in coverage::latest_runs(&store, index)? {
-            let Ok(coverage) = Coverage::read(&store, &key, &run.execution_id) else { continue };
-            // A run of `all` speaks for each scope that holds one of the cases.
             let is_all = registry.target(&key).is_none() && key.name == ALL_SCOPES;
-            for (target, executed) in reach.iter_mut().filter(|(target, _)| target.test_type == key.test_type) {
-                let owns = |case: &String| target.paths().iter().any(|path| is_under(case, path));
-                if is_all || target.key() == key {
-                    let files = coverage.files.iter();
-                    let files = files
-                        .filter(|(_, file)| if is_all { file.cases.iter().any(owns) } else { file.was_executed() });
-                    executed.get_or_insert_default().extend(files.map(|(path, _)| path.clone()));
+            for part in Coverage::parts(&store, &key, &run.execution_id).unwrap_or_default() {
+                let cases = || part.files.values().flat_map(|file| &file.cases);
+                for (target, executed) in reach.iter_mut().filter(|(target, _)| target.test_type == key.test_type) {
+                    // A part of `all` is known by its cases. One in which only imports ran may be any scope's.
+                    let owns = |case: &String| target.paths().iter().any(|path| is_under(case, path));
+                    if target.key() == key || is_all && (cases().next().is_none() || cases().any(owns)) {
+                        let files = part.files.iter().filter(|(_, file)| file.was_executed());
+                        executed.get_or_insert_default().extend(files.map(|(path, _)| path.clone()));
+                    }
                 }
             }
         }

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::waiting::{self, Patience, Waited};
 use super::{Call, Service, batch, locked, remote, run_reply};
 use crate::lab::collect;
-use crate::plan::{CaseRef, MAX_ROUNDS, Request, RunOptions, RunPlan};
+use crate::plan::{MAX_ROUNDS, Request, RunOptions, RunPlan};
 use crate::record::{
-    CaseStatus, CoverageFormat, ExecutionId, Kind, Mode, ModeChoice, PandocFormat, RunMode, RunRecord, TargetKey,
-    TestType,
+    CaseRef, CaseStatus, CoverageFormat, ExecutionId, Kind, Mode, ModeChoice, PandocFormat, RunMode, RunRecord,
+    TargetKey, TestType,
 };
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry};

@@ -37,7 +37,7 @@ pub const TABLES: &str = "
         DELETE FROM measurements WHERE run = old.run;
     END;
     CREATE TABLE IF NOT EXISTS cases (
-        run INTEGER, key INTEGER, status TEXT, seconds REAL, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
+        run INTEGER, key INTEGER, status TEXT, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS flaky_cases ON cases (key, run) WHERE flaky;
     CREATE TABLE IF NOT EXISTS failures (
         target INTEGER, mode TEXT, station TEXT, key INTEGER, id TEXT, run INTEGER, code TEXT,
@@ -171,13 +171,13 @@ impl Folder<'_> {
             return Ok(());
         }
         let run = self.db.last_insert_rowid();
-        let mut add_case = self.db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?, ?)")?;
+        let mut add_case = self.db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?)")?;
         let mut add_failure = self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)")?;
         let mut add_measurement = self.db.prepare_cached("INSERT INTO measurements VALUES (?, ?, ?, ?)")?;
         for case in &record.cases {
             let key = case_key(&case.id);
             let status = if was_stopped_from_outside(record, case) { CaseStatus::NotRun } else { case.status };
-            add_case.execute((run, key, status.as_str(), case.duration_seconds, case.flaky))?;
+            add_case.execute((run, key, status.as_str(), case.flaky))?;
             if status.is_failure() {
                 add_failure.execute((target, record.fixture_mode.as_str(), &record.test_name, key, id, run, &code))?;
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use serde::Deserialize;
@@ -40,12 +40,16 @@ pub fn summary(store: &Store, target: &TargetKey, id: &ExecutionId) -> Option<Co
     })
 }
 
-/// The latest run with coverage of each target, newest first. A partial run counts only where no full one has any.
+/// The latest run with coverage of each target, newest first. Partial runs, and those in which no case ran, come last.
 pub fn latest_runs(store: &Store, index: &Index) -> Result<Vec<(TargetKey, RunRow)>> {
     let mut runs = Vec::new();
     for target in store.stored_targets() {
-        let latest = |whole| index.latest(&target, &Filter { with_coverage: true, whole, ..Filter::default() });
-        runs.extend(latest(true)?.map_or_else(|| latest(false), |run| Ok(Some(run)))?.map(|run| (target, run)));
+        let latest = |whole| {
+            let recent = index.runs(&target, &Filter { with_coverage: true, whole, ..Filter::default() }, 10)?;
+            let ran_cases = recent.iter().find(|run| run.summary.passed + run.summary.failed > 0);
+            Ok(ran_cases.or(recent.first()).cloned())
+        };
+        runs.extend(latest(true)?.map_or_else(|| latest(false), |run| Result::Ok(Some(run)))?.map(|run| (target, run)));
     }
     runs.sort_by(|a, b| b.1.execution_id.cmp(&a.1.execution_id));
     Ok(runs)
@@ -63,20 +67,23 @@ pub fn percent<'a>(files: impl IntoIterator<Item = &'a FileCoverage>) -> f64 {
 
 impl Coverage {
     pub fn read(store: &Store, target: &TargetKey, id: &ExecutionId) -> Result<Self> {
+        let mut merged = Self::default();
+        for (name, file) in Self::parts(store, target, id)?.into_iter().flat_map(|part| part.files) {
+            merged.files.entry(name).or_default().add(file);
+        }
+        Ok(merged)
+    }
+
+    /// One for each runner.
+    pub fn parts(store: &Store, target: &TargetKey, id: &ExecutionId) -> Result<Vec<Self>> {
         let unusable = |cause: String| Code::NotFound.because(format!("{cause}. Run it with coverage=\"terminal\"."));
         let mut parts = entries(store, target, id, "part-");
         parts.retain(|part| part.extension().is_some_and(|extension| extension == "json"));
         if parts.is_empty() {
             return Err(unusable(format!("Run {id} of {} has no coverage", target.name)));
         }
-        let mut merged = Self::default();
-        for path in parts {
-            let unreadable = |cause| unusable(format!("{} is unreadable: {cause}", store.relative(&path)));
-            for (name, file) in files::read_json::<Self>(&path).map_err(unreadable)?.files {
-                merged.files.entry(name).or_default().add(file);
-            }
-        }
-        Ok(merged)
+        let unreadable = |path: &Path, cause| unusable(format!("{} is unreadable: {cause}", store.relative(path)));
+        parts.iter().map(|path| files::read_json(path).map_err(|cause| unreadable(path, cause))).collect()
     }
 
     /// The file at `path`, in any letter case, and its stored name.

@@ -79,8 +79,13 @@ fn words(message: &str) -> Option<String> {
         return None;
     }
     let parts = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    let wording = parts.filter(|part| !part.is_empty() && !part.starts_with(|letter: char| letter.is_ascii_digit()));
-    Some(wording.collect::<Vec<_>>().join(" "))
+    Some(parts.filter(|part| !part.is_empty() && !is_number(part)).collect::<Vec<_>>().join(" "))
+}
+
+/// `12`, `0x1f` and `100ms` are numbers. `3v3` is a name.
+fn is_number(word: &str) -> bool {
+    let unit = word.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    word.starts_with("0x") || unit.len() < word.len() && !unit.contains(|letter: char| letter.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -110,6 +115,7 @@ mod tests {
         let first = ("TimeoutError: no reply from 0x1f after 1.02 s", Some("a.py:3"));
         assert_eq!(sizes(&[first, ("TimeoutError: no reply from 0x20 after 3.5 s", None)]), [2]);
         assert_eq!(sizes(&[("OSError: COM3 is gone", Some("a.py:3")), ("OSError: COM4 is gone", None)]), [1, 1]);
+        assert_eq!(sizes(&[("OSError: 3V3 is low", Some("a.py:3")), ("OSError: 5V0 is low", None)]), [1, 1]);
     }
 
     #[test]

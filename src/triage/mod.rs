@@ -7,6 +7,7 @@ pub mod excerpt;
 pub mod git;
 pub mod groups;
 pub mod history;
+pub mod last_pass;
 pub mod ollama;
 mod prompt;
 

@@ -96,5 +96,15 @@ fn a_copy_counts_once_and_skipped_cases_get_a_warning() {
     ["twice/a.xml", "twice/b.xml"].iter().for_each(|file| project.write(file, report));
     let run = project.json(&["import", "twice", "--as", "ci"]);
     assert_eq!(counts(&run), "1 passed, 1 skipped");
-    assert_contains(&run["warnings"], "no exit code");
+    assert_contains(&run["warnings"], "no --exit-code");
+}
+
+#[test]
+fn the_runners_exit_code_rules_out_a_pass() {
+    let project = project();
+    let import = |code| project.json(&["import", "in/pass.xml", "--as", "ci", "--exit-code", code]);
+    assert_verdict(&import("0"), "PASS", "passed");
+    assert_verdict(&import("1"), "ERROR", "errored");
+    import("1");
+    assert_eq!(history(&project), ["ERROR", "PASS"]);
 }

@@ -33,6 +33,9 @@ fn the_worst_sign_in_a_case_decides() {
         ("<testcase status='notrun'/>", Skipped),
         ("<testcase status='run' result='skipped'/>", Skipped),
         ("<testcase status='FAILED'/>", Failed),
+        ("<testcase status='Not Run'/>", Skipped),
+        ("<testcase result='timed_out'/>", Error),
+        ("<testsuite name='fw' hostname='pc' timestamp='now'><testcase time='0.1'/></testsuite>", Error),
         ("<testcase><x:Failure xmlns:x='y'/></testcase>", Failed),
         ("<testcase><rerunFailure/></testcase>", Failed),
         ("<testcase><system-out><testsuite><testcase/></testsuite></system-out><error/></testcase>", Error),
@@ -214,4 +217,19 @@ fn the_vitest_recipe_works() {
         ",
     );
     assert_recipe(&project, "vitest", "1 passed, 1 failed, 1 skipped", "sum.test.mjs:3");
+}
+
+#[test]
+fn each_junit_pattern_needs_a_new_file_and_a_copy_counts_once() {
+    let project = Project::new();
+    project.write("canned.xml", "<testsuite><testcase name='a'/></testsuite>");
+    project.write("b.xml", "<testsuite><testcase name='stale'/></testsuite>");
+    project.registry(
+        "[unittest.two]\ncommand = ['cp', 'canned.xml', 'a.xml']\njunit = ['a.xml', 'b.xml']
+        [unittest.both]\ncommand = ['sh', '-c', 'tee c.xml <canned.xml >\"$0\"', '{junit}']\njunit = 'c.xml'",
+    );
+    let run = project.json(&["run", "two"]);
+    assert_verdict(&run, "ERROR", "crashed");
+    assert_contains(&run["next"], "to b.xml");
+    assert_eq!(counts(&project.json(&["run", "both"])), "1 passed");
 }

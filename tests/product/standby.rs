@@ -164,3 +164,25 @@ fn it_goes_with_the_server_or_when_idle_and_can_be_turned_off() {
     std::thread::sleep(Duration::from_millis(500));
     assert_eq!(idle_pytests(&host), [0; 0]);
 }
+
+#[test]
+fn an_edit_to_a_file_of_arguments_counts() {
+    let project = Project::new();
+    project.write("pytest.ini", "[pytest]\naddopts = @options.txt");
+    project.write("options.txt", "-q");
+    project.tests("import warnings\ndef test_it(): warnings.warn('old')");
+    let (mut host, _) = warmed(&project);
+    project.write("options.txt", "-o\nfilterwarnings=error");
+    assert_verdict(&host.run("CT-1"), "FAIL", "failed");
+}
+
+#[test]
+fn a_projects_sitecustomize_runs_only_with_a_run() {
+    let project = Project::new();
+    project.registry("env = { PYTHONPATH = 'src' }\n[pytest.CT-1]\npath = 'tests'");
+    project.write("src/sitecustomize.py", "import os; print(os.getenv('TEST_ID'), file=open('starts', 'a'))");
+    project.tests("def test_it(): pass");
+    let mut host = project.serve();
+    assert_eq!([counts(&host.run("CT-1")), counts(&host.run("CT-1"))], ["1 passed"; 2]);
+    assert_eq!(project.read("starts"), "CT-1\nCT-1\n");
+}

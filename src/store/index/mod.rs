@@ -288,7 +288,7 @@ impl Index {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.cache_dir().join("index-2.sqlite")
+        self.store.cache_dir().join("index-3.sqlite")
     }
 }
 

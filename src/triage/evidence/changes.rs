@@ -50,6 +50,13 @@ impl Evidence {
             test_name: test_name.clone(),
             commit: git.commit.clone(),
         });
+        let (then, now) = (&git.left_out, &failed.git.left_out);
+        let may_differ = |path: &&String| !matches!(then.get(*path), stamp @ Some(Some(_)) if stamp == now.get(*path));
+        let unseen: BTreeSet<_> = then.keys().chain(now.keys()).filter(may_differ).map(String::as_str).collect();
+        if !unseen.is_empty() {
+            let paths = text::head(&Vec::from_iter(unseen).join(", "), 400);
+            self.remarks.push(format!("These may have changed too, but the diff cannot show them: {paths}."));
+        }
         let changed = failed.artifacts.iter().filter(|artifact| !passed.artifacts.contains(artifact));
         self.changed_artifacts = changed.take(5).map(|artifact| artifact.path.clone()).collect();
         let surroundings = |record: &RunRecord| {

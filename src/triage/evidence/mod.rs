@@ -9,10 +9,10 @@ use serde::Serialize;
 use self::changes::{Links, Suspect};
 use self::source::Sources;
 use super::git::Repository;
-use super::{Mask, groups};
-use crate::record::{ExecutionId, FailureHistory, Frame, RunRecord, Status};
+use super::{Mask, groups, last_pass};
+use crate::record::{ExecutionId, FailureHistory, Frame, RunRecord};
 use crate::store::Store;
-use crate::store::index::{Filter, Index, RunRow};
+use crate::store::index::{Filter, Index};
 use crate::text;
 
 const MAX_CAUSES: usize = 5;
@@ -81,19 +81,11 @@ pub struct LastPass {
     pub commit: Option<String>,
 }
 
-/// The latest full run or import that passed in the mode of `record`, on its station if one did there.
-pub fn last_pass_before(index: &Index, record: &RunRecord) -> Option<RunRow> {
-    let here = Filter { whole: true, status: Some(Status::Pass), ..Filter::earlier_than(record) };
-    let anywhere = Filter { station: None, ..here.clone() };
-    [here, anywhere].iter().find_map(|filter| index.latest(&record.target(), filter).ok()?)
-}
-
 pub fn of(store: &Store, record: &RunRecord, budget: Budget, mask: Mask) -> Evidence {
     let index = Index::new(store);
     let repository = Repository::of(store, &[]);
     let tested = repository.as_ref().and_then(|repository| Some((repository, repository.tested_tree(&record.git)?)));
-    let last_pass =
-        last_pass_before(&index, record).and_then(|row| store.read(&record.target(), &row.execution_id).ok());
+    let last_pass = last_pass::of(store, &index, &record.target(), Filter::earlier_than(record));
     let earlier = index.runs(&record.target(), &Filter { whole: true, ..Filter::earlier_than(record) }, RECENT_RUNS);
     let (failures, more_causes) = causes(record, budget.failures);
 

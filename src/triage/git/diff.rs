@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 
-use super::{Repository, Snapshot, looks_secret, output};
+use super::{Repository, Snapshot, is_source, looks_secret, output};
 use crate::record::Git;
 use crate::text;
 
@@ -111,11 +111,22 @@ impl Repository {
         Ok(comparison)
     }
 
-    /// From `from` to the files as they are now.
-    pub fn compare_with_present(&self, from: &str, present: &Snapshot) -> io::Result<Comparison<'_>> {
+    /// A source file that was there in `earlier`, and has other content now.
+    pub fn source_edited_since(&self, earlier: &Git) -> Option<String> {
+        let (from, to) = (self.tested_tree(earlier)?.0, self.tested_tree(&self.snapshot().ok()?.git)?.0);
+        let mut changes = self.compare(&from, &to).ok()?.changes.into_iter();
+        changes
+            .find(|change| change.status == ChangeKind::Modified && is_source(&change.path))
+            .map(|change| change.path)
+    }
+
+    /// From `from`, which is the tree of `earlier` if that is a run's, to the files as they are now.
+    pub fn compare_with_present(&self, from: &str, earlier: &Git, present: &Snapshot) -> io::Result<Comparison<'_>> {
         let tree = present.git.tree.as_deref().or(present.git.commit.as_deref()).unwrap_or(from);
         let mut comparison = self.compare(from, tree)?;
-        for file in &present.left_out {
+        let is_as_before =
+            |path| matches!(earlier.left_out.get(path), then @ Some(Some(_)) if then == present.git.left_out.get(path));
+        for file in present.left_out.iter().filter(|file| !is_as_before(&file.path)) {
             let status = if file.untracked { ChangeKind::Added } else { ChangeKind::Modified };
             comparison.changes.retain(|change| file.path.strip_prefix(&self.prefix) != Some(&change.path));
             comparison.add(Change { withheld: Some(file.why_left_out()), ..Change::new(&file.path, status) });

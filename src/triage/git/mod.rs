@@ -13,7 +13,7 @@ use glob::{MatchOptions, Pattern};
 pub use self::diff::{Change, ChangeKind, Comparison};
 pub use self::snapshot::Snapshot;
 use crate::process;
-use crate::record::Git;
+use crate::record::{ExecutionId, Git};
 use crate::registry::paths;
 use crate::store::Store;
 
@@ -87,6 +87,7 @@ impl Repository {
     fn is_generated(&self, path: &str) -> bool {
         self.own_folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/')))
             || path.split('/').any(|part| CACHE_FOLDERS.contains(&part))
+            || is_stored_run(path)
             || self.generated.iter().any(|glob| glob.matches_with(path, ANY_CASE))
     }
 
@@ -117,13 +118,23 @@ fn output(command: &mut Command, input: &[u8]) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&process::capture(command, input, TIME_LIMIT)?.success()?).into_owned())
 }
 
+fn is_source(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension))
+}
+
+/// `AREA/TYPE/NAME/ID...`, as another project in the same repository stores its runs.
+fn is_stored_run(path: &str) -> bool {
+    let below = ["/pytest/", "/unittest/"].iter().find_map(|test_type| path.split_once(test_type));
+    let name = below.and_then(|(_, rest)| rest.split('/').nth(1));
+    name.and_then(|name| ExecutionId::try_from(name.to_owned()).ok()?.time()).is_some()
+}
+
 /// Whether a file's name says that it holds keys or passwords, so that its content is never shown.
 pub fn looks_secret(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    let is_source = name.rsplit_once('.').is_some_and(|(stem, extension)| {
-        SOURCE_EXTENSIONS.contains(&extension) && !["secrets", "credentials"].iter().any(|word| stem.ends_with(word))
-    });
-    !is_source && SECRET_NAMES.iter().flat_map(|glob| Pattern::new(glob)).any(|glob| glob.matches_with(name, ANY_CASE))
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let is_code = is_source(name) && !["secrets", "credentials"].iter().any(|word| stem.ends_with(word));
+    !is_code && SECRET_NAMES.iter().flat_map(|glob| Pattern::new(glob)).any(|glob| glob.matches_with(name, ANY_CASE))
 }
 
 #[cfg(test)]

@@ -12,6 +12,8 @@ use crate::record::Git;
 const MAX_FILE_BYTES: u64 = 2 << 20;
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_FILES: usize = 1000;
+/// How many of those a result names.
+const MAX_RECORDED: usize = 20;
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -58,7 +60,11 @@ impl Repository {
         for file in &left_out {
             let metadata = fs::symlink_metadata(self.top.join(&file.path)).ok();
             let stamp = metadata.map(|metadata| (metadata.len(), metadata.modified().ok()));
-            digest.update(format!("{} {stamp:?}\0", file.path));
+            let stamp = hex::encode(&Sha256::digest(format!("{stamp:?}"))[..6]);
+            digest.update(format!("{} {stamp}\0", file.path));
+            if git.left_out.len() < MAX_RECORDED {
+                git.left_out.insert(file.path.clone(), (!file.opaque).then_some(stamp));
+            }
         }
         git.fingerprint = (!left_out.iter().any(|file| file.opaque)).then(|| hex::encode(&digest.finalize()[..20]));
         Ok(Snapshot { git, left_out })

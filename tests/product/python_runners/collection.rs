@@ -162,3 +162,40 @@ fn under_plain_pytest_the_plugin_enforces_limits_and_the_gate() {
     assert_contains(pytest(&[hil]), "needs PYTEST_HIL_ALLOW=true");
     assert_contains(pytest(&[allowed, hil]), "1 failed, 2 passed");
 }
+
+#[test]
+fn a_pass_warns_of_a_path_without_tests_and_of_a_thread_that_raised() {
+    let project = Project::new();
+    project.registry("[pytest.CT-1]\npath = ['tests/test_it.py', 'tests/test_none.py']");
+    project.write("tests/test_none.py", "def check_typo(): pass");
+    project.tests(
+        "
+        import threading
+        def test_it():
+            (reader := threading.Thread(target=lambda: int('garbled'))).start()
+            reader.join()",
+    );
+    let run = run(&project);
+    assert_verdict(&run, "PASS", "passed");
+    assert_eq!(run["warnings"][0], "No test was collected from tests/test_none.py.");
+    assert_contains(&run["warnings"][1], "test_it: ValueError");
+}
+
+#[test]
+fn a_marked_case_that_the_path_leaves_out_is_named() {
+    let project = Project::new();
+    project.registry("[pytest.CT-1]\npath = ['tests/test_it.py::test_own[1]', 'tests/test_it.py::TestOwn::test_it']");
+    project.write("shared.py", "def test_imported(): assert 0");
+    project.tests(
+        "
+        from shared import test_imported
+        pytestmark = pytest.mark.ct(test_id='ct-1')
+        @pytest.mark.parametrize('n', [1, 2])
+        def test_own(n): pass
+        class TestOwn:
+            def test_it(self): pass
+        @pytest.mark.ct(test_id='OTHER')
+        def test_other(): pass",
+    );
+    assert_contains(&run(&project)["warnings"], "test_it.py::test_imported has this TEST ID's marker");
+}

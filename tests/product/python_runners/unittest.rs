@@ -120,3 +120,37 @@ fn a_stop_runs_every_teardown() {
     assert_eq!(run["failures"][0]["location"], "tests/test_it.py:12");
     assert_eq!(project.read("steps"), "case cleanup class module ");
 }
+
+#[test]
+fn a_method_whose_body_never_ran_is_no_pass_under_either_runner() {
+    for runner in ["pytest", "unittest"] {
+        let project = Project::new();
+        project.registry(&format!("{TARGET}runner = '{runner}'"));
+        project.tests(
+            "
+            import unittest
+            class Plain(unittest.TestCase):
+                async def test_async(self): pass
+                def test_yields(self): yield
+            class WithLoop(unittest.IsolatedAsyncioTestCase):
+                async def test_awaited(self): pass",
+        );
+        let expected = ["Plain::test_async failed", "Plain::test_yields failed", "WithLoop::test_awaited passed"];
+        assert_eq!(outcomes(&project, &run(&project)), expected, "{runner}");
+    }
+}
+
+#[test]
+fn warnings_are_on_as_under_plain_unittest() {
+    let project = Project::new();
+    project.registry(&format!("{TARGET}runner = 'unittest'"));
+    project.tests(
+        "
+        import unittest, warnings
+        class Quiet(unittest.TestCase):
+            def test_it(self):
+                with warnings.catch_warnings(record=True) as caught: warnings.warn('old', DeprecationWarning)
+                self.assertEqual(caught, [])",
+    );
+    assert_verdict(&run(&project), "FAIL", "failed");
+}

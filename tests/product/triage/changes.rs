@@ -145,3 +145,40 @@ fn a_project_may_lack_git_or_a_commit_or_be_part_of_a_larger_repository() {
     outer.commit();
     assert!(project.result(&host.run("CT-1"))["git"]["commit"].is_null());
 }
+
+#[test]
+fn a_file_that_no_diff_can_show_is_named_only_if_it_changed() {
+    let project = shop(Project::new());
+    project.write("tokens.json", "1");
+    let mut host = project.serve();
+    host.run("CT-1");
+    assert_eq!(host.call("get_branch_diff", json!({"since_last_pass": "CT-1"}))["files"], json!([]));
+    assert_eq!(host.refusal("get_branch_diff", json!({"path": "shpo.py"})).code, "not_found");
+    project.write("tokens.json", "22");
+    break_shop(&project);
+    let failed = host.run("CT-1");
+    assert_contains(&host.call("diagnose_failure", about(&failed))["evidence"]["remarks"], "tokens.json");
+}
+
+#[test]
+fn a_run_of_all_is_a_scopes_last_pass_and_its_coverage() {
+    let project = Project::with_python(python());
+    project.registry("source = ['.']\n[unittest.u]\npath = 'tests'");
+    project.write("limit.py", "VALUE = 1");
+    project.tests("import limit\ndef test_it(): assert limit.VALUE == 1");
+    project.commit();
+    let passed = project.json(&["run", "all", "--coverage", "terminal"]);
+    project.write("limit.py", "VALUE = 22");
+    let mut host = project.serve();
+    let diff = host.call("get_branch_diff", json!({"since_last_pass": "u"}));
+    assert_eq!((&diff["last_pass"]["execution_id"], &diff["targets"]), (&passed["execution_id"], &json!(["u"])));
+}
+
+#[test]
+fn the_reports_of_another_project_in_the_repository_are_not_code() {
+    let project = shop(Project::new());
+    let fingerprint = || project.result(&project.json(&["run", "CT-1"]))["git"]["fingerprint"].clone();
+    let before = fingerprint();
+    project.write("other/reports/results/pytest/A/20260101_000000_000000_result.json", "{}");
+    assert_eq!(text(&fingerprint()), text(&before));
+}

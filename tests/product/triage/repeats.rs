@@ -92,3 +92,49 @@ fn repeats_on_hardware_need_the_gate_and_end_in_the_safe_state() {
     allowed.call("flaky_check", check);
     assert_eq!(project.read("events"), "hil off ".repeat(4));
 }
+
+#[test]
+fn a_rerun_of_a_command_does_not_pass_once_the_failed_case_is_gone() {
+    let project = Project::new();
+    project.registry("[unittest.c]\ncommand = ['cp', 'canned.xml', '{junit}']");
+    let write = |more| project.write("canned.xml", &format!("<testsuite><testcase name='a'/>{more}</testsuite>"));
+    write("<testcase name='b'><failure/></testcase>");
+    project.cli(&["run", "c"]).expect(1);
+    write("");
+    assert_eq!(counts(&project.cli(&["rerun", "--json"]).expect(3).json()), "1 passed, 1 not_run");
+}
+
+#[test]
+fn a_rerun_survives_a_typo_in_the_fix_and_says_when_a_case_only_skips() {
+    let project = Project::new();
+    project.tests("def test_a(): assert 0\ndef test_b(): assert 0");
+    project.cli(&["run", "CT-1"]).expect(1);
+    project.tests("def test_a(:");
+    assert_verdict(&project.json(&["rerun"]), "ERROR", "collection_error");
+    project.tests("def test_a(): pass\ndef test_b(): pytest.skip()");
+    assert_contains(&project.json(&["rerun"])["next"], "test_b was skipped");
+}
+
+#[test]
+fn a_case_that_two_scopes_share_keeps_its_id_in_a_rerun() {
+    let project = Project::new();
+    project.registry("[unittest.u]\npath = 'tests'\n[unittest.v]\npath = 'tests'\nenv = { BAD = '1' }");
+    project.tests("def test_it(): assert 'BAD' not in os.environ");
+    project.cli(&["run", "all"]).expect(1);
+    let failure = &project.json(&["rerun"])["failures"][0];
+    assert_eq!([&failure["id"], &failure["history"]], ["tests/test_it.py::test_it #2", "recurring"]);
+    assert_eq!(project.json(&["run", "all"])["fixed"], json!([]));
+}
+
+#[test]
+fn a_fix_in_the_middle_of_a_flaky_check_is_not_flakiness() {
+    let project = Project::new();
+    project.write("limit.py", "VALUE = 1");
+    project.tests(
+        "import limit\ndef test_it():\n    Path('limit.py').write_text('VALUE = 22')\n    assert limit.VALUE > 1",
+    );
+    project.commit();
+    let check = project.json(&["flaky", "CT-1", "--runs", "2"]);
+    assert_eq!([&check["pattern"], &check["verdict"]], ["FP", "inconclusive"]);
+    assert_contains(&check["warnings"], "limit.py was edited");
+}
