@@ -78,7 +78,7 @@ class CaseRecord:
             path = self._reserve(f"{measurement.name}.csv")
             with open(path, "w", encoding="ascii") as file:
                 file.write("index,value\n")
-                file.writelines(f"{index},{point!r}\n" for index, point in enumerate(measurement.points))
+                file.writelines(f"{index},{point}\n" for index, point in enumerate(measurement.readings))
         except OSError as error:
             self._warn(f"the points of {measurement.name} could not be saved: {error}")
             return None
@@ -115,6 +115,12 @@ def _member(holder: object, name: str) -> object:
         return None
 
 
+def _current_phase() -> faults.Fault:
+    """A failed measurement is raised later, so its fault has to remember the phase in which it was made."""
+    found = re.search(r"\((setup|call|teardown)\)$", os.environ.get("PYTEST_CURRENT_TEST", ""))
+    return {"phase": found[1]} if found else {}
+
+
 class CtResult:
     """The `ct_result` fixture. Under plain pytest limits are enforced and nothing is stored."""
 
@@ -148,6 +154,7 @@ class CtResult:
         if not measurement.passed:
             if not self._failure_count:
                 self._first_failure = faults.of_stack(sys._getframe(1), "", with_locals=bool(self._record))
+                self._first_failure.update(_current_phase())
             self._failure_count += 1
             if len(self._complaints) < _COMPLAINTS_SHOWN:
                 self._complaints.append(measurement.complaint())

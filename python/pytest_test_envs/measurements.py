@@ -3,65 +3,109 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import Any
 
-from . import text
+from . import exact, text
+from .exact import Exact, Real
 from .text import json_number
 
 MAX_POINTS = 1000
 
 
 class Measurement:
+    """Rounding to a float keeps the order of numbers, so only those that it makes equal are compared exactly."""
+
     def __init__(self, name: object, value: object, unit: object, low: object, high: object) -> None:
         self.name = text.clip(text.words(name), 200)
         self.unit = None if unit is None else text.clip(text.words(unit), 40)
-        self.low = None if low is None else self._number(low, "min")
-        self.high = None if high is None else self._number(high, "max")
-        if any(limit is not None and math.isnan(limit) for limit in (self.low, self.high)):
-            raise ValueError(f"measure({self.name!r}): a limit cannot be NaN")
-        floor = -math.inf if self.low is None else self.low
-        ceiling = math.inf if self.high is None else self.high
-        if floor > ceiling:
-            raise ValueError(f"measure({self.name!r}): min {floor} is above max {ceiling}")
+        self._limits = {role: self._limit(one, role) for role, one in (("min", low), ("max", high)) if one is not None}
+        self._floor = self._limits.get("min", exact.of(-math.inf))
+        self._ceiling = self._limits.get("max", exact.of(math.inf))
+        if self._floor > self._ceiling:
+            raise ValueError(f"measure({self.name!r}): min {low} is above max {high}")
 
         self.is_series = text.is_series(value)
-        self.points = [
-            point if type(point) is float else self._number(point, "the value")
-            for point in (_points_of(value) if self.is_series else [value])
+        given: Any = self._points_of(value) if self.is_series else [value]
+        self.readings: list[Real] = [
+            point if type(point) in (float, int) else self._number(point, "the value") for point in given
         ]
+        self.points = [point if type(point) is float else text.as_float(point) for point in self.readings]
         self._numbers = [point for point in self.points if point == point]
+        self._nan_count = len(self.points) - len(self._numbers)
         self.lowest = min(self._numbers, default=math.nan)
         self.highest = max(self._numbers, default=math.nan)
-        has_limits = low is not None or high is not None
-        self.outside = sum(not floor <= point <= ceiling for point in self.points) if has_limits else 0
+        self._extremes = [min(self._exactly(self.lowest)), max(self._exactly(self.highest))] if self._numbers else []
+        self.outside = self._count_outside() if self._limits else 0
         # An empty series is no evidence that the limits were kept.
-        self.passed = not has_limits or (bool(self.points) and not self.outside)
+        self.passed = not self._limits or (bool(self.points) and not self.outside)
 
-    def _number(self, value: object, role: str) -> float:
+    def _number(self, value: object, role: str) -> Real:
         if not isinstance(value, (str, bytes, bytearray)) and getattr(getattr(value, "dtype", None), "kind", "") != "c":
             try:
-                return text.as_float(value)
+                return exact.real(value)
             except (TypeError, ValueError):
                 pass
         raise TypeError(f"measure({self.name!r}): {role} must be a real number, not {text.brief(value)}")
+
+    def _limit(self, value: object, role: str) -> Exact:
+        limit = self._number(value, role)
+        if limit != limit:
+            raise ValueError(f"measure({self.name!r}): a limit cannot be NaN")
+        return exact.of(limit)
+
+    def _points_of(self, series: Any) -> Any:
+        """NumPy and pandas convert a million points faster than a loop does."""
+        array = series.to_numpy() if hasattr(series, "to_numpy") else series
+        if not hasattr(array, "ravel"):
+            return array
+        if sum(length > 1 for length in array.shape) > 1:
+            raise TypeError(
+                f"measure({self.name!r}): a series has one column, and this has the shape {tuple(array.shape)}. "
+                "Pass one column, or .ravel() to hold every cell against the limits."
+            )
+        if array.dtype.kind == "f" and array.dtype.itemsize < 8:
+            array = array.astype(str).astype(float)  # As `text.as_float` does.
+        return array.ravel().tolist()
+
+    def _exactly(self, near: float) -> Counter[Exact]:
+        """The readings that round to `near`."""
+        readings = Counter(reading for reading, point in zip(self.readings, self.points) if point == near)
+        exactly: Counter[Exact] = Counter()
+        for reading, count in readings.items():
+            exactly[exact.of(reading)] += count
+        return exactly
+
+    def _count_outside(self) -> int:
+        floor, ceiling = text.as_float(self._floor), text.as_float(self._ceiling)
+        close_calls = (
+            count
+            for limit in {floor, ceiling}
+            for reading, count in self._exactly(limit).items()
+            if not self._floor <= reading <= self._ceiling
+        )
+        return sum(not floor <= point <= ceiling for point in self.points) + sum(close_calls)
 
     @property
     def is_thinned(self) -> bool:
         return len(self.points) > MAX_POINTS
 
     def to_json(self, points_path: str | None) -> dict[str, Any]:
+        limits = {role: text.as_float(limit) for role, limit in self._limits.items()}
         fields: dict[str, Any] = {
             "name": self.name,
             "value": list(map(json_number, self._thinned())) if self.is_series else json_number(self.points[0]),
             "unit": self.unit,
-            "min": None if self.low is None else json_number(self.low),
-            "max": None if self.high is None else json_number(self.high),
+            **{role: json_number(limit) for role, limit in limits.items()},
             "passed": self.passed,
         }
-        if self._numbers and self.low is not None:
-            fields["margin_to_min"] = _difference(self.lowest, self.low)
-        if self._numbers and self.high is not None:
-            fields["margin_to_max"] = _difference(self.high, self.highest)
+        if self._extremes and "min" in limits:
+            fields["margin_to_min"] = json_number(exact.difference(self._extremes[0], self._floor))
+        if self._extremes and "max" in limits:
+            fields["margin_to_max"] = json_number(exact.difference(self._ceiling, self._extremes[1]))
+        is_close_call = self.lowest in limits.values() or self.highest in limits.values()
+        if is_close_call and not all(map(exact.fits_a_float, [*self._extremes, *self._limits.values()])):
+            fields["exact"] = self._shown()
         if self.is_series:
             fields["series"] = {
                 "count": len(self.points),
@@ -69,32 +113,31 @@ class Measurement:
                 "max": json_number(self.highest),
                 "mean": json_number(self._mean()),
                 "out_of_limits": self.outside,
+                "nan_count": self._nan_count,
                 "path": points_path,
             }
         return fields
 
     def complaint(self) -> str:
         """Why it failed, in one line."""
+        shown = {role: f"{number} {self.unit}" if self.unit else number for role, number in self._shown().items()}
         if self.is_series:
-            bounds = (("min", self.low), ("max", self.high))
-            limits = ", ".join(f"{word} {self._show(limit)}" for word, limit in bounds if limit is not None)
+            limits = ", ".join(f"{role} {shown[role]}" for role in self._limits)
             if not self.points:
                 return f"{self.name} has no points to hold against its limits ({limits})"
-            not_numbers = len(self.points) - len(self._numbers)
-            return (
-                f"{self.name} has {self.outside} of {len(self.points)} points out of limits ({limits}): "
-                f"lowest {self._show(self.lowest)}, highest {self._show(self.highest)}"
-                + (f", {not_numbers} NaN" if not_numbers else "")
-            )
-        if self.low is not None and self.lowest < self.low:
-            return f"{self.name} = {self._show(self.lowest)} is below min {self._show(self.low)}"
-        if self.high is not None and self.highest > self.high:
-            return f"{self.name} = {self._show(self.highest)} is above max {self._show(self.high)}"
-        return f"{self.name} is NaN, which meets no limit"
+            found = [f"{role} {shown[role]}" for role in ("lowest", "highest") if role in shown]
+            found += [f"{self._nan_count} NaN"] if self._nan_count else []
+            count = f"{self.outside} of {len(self.points)}"
+            return f"{self.name} has {count} points out of limits ({limits}): {', '.join(found)}"
+        if not self._extremes:
+            return f"{self.name} is NaN, which meets no limit"
+        if self._extremes[0] < self._floor:
+            return f"{self.name} = {shown['lowest']} is below min {shown['min']}"
+        return f"{self.name} = {shown['highest']} is above max {shown['max']}"
 
-    def _show(self, value: float) -> str:
-        number = str(json_number(value)).removesuffix(".0")
-        return f"{number} {self.unit}" if self.unit else number
+    def _shown(self) -> dict[str, str]:
+        extremes, limits = exact.shown(self._extremes, list(self._limits.values()))
+        return {**dict(zip(("lowest", "highest"), extremes)), **dict(zip(self._limits, limits))}
 
     def _mean(self) -> float:
         count = len(self._numbers)
@@ -106,32 +149,17 @@ class Measurement:
             return sum(point / count for point in self._numbers)
 
     def _thinned(self) -> list[float]:
-        """The extremes of each stretch in their order, so that a single spike still shows in a plot."""
+        """The extremes of each stretch in their order, so that a single spike or NaN still shows in a plot."""
         if not self.is_thinned:
             return self.points
-        stretches, count = MAX_POINTS // 2, len(self.points)
+        # Every stretch gets the same room, or the plot's axis would be uneven.
+        room = 3 if self._nan_count else 2
+        stretches, count = MAX_POINTS // room, len(self.points)
         kept: list[float] = []
         for index in range(stretches):
             stretch = self.points[index * count // stretches : (index + 1) * count // stretches]
             numbers = [point for point in stretch if point == point]
-            kept += sorted((min(numbers), max(numbers)), key=numbers.index) if numbers else (math.nan, math.nan)
+            chosen = sorted((min(numbers), max(numbers)), key=numbers.index) if numbers else []
+            filler = math.nan if len(numbers) < len(stretch) else chosen[-1]
+            kept += chosen + [filler] * (room - len(chosen))
         return kept
-
-
-def _points_of(series: Any) -> Any:
-    """NumPy and pandas convert a million points faster than a loop does."""
-    array = series.to_numpy() if hasattr(series, "to_numpy") else series
-    if not hasattr(array, "ravel"):
-        return array
-    if array.dtype.kind == "f" and array.dtype.itemsize < 8:
-        array = array.astype(str).astype(float)  # As `text.as_float` does.
-    return array.ravel().tolist()
-
-
-def _difference(larger: float, smaller: float) -> float | str:
-    """In decimal, so that the margin from 3.3 to 3.4 is 0.1."""
-    if not (math.isfinite(larger) and math.isfinite(smaller)):
-        return 0.0 if larger == smaller else json_number(larger - smaller)
-    from decimal import Context, Decimal
-
-    return json_number(float(Context(prec=34).subtract(Decimal(repr(larger)), Decimal(repr(smaller)))))

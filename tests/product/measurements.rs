@@ -54,7 +54,10 @@ fn nothing_after_a_bad_measurement_turns_it_into_a_pass_or_a_skip() {
     let run = project.json(&["run", "CT-1"]);
     assert_eq!(counts(&run), "4 failed");
     let faults = &cases(&project, &run)[3]["faults"];
-    assert_eq!(each(faults, "message"), ["OSError: port closed", "vcc = 9 is above max 1"]);
+    assert_eq!(each(faults, "message"), ["vcc = 9 is above max 1", "OSError: port closed"]);
+    let cases = cases(&project, &run);
+    let phases: Vec<_> = cases.iter().map(|case| each(&case["faults"], "phase").join(" ")).collect();
+    assert_eq!(phases, ["setup", "teardown", "call", "call call"]);
 }
 
 #[test]
@@ -77,13 +80,15 @@ fn every_kind_of_number_is_judged() {
         @pytest.mark.parametrize("value", [None, "3.3", b"3.3", 1j, [1, None]])
         def test_not_a_number(ct_result, value):
             with pytest.raises(TypeError, match="must be a real number"): ct_result.measure("vcc", value, max=99)
+        def test_times_beside_values(ct_result):
+            with pytest.raises(TypeError, match="one column"): ct_result.measure("vcc", np.ones((3, 2)), max=99)
         def test_limits_that_nothing_meets(ct_result):
             with pytest.raises(ValueError, match="above max"): ct_result.measure("vcc", 1, min=2, max=1)
             with pytest.raises(ValueError, match="NaN"): ct_result.measure("vcc", 1, min=float("nan"))
         "#,
     );
     let run = project.json(&["run", "CT-1"]);
-    assert_eq!(counts(&run), "6 passed, 1 failed");
+    assert_eq!(counts(&run), "7 passed, 1 failed");
     let cases = cases(&project, &run);
     let judged: Vec<_> = list(&cases[0]["measurements"]).iter().map(|m| json!([m["value"], m["passed"]])).collect();
     let expected = json!([
@@ -102,6 +107,43 @@ fn every_kind_of_number_is_judged() {
         ["NaN", true],
     ]);
     assert_eq!(judged, list(&expected));
+}
+
+#[test]
+fn digits_that_a_float_would_lose_still_count() {
+    let project = Project::with_python(python());
+    project.tests(
+        r#"
+        from decimal import Decimal
+        from fractions import Fraction
+        import numpy as np
+        def test_outside(ct_result):
+            ct_result.measure("uid", 2**60 + 1, min=2**60, max=2**60)
+            ct_result.measure("ns", np.int64(1766658260123456789), max=1766658260123456700)
+            ct_result.measure("d", Decimal("3.40000000000000000001"), max=Decimal("3.4"))
+            ct_result.measure("f", Fraction(17, 5) + Fraction(1, 10**20), max=3.4)
+            ct_result.measure("ids", np.array([2**60, 2**60 + 2, 2**60]), max=2**60)
+        def test_inside(ct_result):
+            ct_result.measure("d", Decimal("3.4"), min=3.4, max=3.4)
+            ct_result.measure("f", 3.4, min=Fraction(17, 5), max=Decimal("3.4"))
+            ct_result.measure("uid", 2**60, min=2.0**60, max=2.0**60)
+            ct_result.measure("huge", 10**400, min=10**400 - 1)
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(counts(&run), "1 passed, 1 failed");
+    let outside = &cases(&project, &run)[0];
+    let margins: Value = list(&outside["measurements"]).iter().map(|one| one["margin_to_max"].clone()).collect();
+    assert_eq!(margins, json!([-1, -89, -1e-20, -1e-20, -2]));
+    let expected = [
+        "uid = 1152921504606846977 is above max 1152921504606846976",
+        "ns = 1766658260123456789 is above max 1766658260123456700",
+        "d = 3.40000000000000000001 is above max 3.4",
+        "f = 3.40000000000000000001 is above max 3.4",
+        "ids has 1 of 3 points out of limits (max 1152921504606846976): \
+         lowest 1152921504606846976, highest 1152921504606846978",
+    ];
+    assert_eq!(outside["faults"][0]["message"], expected.join("; "));
 }
 
 #[test]

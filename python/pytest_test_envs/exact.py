@@ -1,0 +1,79 @@
+"""Numbers with all their digits, for the comparisons and messages in which a float would lose some."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Context, Decimal
+from fractions import Fraction
+from typing import Any, Union
+
+from . import text
+
+Real = Union[float, int, Decimal, Fraction]
+Exact = Union[int, Decimal, Fraction]
+
+_FEWEST_DIGITS, _MOST_DIGITS = 6, 80
+_WRITTEN_DIGITS = 12
+"""A limit with more than these was computed, not typed."""
+
+
+def real(value: Any) -> Real:
+    """`value` in a built-in type that loses none of it. Raises if it is no number."""
+    if isinstance(value, int) or getattr(getattr(value, "dtype", None), "kind", None) in ("i", "u"):
+        return int(value)
+    if isinstance(value, Fraction) or (isinstance(value, Decimal) and value.is_finite()):
+        return value
+    return text.as_float(value)
+
+
+def of(value: Real) -> Exact:
+    """A float counts as the decimal that it prints as, so that Decimal("3.4") meets the limit 3.4."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else Decimal(repr(value))
+    return value
+
+
+def difference(larger: Exact, smaller: Exact) -> float:
+    """In decimal, so that the margin from 3.3 to 3.4 is 0.1."""
+    if larger == smaller:
+        return 0.0
+    return float(Context(prec=34, traps=[]).subtract(_decimal(larger), _decimal(smaller)))
+
+
+def fits_a_float(value: Exact) -> bool:
+    return of(text.as_float(value)) == value
+
+
+def shown(readings: Sequence[Exact], limits: Sequence[Exact]) -> tuple[list[str], list[str]]:
+    """Both as text, with as few digits as show on which side of each limit each reading lies."""
+    for digits in range(_FEWEST_DIGITS, _MOST_DIGITS):
+        near_readings = [_rounded(reading, digits) for reading in readings]
+        near_limits = [_rounded(limit, max(digits, _digits_typed(limit))) for limit in limits]
+        if _sides(near_readings, near_limits) == _sides(readings, limits):
+            break
+    return list(map(_text, near_readings)), list(map(_text, near_limits))
+
+
+def _sides(readings: Sequence[Exact], limits: Sequence[Exact]) -> list[tuple[bool, bool]]:
+    return [(reading < limit, reading > limit) for reading in readings for limit in limits]
+
+
+def _digits_typed(limit: Exact) -> int:
+    return _WRITTEN_DIGITS if _rounded(limit, _WRITTEN_DIGITS) == _rounded(limit, 15) else 0
+
+
+def _decimal(value: Exact) -> Decimal:
+    if isinstance(value, Fraction):
+        return Context(prec=_MOST_DIGITS).divide(value.numerator, value.denominator)
+    return Decimal(value)
+
+
+def _rounded(value: Exact, digits: int) -> Decimal:
+    """Keeps every digit before the point of a number that is written without an exponent."""
+    number = _decimal(value)
+    whole_digits = number.adjusted() + 2 if number.adjusted() < 21 else 0
+    return Context(prec=max(digits, whole_digits), traps=[]).normalize(number)
+
+
+def _text(number: Decimal) -> str:
+    return format(number, "f" if -5 < number.adjusted() < 21 else "e")
