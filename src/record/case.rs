@@ -136,24 +136,41 @@ pub struct Measurement {
     pub margin_to_max: Option<Number>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub series: Option<Series>,
+    /// Present where a value and a limit are equal as floats, and a float lacks some of their digits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact: Option<ExactNumbers>,
 }
 
 impl Measurement {
-    /// The one number that stands for it in a trend: the value, or the mean of a series.
-    pub fn typical(&self) -> f64 {
-        match (&self.value, &self.series) {
-            (Reading::One(value), _) => value.0,
-            (_, Some(series)) => series.mean.0,
-            (Reading::Many(_), None) => f64::NAN,
-        }
+    pub fn has_limits(&self) -> bool {
+        self.min.or(self.max).is_some()
     }
+
+    /// The lowest and the highest value, NaN aside.
+    pub fn extremes(&self) -> Option<[f64; 2]> {
+        let extremes = match (&self.value, &self.series) {
+            (Reading::One(value), _) => [value.0; 2],
+            (_, series) => series.as_ref().map(|series| [series.min.0, series.max.0])?,
+        };
+        Some(extremes).filter(|[lowest, _]| !lowest.is_nan())
+    }
+}
+
+/// Decimal numbers, with the digits that show on which side of each limit the values lie.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExactNumbers {
+    pub lowest: String,
+    pub highest: String,
+    pub min: Option<String>,
+    pub max: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Reading {
     One(Number),
-    /// Past 1,000 points, the lowest and highest of each of 500 equal stretches, in order.
+    /// Past 1,000 points, the lowest and highest of each of 500 equal stretches, in order. With any NaN there are
+    /// 333 stretches, and each has a third number: NaN if it holds one, else a repeat of its second.
     Many(Vec<Number>),
 }
 
@@ -165,6 +182,8 @@ pub struct Series {
     pub max: Number,
     pub mean: Number,
     pub out_of_limits: u64,
+    #[serde(default)]
+    pub nan_count: u64,
     /// A file with every point, where `value` was thinned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,

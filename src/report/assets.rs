@@ -9,8 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::plot::Plot;
+use super::stored::{StoredFile, picture_type};
 use super::{Format, escape, numbers, raster};
-use crate::store::Store;
 use crate::text;
 
 /// What one HTML or DOCX file may hold of attachments and still go by e-mail.
@@ -18,7 +18,7 @@ const MAX_EMBEDDED_BYTES: u64 = 10_000_000;
 /// For each file, since a docs tree is usually kept in git.
 const MAX_PUBLISHED_BYTES: u64 = 25_000_000;
 const IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
-const PICTURES: [(&str, &str); 4] = [("png", "png"), ("jpg", "jpeg"), ("jpeg", "jpeg"), ("gif", "gif")];
+const PICTURES: [&str; 4] = ["png", "jpg", "jpeg", "gif"];
 /// Endings that MkDocs would build as a page, or that a browser would run.
 const ACTIVE: [&str; 14] =
     ["md", "markdown", "mdown", "mkdn", "mkd", "ipynb", "html", "htm", "shtml", "xhtml", "xht", "svg", "svgz", "xml"];
@@ -44,20 +44,45 @@ pub struct Attached {
     /// Markdown, for a picture.
     image: Option<String>,
     size: String,
+    /// From the project root.
+    path: Option<String>,
 }
 
-pub struct Assets<'a> {
-    store: &'a Store,
+pub struct Assets {
     pub format: Format,
     /// The folder for `files`, seen from the page.
     folder: String,
     pub files: Vec<(String, Content)>,
+    /// The names of the attachments that were not found.
+    pub missing: Vec<String>,
     embedded_bytes: u64,
 }
 
-impl<'a> Assets<'a> {
-    pub fn new(store: &'a Store, format: Format, folder: String) -> Self {
-        Self { store, format, folder, files: Vec::new(), embedded_bytes: 0 }
+impl Assets {
+    pub fn new(format: Format, folder: String) -> Self {
+        Self { format, folder, files: Vec::new(), missing: Vec::new(), embedded_bytes: 0 }
+    }
+
+    /// For a format that is one file.
+    pub fn embedded(format: Format) -> Self {
+        Self::new(format, String::new())
+    }
+
+    /// An empty collection for the same page, for the pictures of a template that may yet fail.
+    pub fn sibling(&self) -> Self {
+        Self::new(self.format, self.folder.clone())
+    }
+
+    /// The address of a picture that a template asked for.
+    pub fn template_picture(&mut self, name: &str, content: Vec<u8>) -> Option<String> {
+        let kind = picture_type(&content)?;
+        Some(match self.format {
+            Format::Markdown | Format::Site => {
+                let name = format!("template-{}-{}", self.files.len() + 1, inert_name(name));
+                self.add_as(name, Content::Made(content))
+            }
+            Format::Html | Format::Docx | Format::Summary => data_url(kind, &content),
+        })
     }
 
     pub fn plot(&mut self, plot: &Plot, name: &str) -> String {
@@ -75,22 +100,28 @@ impl<'a> Assets<'a> {
         }
     }
 
-    pub fn attach(&mut self, name: &str, path: &str) -> Attached {
+    pub fn attach(&mut self, name: &str, file: Option<StoredFile>) -> Attached {
         let label = self.label(name);
-        let Some((file, inner, bytes)) = self.find(path) else {
-            return Attached { link: label, image: None, size: "missing".into() };
+        let Some(StoredFile { path, bytes, shown_path, inner_path }) = file else {
+            self.missing.push(name.to_owned());
+            return Attached { link: label, image: None, size: "missing".into(), path: None };
         };
-        let picture = PICTURES.iter().find(|(ending, _)| ends_in(&inner, ending));
         let mut size = numbers::size(bytes);
+        let mut picture = None;
+        if bytes <= MAX_PUBLISHED_BYTES && PICTURES.iter().any(|ending| ends_in(&inner_path, ending)) {
+            picture = fs::read(&path).ok().and_then(|content| picture_type(&content));
+            size.extend(picture.is_none().then_some(", not a valid picture"));
+        }
         let url = match self.format {
-            Format::Markdown => Some(format!("../../../attachments/{}", utf8_percent_encode(&inner, IN_URLS))),
-            Format::Site if bytes <= MAX_PUBLISHED_BYTES => Some(self.add(&inert_name(&inner), Content::CopyOf(file))),
+            Format::Markdown => Some(format!("../../../{}", utf8_percent_encode(&inner_path, IN_URLS))),
+            Format::Site if bytes <= MAX_PUBLISHED_BYTES => {
+                Some(self.add(&inert_name(&inner_path), Content::CopyOf(path)))
+            }
             Format::Summary => None,
             Format::Docx if picture.is_none() => None,
             Format::Html | Format::Docx if self.embedded_bytes + bytes <= MAX_EMBEDDED_BYTES => {
                 self.embedded_bytes += bytes;
-                let kind = picture.map_or("application/octet-stream".into(), |(_, kind)| format!("image/{kind}"));
-                fs::read(file).ok().map(|content| data_url(&kind, &content))
+                fs::read(path).ok().map(|content| data_url(picture.unwrap_or("application/octet-stream"), &content))
             }
             Format::Site | Format::Html | Format::Docx => {
                 size += ", too large to include";
@@ -101,30 +132,19 @@ impl<'a> Assets<'a> {
         let link = match (url, self.format) {
             (Some(url), Format::Markdown | Format::Site) => format!("[{label}]({url})"),
             (Some(url), Format::Html) if image.is_none() => {
-                format!("<a download=\"{}\" href=\"{url}\">{label}</a>", plain_name(&inner))
+                format!("<a download=\"{}\" href=\"{url}\">{label}</a>", plain_name(&inner_path))
             }
             _ => label,
         };
-        Attached { link, image, size }
-    }
-
-    /// The file, its path inside the attachments folder, and its size. A result's paths are data: whatever they or a
-    /// link point to outside that folder counts as missing.
-    fn find(&self, path: &str) -> Option<(PathBuf, String, u64)> {
-        let folder = self.store.dir().join("attachments");
-        let path = path.replace('\\', "/");
-        let written = self.store.root.join(&path);
-        // Checked before the disk is asked, which on Windows would dial a path such as //host/share.
-        let inner = written.strip_prefix(&folder).ok()?;
-        let (folder, file) = (fs::canonicalize(&folder).ok()?, fs::canonicalize(folder.join(inner)).ok()?);
-        let inner = file.strip_prefix(folder).ok()?.to_str()?.replace('\\', "/");
-        let size = fs::metadata(&file).ok().filter(fs::Metadata::is_file)?.len();
-        Some((file, inner, size))
+        Attached { link, image, size, path: Some(shown_path) }
     }
 
     fn add(&mut self, name: &str, content: Content) -> String {
-        let name = format!("{}-{name}", self.files.len() + 1);
-        let url = format!("{}/{name}", self.folder);
+        self.add_as(format!("{}-{name}", self.files.len() + 1), content)
+    }
+
+    fn add_as(&mut self, name: String, content: Content) -> String {
+        let url = format!("{}/{}", self.folder, utf8_percent_encode(&name, IN_URLS));
         self.files.push((name, content));
         url
     }
@@ -142,11 +162,11 @@ fn ends_in(path: &str, ending: &str) -> bool {
     Path::new(path).extension().is_some_and(|found| found.eq_ignore_ascii_case(ending))
 }
 
-/// The end of a path's last part, in characters that need no escaping anywhere.
+/// The end of a path's last part, in the letters and digits of any script, which every file system takes.
 pub fn plain_name(path: &str) -> String {
     let name = path.rsplit('/').next().unwrap_or_default().trim_end_matches('.');
-    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter), "_");
-    name[name.len().saturating_sub(60)..].to_owned()
+    let name = name.replace(|letter: char| !letter.is_alphanumeric() && !".-".contains(letter), "_");
+    name[name.ceil_char_boundary(name.len().saturating_sub(100))..].to_owned()
 }
 
 fn inert_name(path: &str) -> String {

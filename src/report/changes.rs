@@ -2,37 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::view::{Capped, pairs};
+use super::values;
+use super::view::Capped;
 use crate::record::{Case, CaseStatus, RunRecord};
 use crate::store::index::RunRow;
 
 const MAX_NAMES: usize = 10;
 const MAX_FACTS: usize = 30;
 
-#[derive(Serialize)]
-pub struct Changes<'a> {
+#[derive(Serialize, Deserialize)]
+pub struct Changes {
     previous: RunRow,
     facts: Capped<Difference>,
-    cases: Vec<CaseChange<'a>>,
+    cases: Vec<CaseChange>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Difference {
     what: String,
     before: String,
     now: String,
 }
 
-#[derive(Serialize)]
-struct CaseChange<'a> {
-    what: &'static str,
-    ids: Capped<&'a str>,
+#[derive(Serialize, Deserialize)]
+struct CaseChange {
+    what: String,
+    ids: Capped<String>,
 }
 
-impl<'a> Changes<'a> {
-    pub fn between(previous: &'a RunRecord, record: &'a RunRecord) -> Self {
+impl CaseChange {
+    fn of<'a>(what: &str, ids: impl Iterator<Item = &'a str>) -> Self {
+        Self { what: what.into(), ids: Capped::of(ids, MAX_NAMES).map(str::to_owned) }
+    }
+}
+
+impl Changes {
+    pub fn between(previous: &RunRecord, record: &RunRecord) -> Self {
         let (before, now) = (facts(previous), facts(record));
         let names: BTreeSet<_> = before.keys().chain(now.keys()).collect();
         let shown = |facts: &BTreeMap<String, String>, name| facts.get(name).cloned().unwrap_or("none".into());
@@ -65,16 +72,16 @@ fn facts(record: &RunRecord) -> BTreeMap<String, String> {
         facts.insert(artifact.path.clone(), artifact.sha256.as_deref().map_or("missing".into(), short));
     }
     for (position, device) in record.devices.iter().enumerate() {
-        facts.insert(format!("Device {}", position + 1), pairs(device));
+        facts.insert(format!("Device {}", position + 1), values::identity(device));
     }
     facts
 }
 
-fn case_changes<'a>(previous: &'a RunRecord, record: &'a RunRecord) -> Vec<CaseChange<'a>> {
+fn case_changes(previous: &RunRecord, record: &RunRecord) -> Vec<CaseChange> {
     let before: HashMap<_, _> = previous.cases.iter().map(|case| (case.id.as_str(), case.status)).collect();
-    let those = |what, wanted: &dyn Fn(Option<CaseStatus>, &Case) -> bool| {
+    let those = |what: &str, wanted: &dyn Fn(Option<CaseStatus>, &Case) -> bool| {
         let cases = record.cases.iter().filter(|case| wanted(before.get(case.id.as_str()).copied(), case));
-        CaseChange { what, ids: Capped::of(cases.map(|case| case.id.as_str()), MAX_NAMES) }
+        CaseChange::of(what, cases.map(|case| case.id.as_str()))
     };
     let failed = |status: Option<CaseStatus>| status.is_some_and(CaseStatus::is_failure);
     let mut changes = vec![
@@ -86,7 +93,7 @@ fn case_changes<'a>(previous: &'a RunRecord, record: &'a RunRecord) -> Vec<CaseC
         let present: HashSet<_> = record.cases.iter().map(|case| case.id.as_str()).collect();
         let gone = previous.cases.iter().map(|case| case.id.as_str()).filter(|id| !present.contains(id));
         changes.push(those("Added", &|was, _| was.is_none()));
-        changes.push(CaseChange { what: "Removed", ids: Capped::of(gone, MAX_NAMES) });
+        changes.push(CaseChange::of("Removed", gone));
     }
     changes.retain(|change| !change.ids.shown.is_empty());
     changes

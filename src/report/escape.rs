@@ -45,10 +45,10 @@ pub fn block(text: &str, format: Format) -> String {
     let text = visible(text);
     let text = text.trim_end().trim_start_matches('\n');
     if format == Format::Site {
-        // MkDocs plugins run macros and include files even inside a fence.
+        // MkDocs plugins run macros and include files even inside a fence, and Zensical checks links there.
         let mut escaped = String::new();
         for character in text.chars() {
-            if "&<>{`~".contains(character) {
+            if "&<>{[`~".contains(character) {
                 let _ = write!(escaped, "&#{};", u32::from(character));
             } else {
                 escaped.push(character);
@@ -79,6 +79,7 @@ fn is_any_markup(before: &str, character: char, after: &str) -> bool {
     let is_name = |character: char| character.is_alphanumeric() || "+-_".contains(character);
     match character {
         ',' | ';' | '%' | ')' => is_commonmark(before, character, after),
+        '.' if before.get(before.len().saturating_sub(3)..).is_some_and(|end| end.eq_ignore_ascii_case("www")) => true,
         '.' => after.starts_with('.') || is_commonmark(before, character, after),
         '-' | '_' => !is_inside_word(before, after),
         '/' => !before.ends_with(char::is_alphabetic) || before.ends_with('c'),

@@ -1,11 +1,13 @@
 //! A result as JUnit XML, for CI servers.
 
+use std::collections::HashMap;
 use std::io;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::escape::visible;
+use super::measurements::Shown;
 use super::view::{in_words, split_suite};
 use crate::record::{Case, CaseStatus, Fault, RunRecord, Status, Summary};
 use crate::text;
@@ -78,11 +80,7 @@ fn write_case(xml: &mut Xml, record: &RunRecord, case: &Case) -> io::Result<()> 
         return start.write_empty().map(drop);
     }
     start.write_inner_content(|xml| {
-        let measured = case.measurements.iter().map(|one| {
-            let value = format!("{} {}", one.typical(), one.unit.as_deref().unwrap_or_default());
-            (one.name.clone(), value.trim_end().to_owned())
-        });
-        write_properties(xml, measured.collect())?;
+        write_properties(xml, measurement_properties(case))?;
         let reason = || case.reason.clone().unwrap_or_else(|| case.status.as_str().replace('_', " "));
         if case.status.is_failure() {
             let message = case.faults.first().map_or_else(reason, |fault| text::first_line(&fault.message).to_owned());
@@ -99,6 +97,29 @@ fn write_case(xml: &mut Xml, record: &RunRecord, case: &Case) -> io::Result<()> 
         Ok(())
     })?;
     Ok(())
+}
+
+/// `vcc` and, where they apply, `vcc.unit`, `vcc.points`, `vcc.min`, `vcc.max` and `vcc.result`.
+fn measurement_properties(case: &Case) -> Vec<(String, String)> {
+    let (mut properties, mut uses) = (Vec::new(), HashMap::new());
+    for one in &case.measurements {
+        // Readers keep one property of each name.
+        let name = match *uses.entry(&one.name).and_modify(|count| *count += 1).or_insert(1) {
+            1 => one.name.clone(),
+            count => format!("{} #{count}", one.name),
+        };
+        let Shown { value, min, max } = Shown::of(one);
+        let parts = [
+            ("", Some(value)),
+            (".unit", one.unit.clone()),
+            (".points", one.series.as_ref().map(|series| series.count.to_string())),
+            (".min", min),
+            (".max", max),
+            (".result", one.has_limits().then(|| if one.passed { "pass" } else { "fail" }.into())),
+        ];
+        properties.extend(parts.into_iter().filter_map(|(ending, value)| Some((format!("{name}{ending}"), value?))));
+    }
+    properties
 }
 
 fn details_of(fault: &Fault) -> String {

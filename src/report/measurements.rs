@@ -8,25 +8,58 @@ use super::assets::Assets;
 use super::numbers;
 use super::plot::Plot;
 use super::view::Capped;
-use crate::record::{Case, Measurement, Number, Reading, RunRecord, Series};
-use crate::store::index::Trend;
+use crate::record::{Case, CaseStatus, Measurement, Number, Reading, RunRecord};
+use crate::store::index::{Point, Trend};
 
 const MAX_ROWS: usize = 500;
 const MAX_SERIES: usize = 12;
-pub const MAX_TRENDS: usize = 12;
 
 #[derive(Serialize)]
 pub struct Row<'a> {
     case: &'a str,
     name: &'a str,
-    value: String,
     unit: Option<&'a str>,
-    min: Option<String>,
-    max: Option<String>,
-    margin_to_min: Option<String>,
-    margin_to_max: Option<String>,
+    #[serde(flatten)]
+    shown: Shown,
+    /// To each limit that it has, `min` first.
+    margins: Vec<String>,
     /// Missing without limits: nothing was judged.
     result: Option<&'static str>,
+}
+
+/// A measurement's value or range and its limits, as text without the unit.
+#[derive(Serialize)]
+pub struct Shown {
+    pub value: String,
+    pub min: Option<String>,
+    pub max: Option<String>,
+}
+
+impl Shown {
+    pub fn of(measurement: &Measurement) -> Self {
+        let limits = limits(measurement.min, measurement.max);
+        let (mut readings, [min, max]) = match &measurement.exact {
+            Some(exact) => (vec![exact.lowest.clone(), exact.highest.clone()], [exact.min.clone(), exact.max.clone()]),
+            None => {
+                let extremes = measurement.extremes().into_iter().flatten();
+                let readings: Vec<_> = extremes.map(|value| numbers::reading(value, limits)).collect();
+                let limits = limits.map(|limit| Some(numbers::limit(limit?, &readings)));
+                (readings, limits)
+            }
+        };
+        readings.dedup();
+        let range = readings.join(" to ");
+        let value = match &measurement.series {
+            Some(series) if series.count == 0 => "no points".into(),
+            Some(_) if range.is_empty() => "all NaN".into(),
+            Some(series) if series.nan_count > 0 => {
+                format!("{range} (NaN in {} of {})", series.nan_count, series.count)
+            }
+            None if range.is_empty() => "NaN".into(),
+            _ => range,
+        };
+        Self { value, min, max }
+    }
 }
 
 #[derive(Serialize)]
@@ -73,41 +106,20 @@ fn limits(min: Option<Number>, max: Option<Number>) -> [Option<f64>; 2] {
     [min, max].map(|limit| limit.map(|limit| limit.0))
 }
 
-/// The extremes of a series pass over NaN, so they alone would not explain such a failure.
-fn fails_only_by_nan(series: &Series, [min, max]: [Option<f64>; 2]) -> bool {
-    series.out_of_limits > 0
-        && series.min.0 >= min.unwrap_or(f64::NEG_INFINITY)
-        && series.max.0 <= max.unwrap_or(f64::INFINITY)
-}
-
 pub fn rows<'a>(record: &'a RunRecord, names: &ShortNames) -> Capped<Row<'a>> {
     Capped::of(worst_first(record), MAX_ROWS).map(|(case, measurement)| {
-        let limits = limits(measurement.min, measurement.max);
-        let extremes = match (&measurement.value, &measurement.series) {
-            (Reading::One(value), _) => vec![value.0],
-            (_, Some(series)) if series.count > 0 => vec![series.min.0, series.max.0],
-            _ => Vec::new(),
-        };
-        let readings: Vec<_> = extremes.into_iter().map(|value| numbers::reading(value, limits)).collect();
-        let [min, max] = limits.map(|limit| Some(numbers::limit(limit?, &readings)));
-        let margin = |margin: Option<Number>| margin.map(|margin| numbers::rounded(margin.0, 4));
-        let is_judged = !measurement.passed || limits.iter().any(Option::is_some);
+        let margins = [measurement.margin_to_min, measurement.margin_to_max].into_iter().flatten();
         Row {
             case: names.get(&case.id),
             name: &measurement.name,
-            value: match (&measurement.value, &measurement.series) {
-                (_, Some(series)) if fails_only_by_nan(series, limits) => {
-                    format!("{} NaN, others {}", series.out_of_limits, readings.join(" to "))
-                }
-                (Reading::Many(values), _) if readings.is_empty() => format!("{} points", values.len()),
-                _ => readings.join(" to "),
-            },
             unit: measurement.unit.as_deref(),
-            min,
-            max,
-            margin_to_min: margin(measurement.margin_to_min),
-            margin_to_max: margin(measurement.margin_to_max),
-            result: is_judged.then_some(if measurement.passed { "pass" } else { "fail" }),
+            shown: Shown::of(measurement),
+            margins: margins.map(|margin| numbers::rounded(margin.0, 4)).collect(),
+            result: match (measurement.passed, case.status) {
+                (true, _) => measurement.has_limits().then_some("pass"),
+                (false, CaseStatus::Xfailed) => Some("xfail"),
+                (false, _) => Some("fail"),
+            },
         }
     })
 }
@@ -121,9 +133,14 @@ pub fn series<'a>(record: &'a RunRecord, names: &ShortNames, assets: &mut Assets
         let count = measurement.series.as_ref().map_or(values.len() as u64, |series| series.count);
         let mut caption = format!("{count} points");
         if let Some(series) = &measurement.series {
-            caption += &format!(", mean {}", numbers::rounded(series.mean.0, 6));
-            if measurement.min.or(measurement.max).is_some() {
+            if !series.mean.0.is_nan() {
+                caption += &format!(", mean {}", numbers::rounded(series.mean.0, 6));
+            }
+            if measurement.has_limits() {
                 caption += &format!(", {} out of limits", series.out_of_limits);
+            }
+            if series.nan_count > 0 {
+                caption += &format!(", {} NaN (marked at the top edge)", series.nan_count);
             }
         }
         let plot = Plot::of_series(values, count, limits(measurement.min, measurement.max));
@@ -132,25 +149,23 @@ pub fn series<'a>(record: &'a RunRecord, names: &ShortNames, assets: &mut Assets
     })
 }
 
-/// The trends that have a past: first those that fail now, then those that ever did.
-pub fn worth_plotting(trends: &[Trend]) -> Vec<&Trend> {
-    let mut chosen: Vec<_> = trends.iter().filter(|trend| trend.points.len() > 1).collect();
-    chosen.sort_by_key(|trend| {
-        (trend.points.last().is_none_or(|point| point.passed), trend.points.iter().all(|point| point.passed))
-    });
-    chosen
-}
-
-pub fn trends<'a>(trends: &'a [Trend], names: &ShortNames, assets: &mut Assets) -> Capped<Figure<'a>> {
-    Capped::of(worth_plotting(trends), MAX_TRENDS).map(|trend| {
-        let newest = trend.points.iter().rev().take(2).rev();
-        let newest = newest.map(|point| numbers::reading(point.value.0, limits(point.min, point.max)));
-        Figure {
+pub fn trends<'a>(trends: &'a Capped<Trend>, names: &ShortNames, assets: &mut Assets) -> Capped<Figure<'a>> {
+    let figures = trends.shown.iter().filter_map(|trend| {
+        let [.., before, latest] = &trend.points[..] else { return None };
+        let shown = |point: &Point| numbers::reading(point.value.0, limits(point.min, point.max));
+        let unit = latest.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
+        let basis = match (latest.readings, latest.min.or(latest.max)) {
+            (..=1, _) => String::new(),
+            (count, Some(_)) => format!(" (worst of {count})"),
+            (count, None) => format!(" (mean of {count})"),
+        };
+        Some(Figure {
             case: names.get(&trend.case_id),
             name: &trend.name,
-            unit: trend.points[0].unit.as_deref(),
-            caption: newest.collect::<Vec<_>>().join(" → "),
+            unit: latest.unit.as_deref(),
+            caption: format!("{} → {}{unit}{basis}", shown(before), shown(latest)),
             image: assets.plot(&Plot::of_trend(&trend.points), &trend.name),
-        }
-    })
+        })
+    });
+    Capped { shown: figures.collect(), more: trends.more }
 }

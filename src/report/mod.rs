@@ -1,6 +1,7 @@
 //! Turns a result into what people read. One Markdown template feeds every format.
 
 mod assets;
+mod caveats;
 mod changes;
 pub mod docx;
 pub mod escape;
@@ -12,7 +13,9 @@ mod past;
 mod plot;
 mod raster;
 pub mod site;
+mod stored;
 pub mod templates;
+mod values;
 mod view;
 
 use std::io;
@@ -29,8 +32,11 @@ use self::view::View;
 use crate::files::{self, Durability};
 use crate::record::{PandocFormat, RunRecord};
 use crate::store::Store;
+use crate::store::notes::Notes;
+use crate::text;
 
 const WRITE_AGAIN: &str = "update_latest_result (`test-envs report`) writes it without a new run.";
+const SHOWN_AS_MISSING: &str = "The report lists such files as missing.";
 
 /// What a template's Markdown is for. That decides how text is escaped and where pictures go.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -48,7 +54,7 @@ pub fn write(store: &Store, record: &RunRecord, markdown: bool, pandoc: PandocFo
     if !markdown && pandoc == PandocFormat::None {
         return Vec::new();
     }
-    let (files, mut report) = (store.files_of(record), Report::new(store, record));
+    let (files, mut report) = (store.files_of(record), Report::new(store, record, None));
     if markdown {
         let written = report.write_markdown(&files.markdown, &files.plots);
         report.warn_unless(written, &files.markdown);
@@ -58,8 +64,8 @@ pub fn write(store: &Store, record: &RunRecord, markdown: bool, pandoc: PandocFo
         report.warn_unless(written, &files.html);
     }
     if pandoc.docx() {
-        let source = report.source(&mut Assets::new(store, Format::Docx, String::new()));
-        let written = source.and_then(|source| docx::convert(store, &source, &mut report.templates.warnings));
+        let source = report.source(&mut Assets::embedded(Format::Docx));
+        let written = source.and_then(|source| docx::convert(store, record, &source, &mut report.templates.warnings));
         report.warn_unless(written.and_then(|document| save(&files.docx, &document)), &files.docx);
     }
     report.templates.warnings
@@ -67,40 +73,55 @@ pub fn write(store: &Store, record: &RunRecord, markdown: bool, pandoc: PandocFo
 
 /// A short report without pictures, for `GITHUB_STEP_SUMMARY`, and any warnings.
 pub fn summary(store: &Store, record: &RunRecord) -> io::Result<(String, Vec<String>)> {
-    let mut report = Report::new(store, record);
-    let text = report.source(&mut Assets::new(store, Format::Summary, String::new()))?;
+    let mut report = Report::new(store, record, None);
+    let text = report.source(&mut Assets::embedded(Format::Summary))?;
     Ok((text, report.templates.warnings))
 }
 
 /// Whether a result's warning is about an earlier attempt at its reports, which a new attempt makes stale.
 pub fn is_own_warning(warning: &str) -> bool {
-    [WRITE_AGAIN, templates::FELL_BACK, docx::FELL_BACK, html::FELL_BACK].iter().any(|end| warning.ends_with(end))
+    [WRITE_AGAIN, SHOWN_AS_MISSING, templates::FELL_BACK, docx::FELL_BACK, html::FELL_BACK]
+        .iter()
+        .any(|end| warning.ends_with(end))
 }
 
 struct Report<'a> {
     store: &'a Store,
     record: &'a RunRecord,
     past: Past,
+    notes: Notes,
     templates: Templates,
 }
 
 impl<'a> Report<'a> {
-    fn new(store: &'a Store, record: &'a RunRecord) -> Self {
+    /// Without `past`, it is read from the stored runs.
+    fn new(store: &'a Store, record: &'a RunRecord, past: Option<Past>) -> Self {
         let mut templates = Templates::of(store);
-        let past = Past::of(store, record, &mut templates.warnings);
-        Self { store, record, past, templates }
+        let past = past.unwrap_or_else(|| Past::of(store, record, &mut templates.warnings));
+        let notes = store.notes(&record.target()).unwrap_or_else(|refusal| {
+            templates.warnings.push(refusal.message);
+            Notes::default()
+        });
+        Self { store, record, past, notes, templates }
     }
 
     fn source(&mut self, assets: &mut Assets) -> io::Result<String> {
-        let format = assets.format;
-        let name = if format == Format::Summary { templates::SUMMARY } else { templates::RESULT };
-        let view = View::of(self.store, self.record, &self.past, assets);
-        self.templates.render(name, format, Serde(&view).into())
+        let name = if assets.format == Format::Summary { templates::SUMMARY } else { templates::RESULT };
+        let view = View::of(self.store, self.record, &self.past, &self.notes, assets);
+        let source = self.templates.render(name, assets, Serde(&view).into());
+        if !assets.missing.is_empty() && assets.format != Format::Summary {
+            self.templates.warn_once(format!(
+                "{} lacks {}. {SHOWN_AS_MISSING}",
+                self.store.relative(&self.store.files_of(self.record).attachments),
+                text::head(&assets.missing.join(", "), 200),
+            ));
+        }
+        source
     }
 
     fn write_markdown(&mut self, path: &Path, plots: &Path) -> io::Result<()> {
         let folder = plots.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut assets = Assets::new(self.store, Format::Markdown, folder);
+        let mut assets = Assets::new(Format::Markdown, folder);
         let source = self.source(&mut assets)?;
         for (name, content) in &assets.files {
             save(&plots.join(name), &content.bytes()?)?;
@@ -109,9 +130,10 @@ impl<'a> Report<'a> {
     }
 
     fn html(&mut self) -> io::Result<String> {
-        let source = self.source(&mut Assets::new(self.store, Format::Html, String::new()))?;
+        let source = self.source(&mut Assets::embedded(Format::Html))?;
         let body = html::body(&source, &mut self.templates.warnings);
-        self.templates.render(templates::PAGE, Format::Html, context! { body, run => Serde(self.record) })
+        let context = context! { body, run => Serde(self.record) };
+        self.templates.render(templates::PAGE, &mut Assets::embedded(Format::Html), context)
     }
 
     fn warn_unless(&mut self, written: io::Result<()>, path: &Path) {

@@ -13,15 +13,19 @@ pub fn rounded(value: f64, digits: usize) -> String {
     }
 }
 
-/// A limit, without the noise that arithmetic such as `3.3 * 1.05` leaves, unless that noise decides on which side
-/// one of the shown `readings` lies.
+/// A limit as it was typed. One that was computed, such as `10 / 3`, is rounded like a reading, unless its last digits
+/// decide on which side one of the shown `readings` lies.
 pub fn limit(value: f64, readings: &[String]) -> String {
     let readings = || readings.iter().filter_map(|shown| shown.parse::<f64>().ok());
     let keeps_sides = |shown: &String| {
         let near: f64 = shown.parse().unwrap_or(value);
         readings().all(|reading| reading.partial_cmp(&near) == reading.partial_cmp(&value))
     };
-    (15..=17).map(|digits| rounded(value, digits)).find(keeps_sides).unwrap_or_else(|| value.to_string())
+    let was_typed = rounded(value, 12) == rounded(value, 15);
+    (if was_typed { 15 } else { fewest_digits(value) }..=17)
+        .map(|digits| rounded(value, digits))
+        .find(keeps_sides)
+        .unwrap_or_else(|| value.to_string())
 }
 
 /// A reading, with as many digits as it takes to show on which side of each limit it lies.
@@ -30,9 +34,13 @@ pub fn reading(value: f64, limits: [Option<f64>; 2]) -> String {
         let near: f64 = shown.parse().unwrap_or(value);
         limits.iter().flatten().all(|limit| near.partial_cmp(limit) == value.partial_cmp(limit))
     };
-    // At least six digits, and every one before the point.
-    let fewest = if value.abs() < 1e15 { (value.abs().log10() as usize + 2).max(6) } else { 6 };
-    (fewest..=17).map(|digits| rounded(value, digits)).find(keeps_sides).unwrap_or_else(|| value.to_string())
+    let digits = fewest_digits(value)..=17;
+    digits.map(|digits| rounded(value, digits)).find(keeps_sides).unwrap_or_else(|| value.to_string())
+}
+
+/// At least six, and every one before the point.
+fn fewest_digits(value: f64) -> usize {
+    if value.abs() < 1e15 { (value.abs().log10() as usize + 2).max(6) } else { 6 }
 }
 
 pub fn duration(seconds: f64) -> String {
@@ -68,5 +76,8 @@ mod tests {
     fn a_limit_is_shown_in_full_only_where_it_would_look_equal_to_a_reading() {
         assert_eq!(limit(0.1 + 0.7, &["0.8".into()]), "0.7999999999999999");
         assert_eq!(limit(0.1 + 0.7, &["0.5".into(), "NaN".into()]), "0.8");
+        assert_eq!(limit(10.0 / 3.0, &["3.1".into()]), "3.33333");
+        assert_eq!(limit(10.0 / 3.0, &["3.333331".into()]), "3.333333");
+        assert_eq!(limit(1.234_567_89, &["1".into()]), "1.23456789");
     }
 }

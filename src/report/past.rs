@@ -1,56 +1,64 @@
 //! What earlier runs add to a report. The cost depends on the run's size, not on the length of the history.
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
-use crate::record::{RunRecord, TargetKey};
+use super::changes::Changes;
+use super::view::Capped;
+use crate::record::RunRecord;
 use crate::refusal::Result;
 use crate::store::Store;
 use crate::store::index::{Filter, Index, Trend, points_of};
-use crate::store::notes::Notes;
 
+const MAX_TRENDS: usize = 12;
 const TREND_RUNS: usize = 20;
 /// A run with very many measurements gets shorter trends.
 const MAX_TREND_POINTS: usize = 20_000;
 
-#[derive(Default)]
+#[derive(Serialize, Deserialize)]
 pub struct Past {
-    /// The last full run or import in the same mode on the same station.
-    pub previous: Option<RunRecord>,
-    /// One for each measurement of this run, which is its last point.
-    pub trends: Vec<Trend>,
-    pub notes: Notes,
+    /// Against the record's `previous_run`, if its result can still be read.
+    pub changes: Option<Changes>,
+    /// Each ends with this run. First come those that fail now, then those that ever did.
+    pub trends: Capped<Trend>,
 }
 
 impl Past {
     pub fn of(store: &Store, record: &RunRecord, warnings: &mut Vec<String>) -> Self {
-        let target = record.target();
-        let mut past = Self::default();
-        let faults = [past.read_runs(store, &target, record), store.notes(&target).map(|notes| past.notes = notes)];
-        warnings.extend(faults.into_iter().filter_map(Result::err).map(|refusal| refusal.message));
-        past
+        let previous = record.previous_run.as_ref().and_then(|id| store.read(&record.target(), id).ok());
+        let mut trends = trends(store, record).unwrap_or_else(|refusal| {
+            warnings.push(refusal.message);
+            Vec::new()
+        });
+        trends.sort_by_key(|trend| {
+            (trend.points.last().is_none_or(|point| point.passed), trend.points.iter().all(|point| point.passed))
+        });
+        Self {
+            changes: previous.map(|previous| Changes::between(&previous, record)),
+            trends: Capped::of(trends, MAX_TRENDS),
+        }
     }
+}
 
-    fn read_runs(&mut self, store: &Store, target: &TargetKey, record: &RunRecord) -> Result<()> {
-        let (index, earlier) = (Index::new(store), Filter { whole: true, ..Filter::earlier_than(record) });
-        let last = index.latest(target, &earlier)?;
-        let measured: usize = record.cases.iter().map(|case| case.measurements.len()).sum();
-        let mut old_points = IndexMap::new();
-        if last.is_some() && measured > 0 {
-            let trends = index.trends(target, &earlier, (MAX_TREND_POINTS / measured).clamp(2, TREND_RUNS) - 1)?;
-            old_points.extend(trends.into_iter().map(|trend| ((trend.case_id, trend.name), trend.points)));
-        }
-        for case in record.cases.iter().filter(|case| !case.measurements.is_empty()) {
-            for (name, point) in points_of(record, case) {
-                let key = (case.id.clone(), name.to_owned());
-                let mut points = old_points.swap_remove(&key).unwrap_or_default();
-                // Values in another unit do not belong on this axis.
-                points.retain(|old| old.unit == point.unit);
-                points.push(point);
-                let (fixture_mode, test_name) = (record.fixture_mode, record.test_name.clone());
-                self.trends.push(Trend { case_id: key.0, name: key.1, fixture_mode, test_name, points });
-            }
-        }
-        self.previous = last.map(|row| store.read(target, &row.execution_id)).transpose()?;
-        Ok(())
+/// One for each measurement of this run that an earlier run has too.
+fn trends(store: &Store, record: &RunRecord) -> Result<Vec<Trend>> {
+    let measured: usize = record.cases.iter().map(|case| case.measurements.len()).sum();
+    if measured == 0 {
+        return Ok(Vec::new());
     }
+    let earlier = Filter { whole: true, ..Filter::earlier_than(record) };
+    let runs = (MAX_TREND_POINTS / measured).clamp(2, TREND_RUNS) - 1;
+    let old = Index::new(store).trends(&record.target(), &earlier, runs)?.into_iter();
+    let mut old: IndexMap<_, _> = old.map(|trend| ((trend.case_id.clone(), trend.name.clone()), trend)).collect();
+    let mut trends = Vec::new();
+    for case in &record.cases {
+        for (name, point) in points_of(record, case) {
+            let Some(mut trend) = old.swap_remove(&(case.id.clone(), name.to_owned())) else { continue };
+            // Values in another unit do not belong on this axis.
+            trend.points.retain(|old| old.unit == point.unit);
+            trend.points.push(point);
+            trends.extend((trend.points.len() > 1).then_some(trend));
+        }
+    }
+    Ok(trends)
 }

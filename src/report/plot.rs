@@ -66,7 +66,7 @@ impl Plot {
             limits: [point.min, point.max].map(|limit| limit.map(|limit| limit.0)),
             passed: point.passed,
         });
-        let first = if points.len() == 2 { "previous run".into() } else { format!("{} runs before", points.len() - 1) };
+        let first = format!("first of {} runs", points.len());
         Self::draw(&samples.collect::<Vec<_>>(), (400.0, 110.0), [first, "latest".into()])
     }
 

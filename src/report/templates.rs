@@ -1,12 +1,14 @@
 //! The built-in templates, a project's replacements for them, and the filters that both can use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
-use super::{Format, escape, numbers};
+use super::assets::Assets;
+use super::{Format, escape, numbers, stored};
 use crate::store::Store;
 use crate::text;
 
@@ -43,15 +45,27 @@ impl Templates {
     }
 
     /// The project's template if it has one that works, else the built-in one.
-    pub fn render(&mut self, name: &str, format: Format, context: Value) -> io::Result<String> {
-        let render = |folder| environment(format, folder)?.get_template(name)?.render(context.clone());
+    pub fn render(&mut self, name: &str, assets: &mut Assets, context: Value) -> io::Result<String> {
         if self.folder.join(name).exists() {
-            match render(Some(self.folder.clone())) {
+            match self.render_own(name, assets, context.clone()) {
                 Ok(page) => return Ok(page),
                 Err(fault) => self.warn(name, &fault),
             }
         }
-        render(None).map_err(io::Error::other)
+        let built_in = environment(assets.format, None);
+        built_in.and_then(|built_in| built_in.get_template(name)?.render(context)).map_err(io::Error::other)
+    }
+
+    fn render_own(&self, name: &str, assets: &mut Assets, context: Value) -> Result<String, Error> {
+        let mut environment = environment(assets.format, Some(self.folder.clone()))?;
+        let pictures = Arc::new(Mutex::new(assets.sibling()));
+        let (folder, shared) = (self.folder.clone(), pictures.clone());
+        environment.add_function("image", move |name: String| {
+            image(&folder, &name, &mut shared.lock().unwrap_or_else(PoisonError::into_inner))
+        });
+        let page = environment.get_template(name)?.render(context)?;
+        assets.files.append(&mut pictures.lock().unwrap_or_else(PoisonError::into_inner).files);
+        Ok(page)
     }
 
     fn warn(&mut self, name: &str, fault: &Error) {
@@ -60,7 +74,10 @@ impl Templates {
         let fault = causes.last().unwrap_or(fault);
         let (file, line) = (fault.name().unwrap_or(name), fault.line().unwrap_or(1));
         let detail = fault.detail().map_or(String::new(), |detail| format!(": {}", text::head(detail, 300)));
-        let warning = format!("{}/{file}:{line}: {}{detail}. {FELL_BACK}", self.shown_folder, fault.kind(),);
+        self.warn_once(format!("{}/{file}:{line}: {}{detail}. {FELL_BACK}", self.shown_folder, fault.kind()));
+    }
+
+    pub fn warn_once(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -99,12 +116,23 @@ fn environment(format: Format, folder: Option<PathBuf>) -> Result<Environment<'s
     Ok(environment)
 }
 
+/// The address of a picture in the templates' folder, in the form that the format needs.
+fn image(folder: &Path, name: &str, pictures: &mut Assets) -> Result<Value, Error> {
+    let content = stored::path_in(folder, name).and_then(|path| fs::read(path).ok());
+    content.and_then(|content| pictures.template_picture(name, content)).map(Value::from_safe_string).ok_or_else(|| {
+        Error::new(
+            ErrorKind::InvalidOperation,
+            format!("{name} is not a PNG, JPEG or GIF file in the templates' folder"),
+        )
+    })
+}
+
 fn plain(value: &Value) -> String {
     if value.is_none() { String::new() } else { value.to_string() }
 }
 
 fn load(folder: Option<&PathBuf>, name: &str) -> Result<Option<String>, Error> {
-    let own = folder.filter(|_| !name.contains(['/', '\\', ':'])).map(|folder| folder.join(name));
+    let own = folder.and_then(|folder| stored::path_in(folder, name));
     let source = match own.filter(|path| path.exists()) {
         Some(path) => {
             let bytes = fs::read(path).map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause.to_string()))?;

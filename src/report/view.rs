@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
 
 use super::assets::{Assets, Attached};
+use super::caveats::{self, Caveat};
 use super::changes::Changes;
 use super::measurements::{self, Figure, Row, ShortNames};
 use super::past::Past;
+use super::stored::StoredFile;
+use super::values;
 use crate::record::{
     Case, CaseStatus, Diagnosis, Failure, FailureHistory, Fault, ModelState, Outcome, RunRecord, Summary,
 };
 use crate::store::Store;
+use crate::store::notes::Notes;
 use crate::{text, triage};
 
 const MAX_CAUSES: usize = 25;
@@ -22,9 +25,11 @@ const MAX_FAULTS: usize = 5;
 const MAX_FRAMES: usize = 8;
 const MAX_LOCALS: usize = 12;
 const MAX_ROWS: usize = 200;
+/// How the `ct_result` fixture prints. As a local variable it tells a reader nothing.
+const RECORDER: &str = "<ct_result>";
 
 /// The start of a list, and how many more there are.
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Capped<T> {
     pub shown: Vec<T>,
     pub more: usize,
@@ -47,6 +52,7 @@ pub struct View<'a> {
     result_path: String,
     outcome: &'static str,
     counts: String,
+    caveats: Capped<Caveat<'a>>,
     note: Option<&'a str>,
     collection_errors: Capped<FaultView<'a>>,
     causes: Capped<Cause<'a>>,
@@ -55,7 +61,7 @@ pub struct View<'a> {
     series: Capped<Figure<'a>>,
     trends: Capped<Figure<'a>>,
     metrics: Capped<Metric<'a>>,
-    changes: Option<Changes<'a>>,
+    changes: Option<&'a Changes>,
     diagnosis: Option<Diagnosis>,
     attachments: Capped<AttachmentRow<'a>>,
     suites: Capped<Suite<'a>>,
@@ -99,8 +105,7 @@ struct Metric<'a> {
 #[derive(Serialize)]
 struct AttachmentRow<'a> {
     case: &'a str,
-    name: &'a str,
-    path: &'a str,
+    name: String,
     file: Attached,
 }
 
@@ -120,7 +125,7 @@ struct CaseRow<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn of(store: &Store, record: &'a RunRecord, past: &'a Past, assets: &mut Assets) -> Self {
+    pub fn of(store: &Store, record: &'a RunRecord, past: &'a Past, notes: &'a Notes, assets: &mut Assets) -> Self {
         let names = ShortNames::of(record.cases.iter().map(|case| case.id.as_str()));
         let metrics = record
             .cases
@@ -131,9 +136,10 @@ impl<'a> View<'a> {
             result_path: store.relative(&store.files_of(record).result),
             outcome: in_words(record.outcome),
             counts: record.summary.to_string(),
-            note: past.notes.target.as_ref().map(|note| note.text.as_str()),
+            caveats: caveats::of(record),
+            note: notes.target.as_ref().map(|note| note.text.as_str()),
             collection_errors: Capped::of(&record.collection_errors, MAX_CAUSES).map(FaultView::of),
-            causes: causes(record, past),
+            causes: causes(record, notes),
             output_tail: text::tail(record.output_tail.trim(), 3_000),
             measurements: measurements::rows(record, &names),
             series: measurements::series(record, &names, assets),
@@ -141,14 +147,14 @@ impl<'a> View<'a> {
             metrics: Capped::of(metrics, MAX_ROWS).map(|(case, name, value)| Metric {
                 case: names.get(&case.id),
                 name,
-                value: bare(value),
+                value: values::metric(value),
             }),
-            changes: past.previous.as_ref().map(|previous| Changes::between(previous, record)),
+            changes: past.changes.as_ref(),
             diagnosis: store.diagnosis(record).filter(|diagnosis| diagnosis.state == ModelState::Done),
-            attachments: attachments(record, &names, assets),
+            attachments: attachments(store, record, &names, assets),
             suites: suites(record),
-            cases: case_rows(record, past),
-            devices: Capped::of(&record.devices, MAX_ROWS).map(pairs),
+            cases: case_rows(record, notes),
+            devices: Capped::of(&record.devices, MAX_ROWS).map(values::identity),
         }
     }
 }
@@ -172,20 +178,11 @@ pub fn in_words(outcome: Outcome) -> &'static str {
     }
 }
 
-/// `serial: A17, firmware: 1.4.2`
-pub fn pairs(map: &Map<String, Value>) -> String {
-    map.iter().map(|(key, value)| format!("{key}: {}", bare(value))).collect::<Vec<_>>().join(", ")
+fn note_on<'a>(notes: &'a Notes, case_id: &str) -> Option<&'a str> {
+    notes.cases.get(case_id).map(|note| note.text.as_str())
 }
 
-fn bare(value: &Value) -> String {
-    text::head(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), 300)
-}
-
-fn note_on<'a>(past: &'a Past, case_id: &str) -> Option<&'a str> {
-    past.notes.cases.get(case_id).map(|note| note.text.as_str())
-}
-
-fn causes<'a>(record: &'a RunRecord, past: &'a Past) -> Capped<Cause<'a>> {
+fn causes<'a>(record: &'a RunRecord, notes: &'a Notes) -> Capped<Cause<'a>> {
     let failures: HashMap<_, &Failure> = record.failures.iter().map(|failure| (failure.id.as_str(), failure)).collect();
     Capped::of(triage::groups::of(&record.failures), MAX_CAUSES).map(|group| {
         let members: Vec<_> = group.case_ids.iter().filter_map(|id| failures.get(&id[..]).copied()).collect();
@@ -202,7 +199,7 @@ fn causes<'a>(record: &'a RunRecord, past: &'a Past) -> Capped<Cause<'a>> {
                 id: &failure.id,
                 message: text::head(text::first_line(&failure.message), 200),
                 history: failure.history,
-                note: note_on(past, &failure.id),
+                note: note_on(notes, &failure.id),
             }),
             faults,
             output: output.map(|output| text::tail(output, 2_000)),
@@ -219,11 +216,11 @@ impl<'a> FaultView<'a> {
             lines.push(format!("{}:{} in {}", frame.path, frame.line, frame.function));
             lines.extend(text::head(&frame.code, 400).lines().map(|line| format!("    {line}")));
         }
-        if let Some(frame) = fault.frames.last().filter(|frame| !frame.locals.is_empty()) {
-            let locals = frame.locals.iter().take(MAX_LOCALS);
-            lines.push("where".into());
-            lines.extend(locals.map(|(name, value)| format!("    {name} = {}", text::head(value, 160))));
-        }
+        let locals = fault.frames.last().into_iter().flat_map(|frame| &frame.locals);
+        let locals = Capped::of(locals.filter(|(_, value)| *value != RECORDER), MAX_LOCALS);
+        lines.extend((!locals.shown.is_empty()).then(|| "where".into()));
+        lines.extend(locals.shown.iter().map(|(name, value)| format!("    {name} = {}", text::head(value, 160))));
+        lines.extend((locals.more > 0).then(|| format!("    ({} more)", locals.more)));
         if lines.is_empty() && fault.traceback.trim() != fault.message.trim() {
             lines.push(text::tail(fault.traceback.trim_end(), 3_000));
         }
@@ -232,20 +229,25 @@ impl<'a> FaultView<'a> {
     }
 }
 
-fn attachments<'a>(record: &'a RunRecord, names: &ShortNames, assets: &mut Assets) -> Capped<AttachmentRow<'a>> {
-    let mut all: Vec<_> = record.collected.iter().map(|file| ("", &file.name, &file.path)).collect();
+fn attachments<'a>(
+    store: &Store,
+    record: &'a RunRecord,
+    names: &ShortNames,
+    assets: &mut Assets,
+) -> Capped<AttachmentRow<'a>> {
+    let mut all: Vec<_> = record.collected.iter().map(|file| ("", file.name.clone(), &file.path)).collect();
     for case in &record.cases {
-        all.extend(case.attachments.iter().map(|file| (case.id.as_str(), &file.name, &file.path)));
-        let long_series = case.measurements.iter();
+        let id = case.id.as_str();
+        all.extend(case.attachments.iter().map(|file| (id, file.name.clone(), &file.path)));
+        let measured = case.measurements.iter();
         all.extend(
-            long_series.filter_map(|one| Some((case.id.as_str(), &one.name, one.series.as_ref()?.path.as_ref()?))),
+            measured.filter_map(|one| Some((id, format!("{}.csv", one.name), one.series.as_ref()?.path.as_ref()?))),
         );
     }
     Capped::of(all, MAX_ROWS).map(|(case, name, path)| AttachmentRow {
         case: names.get(case),
+        file: assets.attach(&name, StoredFile::find(store, record, path)),
         name,
-        path,
-        file: assets.attach(name, path),
     })
 }
 
@@ -271,10 +273,10 @@ fn suites(record: &RunRecord) -> Capped<Suite<'_>> {
 }
 
 /// Every case in order. Of too many, those that need a look, the worst first.
-fn case_rows<'a>(record: &'a RunRecord, past: &Past) -> Capped<CaseRow<'a>> {
+fn case_rows<'a>(record: &'a RunRecord, notes: &Notes) -> Capped<CaseRow<'a>> {
     let mut cases: Vec<_> = record.cases.iter().collect();
     if cases.len() > MAX_ROWS {
-        cases.retain(|case| case.status != CaseStatus::Passed || case.flaky || note_on(past, &case.id).is_some());
+        cases.retain(|case| case.status != CaseStatus::Passed || case.flaky || note_on(notes, &case.id).is_some());
         cases.sort_by_key(|case| !case.status.is_failure());
     }
     Capped::of(cases, MAX_ROWS).map(|case| {
@@ -283,7 +285,8 @@ fn case_rows<'a>(record: &'a RunRecord, past: &Past) -> Capped<CaseRow<'a>> {
             case.reason.as_deref().map(|reason| text::head(reason, 200)),
             case.flaky.then(|| "flaky".into()),
             (case.attempts.len() > 1).then(|| format!("{} attempts", case.attempts.len())),
-            note_on(past, &case.id).map(|note| format!("Note: {}", text::head(note, 200))),
+            caveats::failed_attempt(case).filter(|_| case.faults.is_empty()),
+            note_on(notes, &case.id).map(|note| format!("Note: {}", text::head(note, 200))),
         ];
         let remark = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
         CaseRow { id: &case.id, status: case.status, duration_seconds: case.duration_seconds, remark }

@@ -114,7 +114,7 @@ pub fn update_mkdocs(service: &Service, _: &Call, args: PublishArgs) -> Result<V
 pub fn publish(service: &Service, choice: Choice, force: bool) -> Result<Value> {
     let registry = behind_the_gate(service)?;
     let warnings = remote::catch_up(&registry);
-    let mut published = publish_record(&registry, choice.find(&registry)?, force)?;
+    let mut published = publish_records(&registry, vec![choice.find(&registry)?], force)?.remove(0);
     remote::add_warnings(&mut published, warnings);
     Ok(published)
 }
@@ -124,17 +124,18 @@ pub fn publish_all(service: &Service, force: bool) -> Result<Value> {
     let registry = behind_the_gate(service)?;
     let store = registry.store();
     let warnings = remote::catch_up(&registry);
-    let (index, mut published) = (Index::new(&store), Vec::new());
+    let (index, mut records) = (Index::new(&store), Vec::new());
     for target in store.stored_targets() {
         for row in index.latest_by_mode_and_station(&target)? {
-            published.push(publish_record(&registry, store.read(&target, &row.execution_id)?, force)?);
+            records.push(store.read(&target, &row.execution_id)?);
         }
     }
-    if published.is_empty() {
+    if records.is_empty() {
         return Err(
             Code::NotFound.because(format!("There is no full run in {}. Run a test first.", store.settings.dir))
         );
     }
+    let mut published = publish_records(&registry, records, force)?;
     published.iter_mut().take(1).for_each(|first| remote::add_warnings(first, warnings.clone()));
     Ok(json!({"updated": true, "total": published.len(), "published": published}))
 }
@@ -152,12 +153,17 @@ fn behind_the_gate(service: &Service) -> Result<Registry> {
     )))
 }
 
-fn publish_record(registry: &Registry, mut record: RunRecord, force: bool) -> Result<Value> {
+/// A reply for each record.
+fn publish_records(registry: &Registry, mut records: Vec<RunRecord>, force: bool) -> Result<Vec<Value>> {
+    records.iter_mut().for_each(|record| record.warnings.retain(|warning| !report::is_own_warning(warning)));
+    let published = site::publish(registry, &records, force)?;
+    records.into_iter().zip(published).map(|(record, published)| publish_reply(registry, record, published)).collect()
+}
+
+fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Published) -> Result<Value> {
     let store = registry.store();
-    record.warnings.retain(|warning| !report::is_own_warning(warning));
     let on_this_bench = Filter::whole_on(record.fixture_mode, &record.test_name);
     let latest = Index::new(&store).latest(&record.target(), &on_this_bench)?;
-    let mut published = site::publish(registry, &record, force)?;
     if let Some(newer) = latest.filter(|run| run.execution_id > record.execution_id && run.status != record.status) {
         published.warnings.push(format!(
             "This run is {}, but the newer run {} in the same mode on the same station is {}.",

@@ -55,6 +55,11 @@ local function is_form(rows)
   return true
 end
 
+-- A line may break after a hyphen, which would part a number from its sign.
+local function with_minus_sign(word)
+  return pandoc.Str((word.text:gsub("^%-(%d)", "−%1")))
+end
+
 function Table(original)
   local simple = pandoc.utils.to_simple_table(original)
   local rows, to_fill_in = { simple.headers, table.unpack(simple.rows) }, is_form(simple.rows)
@@ -62,6 +67,9 @@ function Table(original)
   for number, row in ipairs(rows) do
     for column, cell in ipairs(row) do
       local inlines = pandoc.utils.blocks_to_inlines(cell)
+      if simple.aligns[column] == "AlignRight" then
+        inlines = pandoc.walk_inline(pandoc.Span(inlines), { Str = with_minus_sign }).content
+      end
       if to_fill_in then
         fractions[column] = 1 / #row
       end
@@ -72,9 +80,24 @@ function Table(original)
   return pandoc.utils.from_simple_table(pandoc.SimpleTable({}, simple.aligns, fractions, headers, rows))
 end
 
--- Word's own table of contents stays empty until a reader updates it, so this one is a line of links.
+local function word_xml(pattern, ...)
+  return pandoc.RawInline("openxml", pattern:format(...))
+end
+
+-- Gives a heading a bookmark and returns its line in the contents. Only a word processor knows the page, so that is a field.
+local function contents_line(heading, number)
+  local title, id = heading.content:clone(), 900000 + number
+  heading.identifier = "section-" .. number
+  heading.content:insert(word_xml('<w:bookmarkStart w:id="%d" w:name="_Toc%d"/><w:bookmarkEnd w:id="%d"/>', id, id, id))
+  local page = word_xml('<w:r><w:tab/></w:r><w:r><w:fldChar w:fldCharType="begin" w:dirty="true"/></w:r>'
+    .. '<w:r><w:instrText xml:space="preserve"> PAGEREF _Toc%d \\h </w:instrText></w:r>'
+    .. '<w:r><w:fldChar w:fldCharType="separate"/></w:r><w:r><w:t>–</w:t></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>', id)
+  return styled("Contents Line", { pandoc.Link(title, "#" .. heading.identifier), page })
+end
+
+-- Word's own table of contents stays empty until a reader updates it, so this one is written out.
 function Pandoc(document)
-  local blocks, links, first_section = pandoc.List(), pandoc.List(), nil
+  local blocks, contents, first_section = pandoc.List(), pandoc.List(), nil
   for _, block in ipairs(document.blocks) do
     if block.t == "Header" and block.level == 1 and not document.meta.title then
       document.meta.title = pandoc.MetaInlines(block.content)
@@ -82,17 +105,16 @@ function Pandoc(document)
       if block.t == "Header" then
         block.level = math.max(1, block.level - 1)
         if block.level == 1 then
-          block.identifier, first_section = "section-" .. #blocks, first_section or #blocks + 1
-          links:extend(#links > 0 and { pandoc.Str("  ·"), pandoc.Space(), pandoc.Str(" ") } or {})
-          links:insert(pandoc.Link(block.content, "#" .. block.identifier))
+          first_section = first_section or #blocks + 1
+          contents:insert(contents_line(block, #contents + 1))
         end
       end
       blocks:insert(block)
     end
   end
   if first_section then
-    blocks:insert(first_section, pandoc.Para(links))
-    blocks:insert(first_section, styled("TOC Heading", { pandoc.Str("Contents") }))
+    contents:insert(1, styled("TOC Heading", { pandoc.Str("Contents") }))
+    blocks:insert(first_section, pandoc.Div(contents))
   end
   return pandoc.Pandoc(blocks, document.meta)
 end

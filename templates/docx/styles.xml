@@ -61,6 +61,10 @@
     <w:pPr><w:keepNext/><w:spacing w:before="240" w:after="60"/></w:pPr>
     <w:rPr><w:b/><w:color w:val="5F6B7A"/></w:rPr>
   </w:style>
+  <w:style w:type="paragraph" w:customStyle="1" w:styleId="ContentsLine">
+    <w:name w:val="Contents Line"/><w:basedOn w:val="Normal"/><w:qFormat/>
+    <w:pPr><w:tabs><w:tab w:val="right" w:leader="dot" w:pos="4800"/></w:tabs><w:spacing w:before="0" w:after="20"/></w:pPr>
+  </w:style>
   <w:style w:type="paragraph" w:styleId="BlockText">
     <w:name w:val="Block Text"/><w:basedOn w:val="Normal"/><w:qFormat/>
     <w:pPr><w:pBdr><w:top w:val="single" w:sz="4" w:space="4" w:color="EEF1F4"/><w:left w:val="single" w:sz="24" w:space="6" w:color="1F5FA8"/><w:bottom w:val="single" w:sz="4" w:space="4" w:color="EEF1F4"/></w:pBdr><w:shd w:val="clear" w:color="auto" w:fill="EEF1F4"/><w:spacing w:before="120" w:after="200"/><w:ind w:left="170"/></w:pPr>

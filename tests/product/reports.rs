@@ -1,5 +1,10 @@
 //! Markdown, HTML, DOCX and JUnit reports, templates, and pruning.
 
+mod caveats;
+mod docx;
+mod files;
+mod measured;
+
 use std::{env, fs};
 
 use crate::common::*;
@@ -45,7 +50,7 @@ fn a_report_has_margins_plots_changes_and_provenance_in_every_format() {
 
     let markdown = report(&project, &run, "markdown");
     assert!(markdown.starts_with("# CT-1: **FAIL**\n\n> **Mock run"), "{markdown}");
-    assert_contains(&markdown, "| vcc | **fail** | 3.61 V | 3.2 | 3.4 | 0.41 / -0.21 | test_rails |");
+    assert_contains(&markdown, "| vcc | **fail** | 3.61 | 3.2 | 3.4 | 0.41 / -0.21 | V | test_rails |");
     for part in ["3.3 → 3.61 V", "**Newly failing:**", text(&first["execution_id"]), "serial: A17", "SHA-256 "] {
         assert_contains(&markdown, part);
     }
@@ -217,18 +222,15 @@ fn junit_shows_a_failed_safe_state_beside_a_failed_case() {
 }
 
 #[test]
-fn a_failed_measurements_row_shows_why() {
+fn a_report_says_when_the_run_before_it_was_pruned() {
     let project = Project::new();
-    project.tests(
-        "
-        def test_it(ct_result):
-            ct_result.measure('close', 0.8, max=0.1 + 0.7)
-            ct_result.measure('gap', [1, float('nan'), 2], unit='V', max=5)
-        ",
-    );
-    let markdown = report(&project, &project.json(&["run", "CT-1"]), "markdown");
-    assert_contains(&markdown, "| 0.7999999999999999 |");
-    assert_contains(&markdown, "| gap | **fail** | 1 NaN, others 1 to 2 V |");
+    let runs = [(1, ""), (2, "<failure/>"), (3, "<failure/>")]
+        .map(|(time, result)| import(&project, &format!("<testcase name='a' time='{time}'>{result}</testcase>"), &[]));
+    assert_eq!(project.json(&["prune", "--keep", "1"])["total"], 1);
+    let markdown = report(&project, &project.json(&["report"]), "markdown");
+    assert_contains(&markdown, &format!("was {}. Its result is gone", text(&runs[1]["execution_id"])));
+    assert_lacks(&markdown, text(&runs[0]["execution_id"]));
+    assert_lacks(&markdown, "Newly failing");
 }
 
 #[test]

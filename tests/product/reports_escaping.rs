@@ -16,6 +16,7 @@ const PIECES: &[&str] = &[
     "[a]: b", "[^1]", "{{ 7 * 191 }}", "{% raw %}", "{#", "{: .x }", "{width=1}", "{++", "++}", ":smile:", "(c)", "1/2",
     "\n--8<-- \"canary.txt\"\n", "!!! note", "[TOC]", "[x] ", " ", "    ", "\n", "\n\n", "\r", "\r\n", "\t", "\0", "\x02",
     "\x1b[31m", "\x7f", "\u{85}", "\u{a0}", "\u{202e}", "\u{feff}", "\u{ffff}", "a", "b7", "0", "온도", "é", "C:\\new",
+    "www.a.invalid", "WWW.a.invalid", "https://a.invalid/b", "a@b.invalid",
 ];
 
 /// Prints the elements of an HTML or DOCX file, in order, as `[tag, text]`.
@@ -127,7 +128,7 @@ fn in_mkdocs_with_macros_snippets_and_the_usual_extensions() {
         plugins: [macros]
         markdown_extensions: [abbr, admonition, attr_list, def_list, footnotes, md_in_html, smarty, pymdownx.snippets,
           pymdownx.arithmatex, pymdownx.caret, pymdownx.critic, pymdownx.emoji, pymdownx.keys, pymdownx.mark,
-          pymdownx.smartsymbols, pymdownx.superfences, pymdownx.tasklist, pymdownx.tilde]
+          pymdownx.magiclink, pymdownx.smartsymbols, pymdownx.superfences, pymdownx.tasklist, pymdownx.tilde]
         ",
     );
     succeed(project.program("mkdocs").args(["build", "--strict"]));

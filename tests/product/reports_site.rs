@@ -1,5 +1,7 @@
 //! Publishing to MkDocs.
 
+mod status;
+
 use std::fs;
 use std::time::SystemTime;
 
@@ -117,22 +119,24 @@ fn a_page_that_someone_wrote_or_edited_is_kept_unless_forced() {
 }
 
 #[test]
-fn attachments_are_taken_only_from_the_reports_folder() {
+fn attachments_are_taken_only_from_the_runs_own_folder() {
     let project = publisher();
-    project.write("private.txt", "CANARY");
-    project.write("reports/attachments/kept.txt", "kept");
-    #[cfg(unix)]
-    std::os::unix::fs::symlink(project.path("private.txt"), project.path("reports/attachments/link.txt")).unwrap();
     let run = import(&project, PASSING, &[]);
+    let folder = format!("reports/attachments/pytest/CT-1/{}", text(&run["execution_id"]));
+    project.write("private.txt", "CANARY");
+    project.write(&format!("{folder}/kept.txt"), "kept");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(project.path("private.txt"), project.path(&format!("{folder}/link.txt"))).unwrap();
     let mut result = project.result(&run);
     let absolute = project.path("private.txt").to_str().unwrap().to_owned();
-    let inside = ["../../private.txt", "link.txt", "kept.txt"].map(|name| format!("reports/attachments/{name}"));
+    let inside =
+        ["../../../../../private.txt", &absolute, "link.txt", "kept.txt"].map(|name| format!("{folder}/{name}"));
     let paths = inside.into_iter().chain(["private.txt".into(), absolute]);
     result["collected"] = paths.map(|path| json!({"name": "file", "path": path})).collect();
     project.write(text(&run["result_path"]), &result.to_string());
 
     let page = project.read(text(&project.json(&["publish"])["mkdocs"]));
-    assert_eq!(page.matches("| missing |").count(), 4, "{page}");
+    assert_eq!(page.matches("| missing |").count(), 5, "{page}");
     let published: Vec<_> = project.files("docs").iter().map(|file| project.read(file)).collect();
     assert!(published.contains(&"kept".to_owned()) && !published.concat().contains("CANARY"));
 }

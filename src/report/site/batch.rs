@@ -57,12 +57,21 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Returns how many files changed.
-    pub fn write(self) -> Result<usize> {
+    /// Whether an earlier publication wrote this page.
+    pub fn is_ours(&self, name: &str) -> bool {
+        let page = fs::read(self.store.docs_dir().join(name));
+        page.is_ok_and(|page| intact_seal(&encoding_rs::UTF_8.decode(&page).0).is_some())
+    }
+
+    pub fn files_changed(&self) -> usize {
+        self.changes.len()
+    }
+
+    pub fn write(self) -> Result<()> {
         for (path, content) in &self.changes {
             content.bytes().and_then(|bytes| crate::report::save(path, &bytes)).at(path)?;
         }
-        Ok(self.changes.len())
+        Ok(())
     }
 
     fn refuse_to_replace(&self, path: &Path) -> Result<()> {

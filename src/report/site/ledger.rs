@@ -3,6 +3,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -10,18 +11,20 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::record::{About, RunMode, RunRecord, TargetKey};
+use crate::record::{About, Requester, RunMode, RunRecord, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::{self, Registry};
 use crate::report::assets::plain_name;
-use crate::report::measurements::{MAX_TRENDS, worth_plotting};
 use crate::report::past::Past;
+use crate::report::view::Capped;
 use crate::store::Store;
-use crate::store::index::{Filter, Index, Point, RunRow, Trend};
+use crate::store::index::{Filter, Index, RunRow, Trend};
 use crate::{files, host};
 
 /// MkDocs leaves out folders whose name starts with a dot.
 pub const FOLDER: &str = ".test-envs";
+/// Holds each published run's `Past`, so that its page stays the same once the runs before it are pruned.
+const PASTS: &str = "pasts";
 /// Older runs stay in a history only if they were published.
 const RECENT_RUNS: usize = 30;
 
@@ -38,10 +41,13 @@ pub struct Ledger {
     pub target: TargetKey,
     pub mode: RunMode,
     pub station: String,
+    /// Of the newest whole run.
     pub about: About,
+    /// False for the scope `all`, and for a name that only a lab's station registers. Those are never retired.
+    pub was_registered: bool,
     /// Newest first. The newest whole run is always a published one.
     pub runs: Vec<RunRow>,
-    trends: Vec<(String, String, Vec<Point>)>,
+    pub trends: Capped<Trend>,
 }
 
 /// What one station's registry lists.
@@ -56,6 +62,8 @@ pub struct Registered {
     pub verifies: Vec<String>,
     /// For each of its modes, whether the station has a full run in it.
     pub has_run: BTreeMap<RunMode, bool>,
+    /// The latest runs that the station holds, where they overturn a published status.
+    pub unpublished: Vec<RunRow>,
 }
 
 impl Entry for Ledger {
@@ -102,6 +110,27 @@ pub fn path_of_runs(record: &RunRecord) -> PathBuf {
     [FOLDER, Ledger::FOLDER, record.test_type.as_str(), &record.test_id, &name].iter().collect()
 }
 
+pub fn path_of_past(record: &RunRecord) -> PathBuf {
+    [FOLDER, PASTS, record.test_type.as_str(), &record.test_id, &format!("{}.json", record.execution_id)]
+        .iter()
+        .collect()
+}
+
+/// Every target that has had a run published, even if its station's files are gone.
+pub fn ever_published(store: &Store) -> Vec<TargetKey> {
+    let of_type = |test_type: TestType| {
+        let folders = fs::read_dir(store.docs_dir().join(FOLDER).join(PASTS).join(test_type.as_str()));
+        let names = folders.into_iter().flatten().flatten().filter_map(|folder| folder.file_name().into_string().ok());
+        names.filter(|name| registry::is_valid_name(name)).map(move |name| TargetKey { test_type, name })
+    };
+    of_type(TestType::Pytest).chain(of_type(TestType::Unittest)).collect()
+}
+
+/// A lab's run has its id from when it was submitted, and may start after one with a later id.
+fn order(row: &RunRow) -> impl Ord + use<> {
+    (row.started_at, row.execution_id.clone())
+}
+
 /// A station's name is free text, so a hash keeps apart those that differ in case or in letters that are dropped.
 fn file_name(station: &str) -> String {
     format!("{}-{}.json", plain_name(station), hex::encode(&Sha256::digest(station)[..4]))
@@ -109,18 +138,26 @@ fn file_name(station: &str) -> String {
 
 impl Ledger {
     /// `old` with `record` added. A whole run brings the runs before it along, published or not.
-    pub fn with(old: Option<Self>, store: &Store, record: &RunRecord, past: &Past) -> Result<Self> {
+    pub fn with(
+        old: Option<Self>,
+        registry: &Registry,
+        store: &Store,
+        record: &RunRecord,
+        past: &Past,
+    ) -> Result<Self> {
         let target = record.target();
         let mut ledger = old.unwrap_or_else(|| Self {
             target: target.clone(),
             mode: record.fixture_mode,
             station: record.test_name.clone(),
             about: record.about.clone(),
+            was_registered: false,
             runs: Vec::new(),
-            trends: Vec::new(),
+            trends: Capped::of([], 0),
         });
-        // A lab's run has its id from when it was submitted, and may start after one with a later id.
-        let order = |row: &RunRow| (row.started_at, row.execution_id.clone());
+        let has_left =
+            record.test_request != Requester::Lab && registry.lookup(&target.name, Some(target.test_type)).is_err();
+        ledger.was_registered |= has_left || registry.target(&target).is_some();
         let own = order(&RunRow::of(record));
         if record.kind.is_whole() && ledger.latest().is_none_or(|latest| order(latest) <= own) {
             let index = Index::new(store);
@@ -130,8 +167,7 @@ impl Ledger {
                 ledger.runs.extend(runs.into_iter().filter(|row| order(row) < own));
             }
             ledger.about = record.about.clone();
-            let trends = worth_plotting(&past.trends).into_iter().take(MAX_TRENDS).cloned();
-            ledger.trends = trends.map(|trend| (trend.case_id, trend.name, trend.points)).collect();
+            ledger.trends = past.trends.clone();
         }
         // It is a hint for a model, and a site may be public.
         ledger.about.prompt = None;
@@ -149,31 +185,51 @@ impl Ledger {
         self.runs.iter().find(|row| row.kind.is_whole())
     }
 
-    pub fn trends(&self) -> Vec<Trend> {
-        let trends = self.trends.iter().cloned().map(|(case_id, name, points)| Trend {
-            case_id,
-            name,
-            fixture_mode: self.mode,
-            test_name: self.station.clone(),
-            points,
-        });
-        trends.collect()
+    /// Whether `run` is a later one in this mode on this station, with another status than the published one.
+    pub fn is_overturned_by(&self, run: &RunRow) -> bool {
+        (run.fixture_mode, &run.test_name) == (self.mode, &self.station)
+            && self.latest().is_some_and(|latest| order(latest) < order(run) && latest.status != run.status)
     }
 }
 
 impl Station {
     /// This station's entry, and its path from `docs_dir`.
-    pub fn here(registry: &Registry, store: &Store) -> Result<(PathBuf, Self)> {
+    pub fn here(registry: &Registry, store: &Store, ledgers: &BTreeMap<PathBuf, Ledger>) -> Result<(PathBuf, Self)> {
         let (index, mut targets) = (Index::new(store), Vec::new());
         for target in registry.targets() {
-            let mut has_run = BTreeMap::new();
-            for mode in target.modes().iter().map(|mode| RunMode::from(*mode)) {
-                let filter = Filter { whole: true, mode: Some(mode), ..Filter::default() };
-                has_run.insert(mode, index.latest(&target.key(), &filter)?.is_some());
-            }
-            targets.push(Registered { target: target.key(), verifies: target.table.verifies.clone(), has_run });
+            let key = target.key();
+            let mut latest = index.latest_by_mode_and_station(&key)?;
+            let modes = target.modes().iter().map(|mode| RunMode::from(*mode));
+            let has_run = modes.map(|mode| (mode, latest.iter().any(|run| run.fixture_mode == mode))).collect();
+            latest.retain(|run| ledgers.values().any(|ledger| ledger.target == key && ledger.is_overturned_by(run)));
+            targets.push(Registered {
+                target: key,
+                verifies: target.table.verifies.clone(),
+                has_run,
+                unpublished: latest,
+            });
         }
         let name = file_name(&host::station_name());
         Ok(([FOLDER, Self::FOLDER, &name].iter().collect(), Self { targets }))
+    }
+
+    pub fn unpublished_warning(&self) -> Option<String> {
+        let runs = self.targets.iter().flat_map(|registered| {
+            registered.unpublished.iter().map(|run| {
+                format!(
+                    "{} is {} in {} mode (run {})",
+                    registered.target.name, run.status, run.fixture_mode, run.execution_id
+                )
+            })
+        });
+        let Capped { shown, more } = Capped::of(runs, 5);
+        let more = if more > 0 { format!("; and {more} more") } else { String::new() };
+        (!shown.is_empty()).then(|| {
+            format!(
+                "The site shows an older status than this station holds: {}{more}. Those rows are marked until you \
+                 publish them, as `test-envs publish --all` does.",
+                shown.join("; ")
+            )
+        })
     }
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod ledger;
 mod pages;
+mod targets;
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,8 +11,9 @@ use std::path::PathBuf;
 use self::batch::Batch;
 use self::ledger::{Ledger, Station};
 use super::assets::Assets;
+use super::templates::Templates;
 use super::{Format, Report};
-use crate::files::Lock;
+use crate::files::{self, Lock};
 use crate::record::{ExecutionId, RunRecord, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
@@ -23,18 +25,19 @@ pub struct Published {
     pub warnings: Vec<String>,
 }
 
-/// Writes the run's page, its target's page and the overviews. On a conflict no page is touched, unless `force` is set.
-pub fn publish(registry: &Registry, record: &RunRecord, force: bool) -> Result<Published> {
+/// Writes each run's page, and every target's page and overview anew. On a conflict no page is touched, unless `force`
+/// is set. The shared pages' changes and warnings count with one of the runs.
+pub fn publish(registry: &Registry, records: &[RunRecord], force: bool) -> Result<Vec<Published>> {
     let store = registry.store();
     let lock = store.docs_dir().join(ledger::FOLDER).join("lock");
     if !lock.exists() {
         // A refusal should not leave even the lock's folder behind.
-        prepare(registry, &store, record, force)?;
+        prepare(registry, &store, records, force)?;
     }
     let _one_publisher = fs::create_dir_all(lock.with_file_name("")).and_then(|()| Lock::wait(&lock)).at(&lock)?;
-    let (batch, warnings) = prepare(registry, &store, record, force)?;
-    let page = store.docs_dir().join(run_page(&record.target(), &record.execution_id));
-    Ok(Published { page, files_changed: batch.write()?, warnings })
+    let (batch, published) = prepare(registry, &store, records, force)?;
+    batch.write()?;
+    Ok(published)
 }
 
 pub fn is_published(store: &Store, target: &TargetKey, id: &ExecutionId) -> bool {
@@ -44,31 +47,57 @@ pub fn is_published(store: &Store, target: &TargetKey, id: &ExecutionId) -> bool
 fn prepare<'a>(
     registry: &Registry,
     store: &'a Store,
-    record: &RunRecord,
+    records: &[RunRecord],
     force: bool,
-) -> Result<(Batch<'a>, Vec<String>)> {
-    let (mut batch, mut report) = (Batch::new(store, force), Report::new(store, record));
-    let page = run_page(&record.target(), &record.execution_id);
-    let mut assets = Assets::new(store, Format::Site, files_folder(&page));
-    let source = report.source(&mut assets).at(&store.docs_dir())?;
-    let title = format!("{} {} {}", record.test_id, record.execution_id, record.status);
-    batch.page(&page, &title, &source, assets.files)?;
-
+) -> Result<(Batch<'a>, Vec<Published>)> {
+    let (mut batch, mut published) = (Batch::new(store, force), Vec::new());
     let mut ledgers = ledger::read_all::<Ledger>(store, force)?;
-    let own = ledger::path_of_runs(record);
-    let ledger = Ledger::with(ledgers.remove(&own), store, record, &report.past)?;
-    batch.ledger(&own, &ledger)?;
-    ledgers.insert(own, ledger);
+    for record in records {
+        let before = batch.files_changed();
+        let report = add_run_page(&mut batch, store, record)?;
+        let own = ledger::path_of_runs(record);
+        let ledger = Ledger::with(ledgers.remove(&own), registry, store, record, &report.past)?;
+        batch.ledger(&own, &ledger)?;
+        ledgers.insert(own, ledger);
+        published.push(Published {
+            page: store.docs_dir().join(run_page(&record.target(), &record.execution_id)),
+            files_changed: batch.files_changed() - before,
+            warnings: report.templates.warnings,
+        });
+    }
 
+    let (before, mut templates) = (batch.files_changed(), Templates::of(store));
     let mut stations = ledger::read_all::<Station>(store, force)?;
-    let (own, station) = Station::here(registry, store)?;
+    let (own, station) = Station::here(registry, store, &ledgers)?;
+    templates.warnings.extend(station.unpublished_warning());
     batch.ledger(&own, &station)?;
     stations.insert(own, station);
 
-    let site = pages::Site::of(store, record, &ledgers, &stations);
-    site.add_target_page(&mut batch, &mut report.templates)?;
-    site.add_overviews(&mut batch, &mut report.templates)?;
-    Ok((batch, report.templates.warnings))
+    let ever_published = ledger::ever_published(store);
+    let site = pages::Site::of(store, records, targets::of(&ledgers, &stations, &ever_published));
+    site.add_target_pages(&mut batch, &mut templates)?;
+    site.add_overviews(&mut batch, &mut templates)?;
+    if let Some(most_changed) = published.iter_mut().max_by_key(|run| run.files_changed) {
+        most_changed.files_changed += batch.files_changed() - before;
+        most_changed.warnings.append(&mut templates.warnings);
+    }
+    Ok((batch, published))
+}
+
+fn add_run_page<'a>(batch: &mut Batch, store: &'a Store, record: &'a RunRecord) -> Result<Report<'a>> {
+    let past = ledger::path_of_past(record);
+    let mut report = Report::new(store, record, files::read_json(&store.docs_dir().join(&past)).ok());
+    batch.ledger(&past, &report.past)?;
+    let page = run_page(&record.target(), &record.execution_id);
+    let mut assets = assets_of(&page);
+    let source = report.source(&mut assets).at(&store.docs_dir())?;
+    let title = format!("{} {} {}", record.test_id, record.execution_id, record.status);
+    batch.page(&page, &title, &source, assets.files)?;
+    Ok(report)
+}
+
+fn assets_of(page: &str) -> Assets {
+    Assets::new(Format::Site, files_folder(page))
 }
 
 /// Pages are named from `docs_dir`, with `/`.

@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Filter, Index, from_json};
-use crate::record::{Case, ExecutionId, Number, RunMode, RunRecord, TargetKey};
+use crate::record::{Case, ExecutionId, Measurement, Number, Reading, RunMode, RunRecord, TargetKey};
 use crate::refusal::Result;
 
 /// One measurement over past runs in one mode on one station, oldest first.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trend {
     pub case_id: String,
     pub name: String,
@@ -20,8 +20,10 @@ pub struct Trend {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub execution_id: ExecutionId,
-    /// The mean, for a series or a name that a case measured more than once.
+    /// Of several readings, the one with the worst margin against its own limits. Without limits, their mean.
     pub value: Number,
+    /// How many readings it stands for: the points of a series, and each time that the case measured the name.
+    pub readings: u64,
     pub unit: Option<String>,
     pub min: Option<Number>,
     pub max: Option<Number>,
@@ -35,16 +37,43 @@ pub fn points_of<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item =
         by_name.entry(&measurement.name).or_default().push(measurement);
     }
     by_name.into_iter().map(|(name, all)| {
+        let judged = all.iter().filter(|one| one.has_limits()).map(|one| (*one, worst_reading(one)));
+        let worst = judged.min_by(|(a, (_, a_margin)), (b, (_, b_margin))| {
+            a.passed.cmp(&b.passed).then(a_margin.total_cmp(b_margin))
+        });
+        let (chosen, value) = worst.map_or_else(|| (all[0], mean(&all)), |(one, (value, _))| (one, value));
         let point = Point {
             execution_id: record.execution_id.clone(),
-            value: Number(all.iter().map(|measurement| measurement.typical()).sum::<f64>() / all.len() as f64),
-            unit: all[0].unit.clone(),
-            min: all[0].min,
-            max: all[0].max,
-            passed: all.iter().all(|measurement| measurement.passed),
+            value: Number(value),
+            readings: all.iter().map(|one| one.series.as_ref().map_or(1, |series| series.count)).sum(),
+            unit: chosen.unit.clone(),
+            min: chosen.min,
+            max: chosen.max,
+            passed: chosen.passed,
         };
         (name, point)
     })
+}
+
+/// The reading nearest to a limit or farthest beyond one, and its margin. NaN if no number explains a failure.
+fn worst_reading(measurement: &Measurement) -> (f64, f64) {
+    let margins =
+        measurement.extremes().into_iter().flatten().zip([measurement.margin_to_min, measurement.margin_to_max]);
+    let worst = margins.filter_map(|(value, margin)| Some((value, margin?.0))).min_by(|a, b| a.1.total_cmp(&b.1));
+    worst.filter(|(_, margin)| measurement.passed || *margin < 0.0).unwrap_or((f64::NAN, 0.0))
+}
+
+/// Over every number in the first one's unit.
+fn mean(all: &[&Measurement]) -> f64 {
+    let parts = all.iter().filter(|one| one.unit == all[0].unit).filter_map(|one| match (&one.value, &one.series) {
+        (Reading::One(value), _) => Some((value.0, 1.0)),
+        (_, series) => {
+            series.as_ref().map(|series| (series.mean.0, series.count.saturating_sub(series.nan_count) as f64))
+        }
+    });
+    let parts: Vec<_> = parts.filter(|(mean, _)| !mean.is_nan()).collect();
+    let count: f64 = parts.iter().map(|(_, count)| count).sum();
+    parts.iter().map(|(mean, part)| mean * (part / count)).reduce(|a, b| a + b).unwrap_or(f64::NAN)
 }
 
 impl Index {
