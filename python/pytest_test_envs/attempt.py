@@ -46,7 +46,7 @@ class Attempt:
         self.fault_count += 1
         self.status, self._reason = "failed" if self.status == "failed" else status, None
         if self.fault_count <= _MAX_FAULTS or phase == "teardown":
-            self._events.send("case_fault", {"id": self.id, "status": status, "fault": {**fault, "phase": phase}})
+            self._events.send("case_fault", {"id": self.id, "status": status, "fault": {"phase": phase, **fault}})
         elif self.fault_count == _MAX_FAULTS + 1:
             self._events.send("warning", f"{self.id}: only its first {_MAX_FAULTS} failures are kept.")
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from decimal import Context, Decimal
-from fractions import Fraction
-from typing import Any, Union
+from numbers import Rational
+from typing import TYPE_CHECKING, Any, Union, cast
 
 from . import text
 
-Real = Union[float, int, Decimal, Fraction]
-Exact = Union[int, Decimal, Fraction]
+# Not imported for real: plain pytest does not, so a project may have a module of that name.
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+Real = Union[float, int, Decimal, "Fraction"]
+Exact = Union[int, Decimal, "Fraction"]
 
 _FEWEST_DIGITS, _MOST_DIGITS = 6, 80
 _WRITTEN_DIGITS = 12
@@ -21,8 +25,8 @@ def real(value: Any) -> Real:
     """`value` in a built-in type that loses none of it. Raises if it is no number."""
     if isinstance(value, int) or getattr(getattr(value, "dtype", None), "kind", None) in ("i", "u"):
         return int(value)
-    if isinstance(value, Fraction) or (isinstance(value, Decimal) and value.is_finite()):
-        return value
+    if isinstance(value, Rational) or (isinstance(value, Decimal) and value.is_finite()):
+        return cast("Exact", value)
     return text.as_float(value)
 
 
@@ -63,9 +67,9 @@ def _digits_typed(limit: Exact) -> int:
 
 
 def _decimal(value: Exact) -> Decimal:
-    if isinstance(value, Fraction):
-        return Context(prec=_MOST_DIGITS).divide(value.numerator, value.denominator)
-    return Decimal(value)
+    if isinstance(value, (int, Decimal)):
+        return Decimal(value)
+    return Context(prec=_MOST_DIGITS).divide(value.numerator, value.denominator)
 
 
 def _rounded(value: Exact, digits: int) -> Decimal:

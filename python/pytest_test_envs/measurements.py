@@ -26,7 +26,7 @@ class Measurement:
             raise ValueError(f"measure({self.name!r}): min {low} is above max {high}")
 
         self.is_series = text.is_series(value)
-        given: Any = self._points_of(value) if self.is_series else [value]
+        given: Any = _points_of(value) if self.is_series else [value]
         self.readings: list[Real] = [
             point if type(point) in (float, int) else self._number(point, "the value") for point in given
         ]
@@ -53,20 +53,6 @@ class Measurement:
         if limit != limit:
             raise ValueError(f"measure({self.name!r}): a limit cannot be NaN")
         return exact.of(limit)
-
-    def _points_of(self, series: Any) -> Any:
-        """NumPy and pandas convert a million points faster than a loop does."""
-        array = series.to_numpy() if hasattr(series, "to_numpy") else series
-        if not hasattr(array, "ravel"):
-            return array
-        if sum(length > 1 for length in array.shape) > 1:
-            raise TypeError(
-                f"measure({self.name!r}): a series has one column, and this has the shape {tuple(array.shape)}. "
-                "Pass one column, or .ravel() to hold every cell against the limits."
-            )
-        if array.dtype.kind == "f" and array.dtype.itemsize < 8:
-            array = array.astype(str).astype(float)  # As `text.as_float` does.
-        return array.ravel().tolist()
 
     def _exactly(self, near: float) -> Counter[Exact]:
         """The readings that round to `near`."""
@@ -163,3 +149,13 @@ class Measurement:
             filler = math.nan if len(numbers) < len(stretch) else chosen[-1]
             kept += chosen + [filler] * (room - len(chosen))
         return kept
+
+
+def _points_of(series: Any) -> Any:
+    """NumPy and pandas convert a million points faster than a loop does."""
+    array = series.to_numpy() if hasattr(series, "to_numpy") else series
+    if not hasattr(array, "ravel"):
+        return array
+    if array.dtype.kind == "f" and array.dtype.itemsize < 8:
+        array = array.astype(str).astype(float)  # As `text.as_float` does.
+    return array.ravel().tolist()

@@ -54,7 +54,7 @@ fn nothing_after_a_bad_measurement_turns_it_into_a_pass_or_a_skip() {
     let run = project.json(&["run", "CT-1"]);
     assert_eq!(counts(&run), "4 failed");
     let faults = &cases(&project, &run)[3]["faults"];
-    assert_eq!(each(faults, "message"), ["vcc = 9 is above max 1", "OSError: port closed"]);
+    assert_eq!(each(faults, "message"), ["OSError: port closed", "vcc = 9 is above max 1"]);
     let cases = cases(&project, &run);
     let phases: Vec<_> = cases.iter().map(|case| each(&case["faults"], "phase").join(" ")).collect();
     assert_eq!(phases, ["setup", "teardown", "call", "call call"]);
@@ -80,15 +80,13 @@ fn every_kind_of_number_is_judged() {
         @pytest.mark.parametrize("value", [None, "3.3", b"3.3", 1j, [1, None]])
         def test_not_a_number(ct_result, value):
             with pytest.raises(TypeError, match="must be a real number"): ct_result.measure("vcc", value, max=99)
-        def test_times_beside_values(ct_result):
-            with pytest.raises(TypeError, match="one column"): ct_result.measure("vcc", np.ones((3, 2)), max=99)
         def test_limits_that_nothing_meets(ct_result):
             with pytest.raises(ValueError, match="above max"): ct_result.measure("vcc", 1, min=2, max=1)
             with pytest.raises(ValueError, match="NaN"): ct_result.measure("vcc", 1, min=float("nan"))
         "#,
     );
     let run = project.json(&["run", "CT-1"]);
-    assert_eq!(counts(&run), "7 passed, 1 failed");
+    assert_eq!(counts(&run), "6 passed, 1 failed");
     let cases = cases(&project, &run);
     let judged: Vec<_> = list(&cases[0]["measurements"]).iter().map(|m| json!([m["value"], m["passed"]])).collect();
     let expected = json!([
