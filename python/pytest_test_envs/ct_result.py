@@ -78,7 +78,7 @@ class CaseRecord:
             path = self._reserve(f"{measurement.name}.csv")
             with open(path, "w", encoding="ascii") as file:
                 file.write("index,value\n")
-                file.writelines(f"{index},{point}\n" for index, point in enumerate(measurement.readings))
+                file.writelines(f"{index},{point}\n" for index, point in enumerate(measurement.decimals()))
         except OSError as error:
             self._warn(f"the points of {measurement.name} could not be saved: {error}")
             return None

@@ -25,7 +25,8 @@ def real(value: Any) -> Real:
     """`value` in a built-in type that loses none of it. Raises if it is no number."""
     if isinstance(value, int) or getattr(getattr(value, "dtype", None), "kind", None) in ("i", "u"):
         return int(value)
-    if isinstance(value, Rational) or (isinstance(value, Decimal) and value.is_finite()):
+    is_fraction = isinstance(value, Rational) and not hasattr(value, "dtype")
+    if is_fraction or (isinstance(value, Decimal) and value.is_finite()):
         return cast("Exact", value)
     return text.as_float(value)
 
@@ -33,7 +34,9 @@ def real(value: Any) -> Real:
 def of(value: Real) -> Exact:
     """A float counts as the decimal that it prints as, so that Decimal("3.4") meets the limit 3.4."""
     if isinstance(value, float):
-        return int(value) if value.is_integer() else Decimal(repr(value))
+        # 2.0**60 is a whole number to its last digit, while 1e23 stands for a power of ten that no float holds.
+        is_whole = value.is_integer() and (abs(value) < 1e15 or float(f"{value:.15g}") != value)
+        return int(value) if is_whole else Decimal(repr(value))
     return value
 
 

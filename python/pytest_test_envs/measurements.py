@@ -76,6 +76,10 @@ class Measurement:
     def is_thinned(self) -> bool:
         return len(self.points) > MAX_POINTS
 
+    def decimals(self) -> list[Real]:
+        """Each reading with all its digits, but a fraction as a float, since no CSV reader takes 1/3."""
+        return [one if getattr(one, "denominator", 1) == 1 else near for one, near in zip(self.readings, self.points)]
+
     def to_json(self, points_path: str | None) -> dict[str, Any]:
         limits = {role: text.as_float(limit) for role, limit in self._limits.items()}
         fields: dict[str, Any] = {
@@ -90,7 +94,9 @@ class Measurement:
         if self._extremes and "max" in limits:
             fields["margin_to_max"] = json_number(exact.difference(self._ceiling, self._extremes[1]))
         is_close_call = self.lowest in limits.values() or self.highest in limits.values()
-        if is_close_call and not all(map(exact.fits_a_float, [*self._extremes, *self._limits.values()])):
+        numbers = [*self._extremes, *self._limits.values()]
+        has_long_integer = any(isinstance(number, int) and 10**15 <= abs(number) < 10**21 for number in numbers)
+        if (has_long_integer and self._extremes) or (is_close_call and not all(map(exact.fits_a_float, numbers))):
             fields["exact"] = self._shown()
         if self.is_series:
             fields["series"] = {

@@ -74,7 +74,7 @@ class PathSet:
         if file not in self._verdicts:
             self._verdicts[file] = self._judge(file)
         verdict = self._verdicts[file]
-        return verdict if isinstance(verdict, bool) else not verdict.isdisjoint(_enclosing_names(name))
+        return verdict if isinstance(verdict, bool) else not verdict.isdisjoint(enclosing_names(name))
 
     def _judge(self, file: str) -> bool | set[str]:
         """The answer for all of the file's cases, or else the names in it that are listed."""
@@ -95,7 +95,7 @@ def _spellings(file: str) -> set[str]:
     return {os.path.normcase(path), os.path.normcase(os.path.realpath(path))}
 
 
-def _enclosing_names(name: str) -> Iterator[str]:
+def enclosing_names(name: str) -> Iterator[str]:
     """`A::b[c]`, `A::b` and `A`."""
     yield name
     name = name.partition("[")[0]

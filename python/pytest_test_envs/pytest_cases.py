@@ -90,8 +90,9 @@ class Cases:
     def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:
         """pytest lets the case pass, though the thread may have been the one that checked the board."""
         if warning_message.category.__name__ == "PytestUnhandledThreadExceptionWarning":
-            said = text.words(warning_message.message).partition("\nEnable tracemalloc")[0].strip().splitlines()
-            self._events.send("warning", text.clip(f"A thread raised during {nodeid}: {said[-1]}", 500))
+            lines = text.words(warning_message.message).rpartition("most recent call last):\n")[2].splitlines()
+            error = next((line for line in lines if not line.startswith(" ")), "")
+            self._events.send("warning", text.clip(f"A thread raised during {nodeid}: {error}", 500))
 
     def close_interrupted(self, error: BaseException) -> None:
         if not (self._attempt and self._item):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from . import faults, places, plugin, text
-from .order import PathSet, ids_where_defined
+from .order import PathSet, enclosing_names, ids_where_defined
 from .selection import Selection
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Collection:
             return
         report = outcome.get_result()
         if isinstance(collector, (pytest.Module, pytest.Class)) and not self._allowed.covers(node_id(collector)):
-            self._unlisted.update(node_id(node).partition("[")[0] for node in report.result if self._is_marked(node))
+            self._unlisted.update(name for node in report.result for name in self._marked_names(node))
         if report.skipped:
             self._skipped_files.append(node_id(collector))
             self._selection.skip_file(self._events, node_id(collector), skip_reason(report))
@@ -107,14 +108,21 @@ class Collection:
         self._warn_of_unlisted_cases()
         yield
 
-    def _is_marked(self, node: pytest.Item | pytest.Collector) -> bool:
-        mark = node.get_closest_marker("ct")
-        return mark is not None and marked_test_id(mark).lower() == self._order.test_id.lower()
+    def _marked_names(self, node: pytest.Item | pytest.Collector) -> Iterator[str]:
+        """pytest does not look into a class that no path names, so its methods' marks are read here."""
+        members = vars(node.obj) if isinstance(node, pytest.Class) else {}
+        marks = {"": node.get_closest_marker("ct")}
+        for name, member in members.items():
+            own = getattr(member, "pytestmark", ()) if isinstance(member, FunctionType) else ()
+            marks[f"::{name}"] = next((mark for mark in own if mark.name == "ct"), None)
+        for name, mark in marks.items():
+            if mark and marked_test_id(mark).lower() == self._order.test_id.lower():
+                yield node_id(node).partition("[")[0] + name
 
     def _warn_of_unlisted_cases(self) -> None:
         """Whoever has just written one would take the verdict to cover it."""
-        unlisted = [name for name in sorted(self._unlisted) if not self._allowed.covers(name)]
-        unlisted = [name for name in unlisted if not any(map(PathSet([name]).covers, self._order.paths))]
+        partly_listed = {start for path in self._order.paths for start in enclosing_names(path)}
+        unlisted = [name for name in sorted(self._unlisted - partly_listed) if not self._allowed.covers(name)]
         if unlisted:
             more = f" (and {len(unlisted) - 1} more)" if len(unlisted) > 1 else ""
             message = f"{unlisted[0]}{more} has this TEST ID's marker but did not run. Add it to the TEST ID's `path`."

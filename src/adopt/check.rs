@@ -37,7 +37,7 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &Commente
     for declared in survey.declared.values() {
         let namesake = registry.targets().find(|target| target.name.eq_ignore_ascii_case(&declared.name));
         let drift = match namesake {
-            Some(target) if target.test_type == TestType::Pytest => drift(registry, target, declared),
+            Some(target) if target.test_type == TestType::Pytest => drift(registry, target, declared, unwanted),
             Some(_) => vec!["a marker uses the name of this scope. Rename one of the two.".into()],
             None => {
                 vec![format!("marked at {} but not registered. `test-envs init` adds it.", declared.cases[0].place())]
@@ -102,10 +102,10 @@ fn overlap(path: &str, node_id: &str) -> bool {
     covers(path, node_id) || covers(node_id, path)
 }
 
-fn drift(registry: &Registry, target: Target, declared: &Declared) -> Vec<String> {
+fn drift(registry: &Registry, target: Target, declared: &Declared, unwanted: &CommentedOut) -> Vec<String> {
     let mut found = Vec::new();
     if !target.paths().is_empty() {
-        let unlisted = unlisted(registry, target, declared);
+        let unlisted = unlisted(registry, target, declared).filter(|case| !unwanted.has_path(&case.node_id));
         found.extend(unlisted.map(|case| format!("{} has its marker but is not in its `path`. Add it.", case.node_id)));
     }
     if let Some(case) = declared.cases.iter().find(|case| !target.modes().contains(&case.mode())) {

@@ -12,13 +12,18 @@ pub struct CommentedOut {
 
 impl CommentedOut {
     pub fn in_text(registry: &str) -> Self {
-        let comments =
-            || registry.lines().filter_map(|line| Some(line.trim().strip_prefix('#')?.trim_start_matches(['#', ' '])));
-        let headers =
-            comments().filter(|line| line.starts_with('[')).filter_map(|line| line.split_inclusive(']').next());
-        let lists = comments().filter(|line| line.starts_with("path") || line.starts_with(['"', '\'']));
-        let quoted = lists.flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
-        Self { headers: headers.map(str::to_lowercase).collect(), paths: quoted.map(paths::with_slashes).collect() }
+        let (mut found, mut is_in_dead_table) = (Self { headers: HashSet::new(), paths: HashSet::new() }, false);
+        for line in registry.lines().map(str::trim) {
+            let (is_comment, words) = (line.starts_with('#'), line.trim_start_matches(['#', ' ']));
+            if words.starts_with('[') {
+                is_in_dead_table = is_comment;
+                found.headers.extend(words.split_inclusive(']').next().filter(|_| is_comment).map(str::to_lowercase));
+            // In a live table, a `path` that is commented out is only an earlier value.
+            } else if is_comment && (words.starts_with(['"', '\'']) || is_in_dead_table && words.starts_with("path")) {
+                found.paths.extend(words.split(['"', '\'']).skip(1).step_by(2).map(paths::with_slashes));
+            }
+        }
+        found
     }
 
     pub fn has_header(&self, header: &str) -> bool {

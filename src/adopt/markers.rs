@@ -47,7 +47,7 @@ struct Body {
     marker: Option<Marker>,
     is_test_case: bool,
     has_unknown_base: bool,
-    needs_pytest: bool,
+    has_functions: bool,
 }
 
 impl Body {
@@ -62,30 +62,30 @@ fn parse(source: &str) -> Option<Tree> {
     parser.parse(source, None)
 }
 
-/// The plain strings in the list that the file assigns to `name`.
+/// The plain strings in the list that the file assigns to `name` under no condition.
 pub fn strings_in(source: &str, name: &str, settings: &PytestSettings) -> Vec<String> {
     let Some(tree) = source.contains(name).then(|| parse(source)).flatten() else { return Vec::new() };
-    let mut scanner = Scanner { source, settings, values: HashMap::new(), classes: HashMap::new() };
-    scanner.read_block(tree.root_node(), &mut Body::default(), 0);
-    scanner
-        .values
-        .get(name)
-        .into_iter()
-        .flat_map(|list| children(*list))
-        .filter_map(|item| scanner.literal(item))
-        .collect()
+    let scanner = Scanner::new(source, settings);
+    let statements = children(tree.root_node()).filter(|statement| statement.kind() == "expression_statement");
+    let assigned =
+        statements.flat_map(children).filter(|one| one.kind() == "assignment" && scanner.field(*one, "left") == name);
+    let list = assigned
+        .last()
+        .and_then(|assignment| assignment.child_by_field_name("right"))
+        .filter(|value| value.kind() == "list");
+    list.into_iter().flat_map(children).filter_map(|item| scanner.literal(item)).collect()
 }
 
 pub fn scan(source: &str, settings: &PytestSettings) -> Module {
     let Some(tree) = parse(source) else { return Module::default() };
-    let mut scanner = Scanner { source, settings, values: HashMap::new(), classes: HashMap::new() };
+    let mut scanner = Scanner::new(source, settings);
     let mut body = Body::default();
     scanner.read_block(tree.root_node(), &mut body, 0);
     let mut used: HashSet<_> = body.tests.values().chain([&body.marker]).flatten().map(|marker| marker.line).collect();
     used.extend(scanner.classes.values().filter_map(|class| Some(class.marker.as_ref()?.line)));
     let lines = scanner.marker_lines(tree.root_node());
     Module {
-        needs_pytest: body.needs_pytest,
+        needs_pytest: body.has_functions || !scanner.pytest_classes.is_empty(),
         tests: body.marked_tests().collect(),
         stray_lines: lines.into_iter().filter(|line| !used.contains(line)).collect(),
         has_syntax_error: tree.root_node().has_error(),
@@ -98,9 +98,15 @@ struct Scanner<'a> {
     /// What each name was last assigned.
     values: HashMap<&'a str, Node<'a>>,
     classes: HashMap<&'a str, Body>,
+    /// Test classes that are no `TestCase`, and no mixin of one.
+    pytest_classes: HashSet<&'a str>,
 }
 
 impl<'a> Scanner<'a> {
+    fn new(source: &'a str, settings: &'a PytestSettings) -> Self {
+        Self { source, settings, values: HashMap::new(), classes: HashMap::new(), pytest_classes: HashSet::new() }
+    }
+
     fn text(&self, node: Node) -> &'a str {
         self.source.get(node.byte_range()).unwrap_or_default()
     }
@@ -121,7 +127,7 @@ impl<'a> Scanner<'a> {
                     let is_fixture = decorators(statement).any(|decorator| self.is_fixture(decorator));
                     if self.settings.is_test_function(name) && !is_fixture {
                         body.tests.insert(name.to_owned(), self.closest_marker(statement));
-                        body.needs_pytest = true;
+                        body.has_functions = true;
                     }
                 }
                 "class_definition" => self.read_class(statement, definition, body, depth),
@@ -163,7 +169,13 @@ impl<'a> Scanner<'a> {
         if !body.is_test_case && !self.settings.is_test_class(name) {
             return;
         }
-        outer.needs_pytest |= !body.is_test_case && !body.has_unknown_base;
+        if body.is_test_case {
+            for base in class.child_by_field_name("superclasses").into_iter().flat_map(children) {
+                self.pytest_classes.remove(self.text(base));
+            }
+        } else if !body.has_unknown_base {
+            self.pytest_classes.insert(name);
+        }
         if body.has_unknown_base || body.tests.is_empty() && body.marker.is_some() {
             outer.tests.insert(name.to_owned(), body.marker.clone());
         }

@@ -150,7 +150,8 @@ impl Survey {
             self.hardware_tests.extend(module.tests.is_empty().then(|| path.clone()));
         }
         if !has_markers {
-            let needs_only_unittest = source.contains("unittest") && !source.contains("pytest");
+            let needs_only_unittest =
+                (source.contains("unittest") || source.contains("def test")) && !source.contains("pytest");
             return self.plain_files.push(PlainFile { path, needs_only_unittest });
         }
         for line in module.stray_lines {

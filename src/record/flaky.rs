@@ -7,7 +7,7 @@ use super::fold::Round;
 use super::part::attempt_of;
 use super::{Case, CaseStatus, FlakyCheck, FlakyVerdict, Outcome};
 
-pub fn judge(header: &Header, rounds: &[Round], has_code_changed: bool) -> FlakyCheck {
+pub fn judge(header: &Header, rounds: &[Round], was_edited: bool) -> FlakyCheck {
     let is_watched = |case: &&Case| header.watched_case.as_ref().is_none_or(|id| *id == case.id);
     let letter = |round: &Round| {
         let watched = round.cases.iter().find(is_watched).filter(|_| header.watched_case.is_some());
@@ -30,7 +30,7 @@ pub fn judge(header: &Header, rounds: &[Round], has_code_changed: bool) -> Flaky
     let (passes, failures) = (pattern.matches('P').count(), rounds.iter().filter(tests_failed).count());
     let retried = rounds.iter().flat_map(|round| &round.cases).filter(is_watched).any(|case| case.flaky);
     let verdict = match header.rounds as usize {
-        _ if has_code_changed && !retried => FlakyVerdict::Inconclusive,
+        _ if was_edited && !retried => FlakyVerdict::Inconclusive,
         _ if retried || (passes > 0 && failures > 0) => FlakyVerdict::Flaky,
         asked if passes == asked => FlakyVerdict::StablePass,
         asked if failures == asked => FlakyVerdict::StableFail,
@@ -40,7 +40,7 @@ pub fn judge(header: &Header, rounds: &[Round], has_code_changed: bool) -> Flaky
 }
 
 /// Each case as it was in its worst round, with every round as an attempt.
-pub fn merge(mut rounds: Vec<Round>, has_code_changed: bool) -> Round {
+pub fn merge(mut rounds: Vec<Round>, was_edited: bool) -> Round {
     if rounds.len() == 1 {
         return rounds.remove(0);
     }
@@ -61,7 +61,7 @@ pub fn merge(mut rounds: Vec<Round>, has_code_changed: bool) -> Round {
             CaseStatus::Passed => 2,
             _ => 3,
         })?;
-        Some(Case { attempts, flaky: flaky && !outcome.was_called_off() && !has_code_changed, ..worst })
+        Some(Case { attempts, flaky: flaky && !outcome.was_called_off() && !was_edited, ..worst })
     });
     Round { outcome, cases: cases.collect() }
 }

@@ -143,9 +143,10 @@ impl Fold {
             rounds.push(close_round(parts, &header, &mut problems));
             collection_errors.extend(parts.iter_mut().flat_map(|part| part.collection_errors.drain(..)));
         }
-        let flaky_check =
-            (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds, self.has_code_changed));
-        let Round { outcome, cases } = flaky::merge(rounds, self.has_code_changed);
+        // An edit explains one change of outcome, and no more.
+        let was_edited = self.has_code_changed && rounds.chunk_by(|a, b| a.outcome == b.outcome).count() == 2;
+        let flaky_check = (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds, was_edited));
+        let Round { outcome, cases } = flaky::merge(rounds, was_edited);
         let codes = || self.parts.iter().filter_map(Part::exit_code);
         let mut record = RunRecord {
             schema_version: SCHEMA_VERSION,

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::child::{self, Wiring};
 use super::session::{Message, Session, Stop};
 use super::{Deadline, finish, log};
-use crate::plan::{Context, Part};
+use crate::plan::{Context, Part, RunPlan};
 use crate::record::Outcome;
 use crate::record::event::Event;
 use crate::registry::paths;
@@ -134,18 +134,21 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
         *path != ours && fresh.contains(&ours) && files::sha256(path).ok() == files::sha256(&ours).ok()
     };
     let mut unreadable = Vec::new();
-    let mut awaited: IndexSet<_> = part.only.iter().flatten().collect();
+    let mut awaited = Awaited::of(&session.plan, part);
     for (path, _) in written.iter().filter(|(path, _)| !is_copy(path)) {
         let read = junit::read(path, root, &mut |event| {
             if let Event::WholeCase(case) = &event {
-                awaited.swap_remove(&case.id);
+                awaited.tick_off(&case.id);
             }
             session.record(event)
         });
         unreadable.extend(read.err().map(|cause| text::head(&cause, 1000)));
     }
     // A case that was asked for and is gone stays in the run as not run, so the rest cannot pass in its name.
-    session.record(Event::Collected(awaited.into_iter().cloned().collect()));
+    if let Some(gone) = awaited.ids.first().filter(|_| unreadable.is_empty() && !written.is_empty()) {
+        session.record(Event::Warning(format!("No longer reported: {gone}. Run the whole target.")));
+    }
+    session.record(Event::Collected(awaited.ids.into_iter().collect()));
     let status = match ending {
         Ok(status) => status,
         Err(Failure::Stopped(stop)) => return session.record_stop(stop),
@@ -166,4 +169,26 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
     }
     unreadable.into_iter().for_each(|cause| session.problem(Outcome::Crashed, cause));
     session.record(Event::Exited { code: status.code(), description });
+}
+
+/// The cases that a rerun or a flaky check asked for, and that no file has had yet.
+struct Awaited {
+    ids: IndexSet<String>,
+    seen: HashMap<String, u32>,
+}
+
+impl Awaited {
+    fn of(plan: &RunPlan, part: &Part) -> Self {
+        // In a run of `all` the numbers count other scopes' cases too.
+        let numbered =
+            plan.numbered_cases.iter().filter(|case| case.scope.is_none()).map(|case| case.recorded_id().into());
+        Self { ids: part.only.iter().flatten().cloned().chain(numbered).collect(), seen: HashMap::new() }
+    }
+
+    fn tick_off(&mut self, id: &str) {
+        if !self.ids.is_empty() {
+            let count = self.seen.entry(id.to_owned()).and_modify(|count| *count += 1).or_insert(1);
+            self.ids.swap_remove(&if *count == 1 { id.to_owned() } else { format!("{id} #{count}") });
+        }
+    }
 }

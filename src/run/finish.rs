@@ -59,7 +59,9 @@ pub fn notice_edits(session: &mut Session) {
     let repository = triage::git::Repository::of(&plan.store, &generated(&plan));
     if let Some(path) = repository.and_then(|repository| repository.source_edited_since(&session.fold.git)) {
         session.record(Event::CodeChanged);
-        session.record(Event::Warning(format!("{path} was edited during the check. Run the check again.")));
+        session.record(Event::Warning(format!(
+            "{path} changed during the check. If the run itself writes it, have git ignore it."
+        )));
     }
 }
 

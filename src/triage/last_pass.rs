@@ -1,19 +1,21 @@
 //! The run that a failure is compared with.
 
-use crate::record::{RunRecord, Status, TargetKey, TestType};
+use crate::record::{CaseStatus, RunRecord, Status, TargetKey, TestType};
 use crate::registry::ALL_SCOPES;
 use crate::store::Store;
 use crate::store::index::{Filter, Index};
 
 /// The latest full run or import that passed and fits `filter`, on the filter's station if one did there. A run of
-/// `all` counts for the scopes in it.
+/// `all` counts for the scopes in which something passed.
 pub fn of(store: &Store, index: &Index, target: &TargetKey, filter: Filter) -> Option<RunRecord> {
     let here = Filter { whole: true, status: Some(Status::Pass), ..filter };
     let anywhere = Filter { station: None, ..here.clone() };
     let all = TargetKey { test_type: TestType::Unittest, name: ALL_SCOPES.into() };
     [here, anywhere].iter().find_map(|filter| {
         let latest = |key| store.read(key, &index.latest(key, filter).ok()??.execution_id).ok();
-        let has_scope = |run: &RunRecord| run.cases.iter().any(|case| case.scope.as_ref() == Some(&target.name));
+        let has_scope = |run: &RunRecord| {
+            run.cases.iter().any(|case| case.scope.as_ref() == Some(&target.name) && case.status == CaseStatus::Passed)
+        };
         let with_others = (target.test_type == all.test_type && *target != all).then(|| latest(&all)).flatten();
         latest(target).into_iter().chain(with_others.filter(has_scope)).max_by_key(|run| run.execution_id.clone())
     })

@@ -352,7 +352,8 @@ fn what_is_commented_out_stays_out_and_check_names_what_is_in_no_target() {
     project.cli(&["init"]).expect(0);
     assert_eq!(project.read("test_envs.toml"), edited);
 
-    assert_lacks(project.json(&["check"]), "is in no target");
+    assert_eq!(project.json(&["check"])["warnings"], json!([]));
+    project.write("test_envs.toml", &edited.replace("[pytest.A]", "[pytest.A]\n# path = 'later'"));
     project.write("later/test_new.py", "def test_new(): pass");
     assert_contains(project.json(&["check"]), "later/test_new.py");
 }
@@ -361,7 +362,7 @@ fn what_is_commented_out_stays_out_and_check_names_what_is_in_no_target() {
 fn what_the_project_ignores_gets_no_scope() {
     let project = unadopted();
     project.write("pytest.ini", "[pytest]\naddopts = --ignore-glob='*manual*'");
-    project.write("conftest.py", "collect_ignore = ['bench']");
+    project.write("conftest.py", "collect_ignore = ['bench']\nif False: collect_ignore_glob = ['tests/*']");
     project.write("more/conftest.py", "collect_ignore_glob = ['*_flash*']");
     for file in ["tests/test_a.py", "bench/test_b.py", "manual/test_c.py", "more/deep/test_flash.py"] {
         project.write(file, "def test_it(): pass");
@@ -373,10 +374,16 @@ fn what_the_project_ignores_gets_no_scope() {
 #[test]
 fn the_unittest_runner_is_chosen_only_if_it_finds_every_test() {
     const CASE: &str = "import unittest\nclass Checks(unittest.TestCase):\n    def test_it(self): pass";
+    let mixin =
+        "import unittest\nclass TestMixin:\n    def test_it(self): pass\nclass A(TestMixin, unittest.TestCase): pass";
     let plain_class = "from unittest import mock\nclass TestC:\n    def test_it(self): pass";
-    for (file, source, suits) in
-        [("app/tests.py", CASE, true), ("app/b_test.py", CASE, false), ("app/test_c.py", plain_class, false)]
-    {
+    for (file, source, suits) in [
+        ("app/tests.py", CASE, true),
+        ("app/testb.py", "import base\nclass B(base.Case):\n    def test_it(self): pass", true),
+        ("app/test_d.py", mixin, true),
+        ("app/b_test.py", CASE, false),
+        ("app/test_c.py", plain_class, false),
+    ] {
         let project = unadopted();
         project.write(".venv/pyvenv.cfg", "");
         project.write("tests/test_a.py", CASE);

@@ -125,6 +125,7 @@ fn digits_that_a_float_would_lose_still_count() {
             ct_result.measure("d", Decimal("3.4"), min=3.4, max=3.4)
             ct_result.measure("f", 3.4, min=Fraction(17, 5), max=Decimal("3.4"))
             ct_result.measure("uid", 2**60, min=2.0**60, max=2.0**60)
+            ct_result.measure("typed", 1e23, min=10**23, max=Decimal("1e23"))
             ct_result.measure("huge", 10**400, min=10**400 - 1)
         "#,
     );

@@ -198,4 +198,17 @@ fn a_marked_case_that_the_path_leaves_out_is_named() {
         def test_other(): pass",
     );
     assert_contains(&run(&project)["warnings"], "test_it.py::test_imported has this TEST ID's marker");
+
+    project.registry("[pytest.CT-1]\npath = 'tests/test_it.py::test_listed'");
+    project.tests(
+        "
+        def test_listed(): pass
+        @pytest.mark.ct(test_id='CT-1')
+        class TestA:
+            def test_it(self): pass
+        class TestB:
+            @pytest.mark.ct(test_id='CT-1')
+            def test_it(self): pass",
+    );
+    assert_contains(&run(&project)["warnings"], "test_it.py::TestA (and 1 more) has");
 }

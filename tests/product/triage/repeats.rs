@@ -98,10 +98,15 @@ fn a_rerun_of_a_command_does_not_pass_once_the_failed_case_is_gone() {
     let project = Project::new();
     project.registry("[unittest.c]\ncommand = ['cp', 'canned.xml', '{junit}']");
     let write = |more| project.write("canned.xml", &format!("<testsuite><testcase name='a'/>{more}</testsuite>"));
-    write("<testcase name='b'><failure/></testcase>");
-    project.cli(&["run", "c"]).expect(1);
-    write("");
-    assert_eq!(counts(&project.cli(&["rerun", "--json"]).expect(3).json()), "1 passed, 1 not_run");
+    for failing in ["<testcase name='b'><failure/></testcase>", "<testcase name='a'><failure/></testcase>"] {
+        write(failing);
+        project.cli(&["run", "c"]).expect(1);
+        assert_eq!(counts(&project.json(&["rerun"])), "1 passed, 1 failed");
+        write("");
+        let rerun = project.cli(&["rerun", "--json"]).expect(3).json();
+        assert_eq!(counts(&rerun), "1 passed, 1 not_run");
+        assert_contains(&rerun["warnings"], "No longer reported");
+    }
 }
 
 #[test]
@@ -136,5 +141,8 @@ fn a_fix_in_the_middle_of_a_flaky_check_is_not_flakiness() {
     project.commit();
     let check = project.json(&["flaky", "CT-1", "--runs", "2"]);
     assert_eq!([&check["pattern"], &check["verdict"]], ["FP", "inconclusive"]);
-    assert_contains(&check["warnings"], "limit.py was edited");
+    assert_contains(&check["warnings"], "limit.py changed");
+
+    project.tests("def test_it(): Path('limit.py').write_text(f'BUILT = {os.getpid()}')");
+    assert_eq!(project.json(&["flaky", "CT-1", "--runs", "2"])["verdict"], "stable_pass");
 }
