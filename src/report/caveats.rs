@@ -24,7 +24,10 @@ pub fn of(record: &RunRecord) -> Capped<Caveat<'_>> {
         case: &case.id,
         detail: case.reason.as_deref().map(|reason| text::head(reason, 200)),
     });
-    Capped::of(retried.chain(expected), MAX_CAVEATS)
+    // One of each kind comes first, so that neither hides the other.
+    let (first, rest): (Vec<_>, Vec<_>) =
+        retried.enumerate().chain(expected.enumerate()).partition(|(place, _)| *place == 0);
+    Capped::of(first.into_iter().chain(rest).map(|(_, caveat)| caveat), MAX_CAVEATS)
 }
 
 /// The first one, such as `attempt 1 failed: vcc = 9 is above max 1`.

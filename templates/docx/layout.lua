@@ -1,4 +1,5 @@
 -- A Pandoc filter that adds what Markdown cannot say: a title, the contents and the widths of columns.
+-- test-envs defines LINE_PIXELS, the width of the page between its margins.
 
 local stringify = pandoc.utils.stringify
 -- Widths are counted in characters of table text.
@@ -60,13 +61,22 @@ local function with_minus_sign(word)
   return pandoc.Str((word.text:gsub("^%-(%d)", "−%1")))
 end
 
+-- A cell would crop a wider picture.
+local function fitted(inlines, fraction)
+  local room = math.floor(fraction * LINE_PIXELS) - 16
+  return pandoc.walk_inline(pandoc.Span(inlines), { Image = function(image)
+    image.attributes.width = math.min(room, tonumber((image.attributes.width or ""):match("^%d+") or room)) .. "px"
+    return image
+  end }).content
+end
+
 function Table(original)
   local simple = pandoc.utils.to_simple_table(original)
   local rows, to_fill_in = { simple.headers, table.unpack(simple.rows) }, is_form(simple.rows)
   local fractions = widths(rows)
   for number, row in ipairs(rows) do
     for column, cell in ipairs(row) do
-      local inlines = pandoc.utils.blocks_to_inlines(cell)
+      local inlines = fitted(pandoc.utils.blocks_to_inlines(cell), fractions[column])
       if simple.aligns[column] == "AlignRight" then
         inlines = pandoc.walk_inline(pandoc.Span(inlines), { Str = with_minus_sign }).content
       end

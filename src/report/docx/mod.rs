@@ -15,6 +15,8 @@ pub const DIALECT: &str = "commonmark+pipe_tables+attributes+bracketed_spans";
 pub(super) const FELL_BACK: &str =
     "The DOCX has the built-in look. `test-envs reference-docx` writes one to start from.";
 const LAYOUT: &str = include_str!("../../../templates/docx/layout.lua");
+/// In pixels, for a reference that leaves the page to the word processor: A4 with margins of an inch and a quarter.
+const NARROW_LINE: u32 = 553;
 
 /// The built-in reference document.
 pub fn reference() -> io::Result<Vec<u8>> {
@@ -28,7 +30,7 @@ pub(super) fn convert(
     warnings: &mut Vec<String>,
 ) -> io::Result<Vec<u8>> {
     process::tool("pandoc").map_err(|cause| io::Error::other(format!("{cause}. Install Pandoc 2.17 or later")))?;
-    let run_pandoc = |reference: Reference| run_pandoc(source, &reference.for_run(&identity(record))?.zipped()?);
+    let run_pandoc = |reference: Reference| run_pandoc(source, &reference.for_run(&identity(record))?);
     let own = store.reference_docx();
     let unusable = match fs::read(&own) {
         Ok(styles) => match Reference::read(&styles).and_then(run_pandoc) {
@@ -53,11 +55,14 @@ fn identity(record: &RunRecord) -> String {
     format!("{}: {} ({mode}), run {}", record.test_id, record.status, record.execution_id)
 }
 
-fn run_pandoc(source: &str, styles: &[u8]) -> io::Result<Vec<u8>> {
+fn run_pandoc(source: &str, reference: &Reference) -> io::Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
     let place = |name: &str| folder.path().join(name);
-    fs::write(place("reference.docx"), styles)?;
-    fs::write(place("layout.lua"), LAYOUT)?;
+    fs::write(place("reference.docx"), reference.zipped()?)?;
+    fs::write(
+        place("layout.lua"),
+        format!("local LINE_PIXELS = {}\n{LAYOUT}", reference.line_width().unwrap_or(NARROW_LINE)),
+    )?;
     let mut pandoc = process::tool("pandoc")?;
     pandoc.current_dir(folder.path()).args([
         &format!("--from={DIALECT}"),

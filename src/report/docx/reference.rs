@@ -53,37 +53,79 @@ impl Reference {
 
     /// With every style that a report uses, and `identity` as the first line of each footer.
     pub fn for_run(mut self, identity: &str) -> io::Result<Self> {
-        self.add_missing_styles()?;
-        if !self.text(DOCUMENT)?.contains("<w:footerReference") {
-            self.add_footer()?;
-        }
-        let line = format!(
-            r#"<w:p><w:pPr><w:pStyle w:val="Footer"/></w:pPr><w:r><w:t>{}</w:t></w:r></w:p>"#,
-            escape(identity)
-        );
+        let their_ids = self.add_missing_styles()?;
+        let in_their_terms = |xml: &str| translated(xml, &their_ids);
+        self.add_missing_footers(&in_their_terms(OUR_FOOTER))?;
+        let style = in_their_terms(r#"<w:pStyle w:val="Footer"/>"#);
+        let line = format!("<w:p><w:pPr>{style}</w:pPr><w:r><w:t>{}</w:t></w:r></w:p>", escape(identity));
         let footers: Vec<_> = self.0.keys().filter(|name| name.starts_with("word/footer")).cloned().collect();
         footers.iter().try_for_each(|footer| self.prepend(footer, "w:ftr", &line))?;
         Ok(self)
     }
 
-    fn add_missing_styles(&mut self) -> io::Result<()> {
-        let theirs = self.text(STYLES)?;
-        let known = styles(theirs)?;
-        // Word translates the ids of its own styles, but not their names.
-        let is_missing = |ours: &&Style| known.iter().all(|style| style.id != ours.id && style.name != ours.name);
-        let missing: String = styles(OUR_STYLES)?.iter().filter(is_missing).map(|style| style.xml).collect();
-        let completed = theirs.replacen("</w:styles>", &(missing + "</w:styles>"), 1);
-        self.0.insert(STYLES.into(), completed.into());
-        Ok(())
+    /// The width of a line in pixels, of which an inch has 96.
+    pub fn line_width(&self) -> Option<u32> {
+        let events = events(self.text(DOCUMENT).ok()?).ok()?;
+        let twips = |element: &str, name: &str| {
+            events.iter().rev().find_map(|(event, _)| match event {
+                Event::Start(tag) | Event::Empty(tag) if tag.name().as_ref() == element => {
+                    attribute(tag, name).parse::<u32>().ok()
+                }
+                _ => None,
+            })
+        };
+        Some(
+            twips("w:pgSz", "w:w")?
+                .checked_sub(twips("w:pgMar", "w:left")?)?
+                .checked_sub(twips("w:pgMar", "w:right")?)?
+                / 15,
+        )
     }
 
-    fn add_footer(&mut self) -> io::Result<()> {
+    /// Returns their id for each of our styles that they have. Word translates the ids of its own, but not the names.
+    fn add_missing_styles(&mut self) -> io::Result<Vec<(String, String)>> {
+        let theirs = self.text(STYLES)?;
+        let (known, mut missing, mut their_ids) = (styles(theirs)?, String::new(), Vec::new());
+        for ours in styles(OUR_STYLES)? {
+            match known.iter().find(|style| style.name == ours.name || style.id == ours.id) {
+                Some(style) => their_ids.push((ours.id, style.id.clone())),
+                None => missing += ours.xml,
+            }
+        }
+        let completed = theirs.replacen("</w:styles>", &(translated(&missing, &their_ids) + "</w:styles>"), 1);
+        self.0.insert(STYLES.into(), completed.into());
+        Ok(their_ids)
+    }
+
+    /// The first page and the even ones may have footers of their own.
+    fn add_missing_footers(&mut self, footer: &str) -> io::Result<()> {
+        let (document, settings) = (self.text(DOCUMENT)?, self.text("word/settings.xml").unwrap_or_default());
+        let present = events(document)?.into_iter().filter_map(|(event, _)| match event {
+            Event::Start(tag) | Event::Empty(tag) if tag.name().as_ref() == "w:footerReference" => {
+                Some(attribute(&tag, "w:type"))
+            }
+            _ => None,
+        });
+        let present: Vec<_> = present.collect();
+        let used = [
+            ("default", true),
+            ("first", document.contains("<w:titlePg")),
+            ("even", settings.contains("<w:evenAndOddHeaders")),
+        ];
+        let mut missing = used
+            .into_iter()
+            .zip(97..)
+            .filter(|((pages, is_used), _)| *is_used && !present.iter().any(|known| known == pages));
+        missing.try_for_each(|((pages, _), number)| self.add_footer(footer, pages, number))
+    }
+
+    fn add_footer(&mut self, footer: &str, pages: &str, number: u32) -> io::Result<()> {
         const SCHEMA: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
         const TYPE: &str = "application/vnd.openxmlformats-officedocument.wordprocessingml.footer+xml";
-        const PART: &str = "footer99.xml";
-        self.0.insert(format!("word/{PART}"), OUR_FOOTER.into());
-        self.prepend(CONTENT_TYPES, "Types", &format!(r#"<Override PartName="/word/{PART}" ContentType="{TYPE}"/>"#))?;
-        let relation = format!(r#"<Relationship Id="rId999" Type="{SCHEMA}/footer" Target="{PART}"/>"#);
+        let (part, id) = (format!("footer{number}.xml"), format!("rId9{number}"));
+        self.0.insert(format!("word/{part}"), footer.into());
+        self.prepend(CONTENT_TYPES, "Types", &format!(r#"<Override PartName="/word/{part}" ContentType="{TYPE}"/>"#))?;
+        let relation = format!(r#"<Relationship Id="{id}" Type="{SCHEMA}/footer" Target="{part}"/>"#);
         self.prepend(RELATIONS, "Relationships", &relation)?;
         let document = self.text(DOCUMENT)?;
         if !document.contains("<w:sectPr") {
@@ -92,7 +134,7 @@ impl Reference {
         self.prepend(
             DOCUMENT,
             "w:sectPr",
-            &format!(r#"<w:footerReference xmlns:r="{SCHEMA}" w:type="default" r:id="rId999"/>"#),
+            &format!(r#"<w:footerReference xmlns:r="{SCHEMA}" w:type="{pages}" r:id="{id}"/>"#),
         )
     }
 
@@ -117,6 +159,11 @@ impl Reference {
         let content = self.0.get(part).ok_or_else(|| io::Error::other(format!("it has no {part}")))?;
         Ok(str::from_utf8(content).map_err(io::Error::other)?.trim_start_matches('\u{feff}'))
     }
+}
+
+fn translated(xml: &str, their_ids: &[(String, String)]) -> String {
+    let value = |id| format!(r#" w:val="{id}""#);
+    their_ids.iter().fold(xml.to_owned(), |xml, (ours, theirs)| xml.replace(&value(ours), &value(theirs)))
 }
 
 #[derive(Default)]

@@ -52,3 +52,31 @@ fn a_reference_from_elsewhere_gets_the_styles_and_the_footer_that_it_lacks() {
         assert_contains(&document["footer"], part);
     }
 }
+
+#[test]
+fn a_company_template_has_the_footer_on_its_first_page_and_room_for_the_plots() {
+    let project = Project::new();
+    project.cli(&["reference-docx"]).expect(0);
+    let edit = "
+import docx, sys
+d = docx.Document(sys.argv[1])
+d.sections[0].different_first_page_header_footer = True
+d.sections[0].left_margin = d.sections[0].right_margin = docx.shared.Cm(4)
+d.styles['Normal'].style_id = 'a'
+d.styles['Table Text'].delete()
+d.save(sys.argv[1])";
+    in_python(&project, edit, "reports/pandocs/reference.docx");
+    project.tests("def test_output_voltage_under_full_load(ct_result): ct_result.measure('vcc', 1, max=2)");
+    project.cli(&["run", "CT-1"]).expect(0);
+    let run = project.json(&["run", "CT-1", "--pandoc", "docx"]);
+    let check = "
+import docx, sys
+d = docx.Document(sys.argv[1])
+table = next(table for table in d.tables if table._element.xpath('.//w:drawing'))
+columns, page = [column.width for column in table.columns], d.sections[0]
+room = max(columns) / sum(columns) * (page.page_width - page.left_margin - page.right_margin)
+print(int(table._element.xpath('.//wp:extent/@cx')[0]) < room, 'CT-1: PASS' in page.first_page_footer._element.xml)
+print(d.styles['Table Text'].element.basedOn_val in [style.style_id for style in d.styles])";
+    let said = in_python(&project, check, text(&run["reports"]["docx"]));
+    assert_eq!(said.split_whitespace().collect::<Vec<_>>(), ["True"; 3]);
+}
