@@ -37,15 +37,19 @@ enum Action {
 
 impl Args {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
-        // A slip in the registry must not keep a person from making the bench safe.
-        let loaded = cli.service.registry();
-        let registry = loaded.as_ref().ok();
-        if equipment::states(registry).is_empty() {
-            loaded.clone()?;
-        }
-        let registered =
-            |name: &str| equipment::lookup(registry, name).map_err(|unknown| loaded.clone().err().unwrap_or(unknown));
-        let (mut problems, mut warnings) = (Vec::new(), Vec::new());
+        let (registry, mut warnings) = match cli.service.registry() {
+            Ok(registry) => (Some(registry), Vec::new()),
+            Err(invalid) => {
+                let stand_in = cli.service.stand_in_registry();
+                if equipment::states(stand_in.as_ref()).is_empty() {
+                    return Err(invalid);
+                }
+                (stand_in, vec![invalid.message])
+            }
+        };
+        let registry = registry.as_ref();
+        let registered = |name: &str| equipment::lookup(registry, name);
+        let mut problems = Vec::new();
         match self.action.unwrap_or(Action::List) {
             Action::List => {}
             Action::Hold { name, reason } => {
@@ -67,7 +71,6 @@ impl Args {
                 problems = equipment::recover()?;
             }
         }
-        problems.extend(loaded.as_ref().err().map(|refusal| refusal.message.clone()));
         cli.show(
             &json!({"equipment": equipment::states(registry), "problems": problems, "warnings": warnings}),
             |reply| {

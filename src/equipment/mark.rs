@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Instrument, file, remove};
 use crate::plan::Context;
 use crate::plan::environment::{self, Variables};
+use crate::process::OWNER_VARIABLE;
 use crate::record::{ExecutionId, Mode, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
@@ -26,7 +27,7 @@ pub struct Mark {
     pub safe_state: Option<Argv>,
     pub python: Option<PathBuf>,
     pub timeout_seconds: u64,
-    /// What `env` and `pass_env` gave the run, without secrets. Whoever recovers may lack them.
+    /// What `env` and `pass_env` gave the run, without secrets. Whoever recovers may have other values.
     pub configured: Variables,
     /// `TEST_ID` and the others that nothing overrides.
     pub identity: Variables,
@@ -66,6 +67,8 @@ impl Mark {
         let Some(mark) = Self::read(name) else { return Ok(()) };
         let mark = mark.map_err(|cause| format!("The unsafe mark of {name} is unreadable ({cause}): {by_hand}."))?;
         process::end_strays(&mark.owner, Duration::from_secs(mark.grace_seconds));
+        // A `safe_state` whose process was killed would otherwise switch off the next run's board.
+        process::end_strays(&mark.recovery_owner(name), Duration::from_secs(mark.timeout_seconds));
         if let Some(remedy) = mark.remedy_for(name) {
             if !mark.is_trusted(name) {
                 return Err(format!(
@@ -85,6 +88,11 @@ impl Mark {
         Self::unset(name).map_err(|refusal| refusal.message)
     }
 
+    /// Not the run's own, since whoever writes the dead run's result ends those processes.
+    fn recovery_owner(&self, name: &str) -> String {
+        format!("{}-recovery-{name}", self.owner)
+    }
+
     /// The registry as it is now comes first, so that a mistake in `safe_state` can be mended there.
     fn remedy_for(&self, name: &str) -> Option<Remedy> {
         let registry = Registry::load(&self.registry).ok();
@@ -100,11 +108,15 @@ impl Mark {
             },
         };
         if is_ours(&file(name, "unsafe")) {
-            context.env = [self.configured.clone(), context.env, self.identity.clone()].into_iter().flatten().collect();
+            context.restore(
+                self.configured.clone(),
+                registry.as_ref().map(|registry| (registry, registry.target(&self.target))),
+            );
+            context.env.extend(self.identity.clone());
         }
-        context.env.extend(
-            [(host::HIL_GATE, "true"), ("TEST_FIXTURE_MODE", "hil")].map(|(name, value)| (name.into(), value.into())),
-        );
+        let fixed =
+            [(host::HIL_GATE, "true"), ("TEST_FIXTURE_MODE", "hil"), (OWNER_VARIABLE, &self.recovery_owner(name))];
+        context.env.extend(fixed.map(|(name, value)| (name.into(), value.into())));
         Some(Remedy { equipment: name.to_owned(), context, argv, timeout_seconds })
     }
 

@@ -21,8 +21,6 @@ use crate::report;
 use crate::store::Store;
 use crate::store::index::{Index, OwnChange};
 
-const LATEST_OWN: &str = "lab-latest-own.json";
-
 /// How far this project has read. Losing it costs only time.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
@@ -117,15 +115,7 @@ pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel:
     record.warnings.extend(warnings);
     record.reports = store.existing_reports(&record);
     index.add_result(&record)?;
-    if is_mine && latest_own(&store).as_ref() < Some(&run.id) {
-        let _ = files::replace(&cache.join(LATEST_OWN), &json(&run.id), Durability::Derived);
-    }
     Ok(record)
-}
-
-/// The latest stored run that this caller asked the lab for.
-pub fn latest_own(store: &Store) -> Option<ExecutionId> {
-    files::read_json(&store.cache_dir().join(LATEST_OWN)).ok().filter(|id| store.target_of(id).is_some())
 }
 
 fn download(

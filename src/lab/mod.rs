@@ -3,6 +3,7 @@
 //! A caller stores a request. A station that can start it stores a claim, which the broker accepts only once,
 //! and starts the run only on that acknowledgement. The result travels back as an archive.
 
+pub mod asked;
 mod bundle;
 pub mod caller;
 pub mod collect;

@@ -30,11 +30,13 @@ pub fn serve(service: Service) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let input = Input { stdin: tokio::io::stdin(), service: service.clone() };
     let served = runtime.block_on(async {
-        let running = Server { service }.serve((input, tokio::io::stdout())).await.map_err(io::Error::other)?;
+        let running =
+            Server { service: service.clone() }.serve((input, tokio::io::stdout())).await.map_err(io::Error::other)?;
         running.waiting().await.map(drop).map_err(io::Error::other)
     });
     // Calls that still wait for a run must not keep the process: their supervisors finish alone.
     runtime.shutdown_background();
+    service.launcher.await_take_overs();
     served
 }
 

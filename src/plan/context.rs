@@ -25,10 +25,17 @@ impl Context {
         let configured = table.and_then(|table| table.python.as_deref()).or(project.python.as_deref());
         let python = interpreter::find(&registry.root, configured);
         let patterns = project.pass_env.iter().chain(table.into_iter().flat_map(|table| &table.pass_env));
-        let for_mode = target.and_then(|target| target.mode_table(mode)).map(|table| &table.env);
-        let declared = [Some(&project.env), table.map(|table| &table.env), for_mode].into_iter().flatten().flatten();
+        let declared = declared(registry, target, mode);
         let env = environment::build(patterns, declared, python.as_deref().ok().and_then(interpreter::virtualenv_of));
         Self { root: registry.root.clone(), python, env }
+    }
+
+    /// Goes back to the values that a run had, except where the registry now sets one.
+    pub fn restore(&mut self, mut earlier: Variables, now: Option<(&Registry, Option<Target>)>) {
+        for (name, _) in now.into_iter().flat_map(|(registry, target)| declared(registry, target, Mode::Hil)) {
+            earlier.remove(&environment::canonical(name));
+        }
+        self.env.extend(earlier);
     }
 
     /// `argv` with `{python}` filled in and the program's full path, or why it cannot run.
@@ -59,4 +66,13 @@ impl Context {
         command.args(&argv[1..]).current_dir(&self.root).env_clear().envs(&self.env);
         command
     }
+}
+
+fn declared<'a>(
+    registry: &'a Registry,
+    target: Option<Target<'a>>,
+    mode: Mode,
+) -> impl Iterator<Item = (&'a String, &'a String)> {
+    let for_mode = target.and_then(|target| target.mode_table(mode)).map(|table| &table.env);
+    [Some(&registry.file.project.env), target.map(|target| &target.table.env), for_mode].into_iter().flatten().flatten()
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use glob::{MatchOptions, Pattern};
 
+use super::secrets::{self, Secrets};
+
 pub type Variables = BTreeMap<String, String>;
 
 /// What shells, desktops and toolchains need. None carries a credential or changes which tests run.
@@ -18,20 +20,19 @@ const BASICS: &str = "PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE LC_* TM
 
 /// The server's variables that are basics or match one of `patterns`.
 pub fn passed<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Variables {
-    let is_passed = matcher(patterns.into_iter().map(String::as_str).chain(BASICS.split_whitespace()));
-    of_server().filter(|(name, _)| is_passed(name)).collect()
-}
-
-/// Those of `given` that are neither basics nor named like secrets.
-pub fn configured(given: &Variables) -> Variables {
-    let is_basic = matcher(BASICS.split_whitespace());
-    given.clone().into_iter().filter(|(name, _)| !is_basic(name) && !super::secrets::is_secret(name)).collect()
-}
-
-fn matcher<'a>(patterns: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> bool {
+    let patterns = patterns.into_iter().map(String::as_str).chain(BASICS.split_whitespace());
     let patterns: Vec<_> = patterns.filter_map(|pattern| Pattern::new(pattern).ok()).collect();
     let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-    move |name| patterns.iter().any(|pattern| pattern.matches_with(name, options))
+    of_server().filter(|(name, _)| patterns.iter().any(|pattern| pattern.matches_with(name, options))).collect()
+}
+
+/// Those of `given` that the registry set or passed on, without any that holds a secret.
+pub fn configured(given: &Variables) -> Variables {
+    let (basics, secrets) = (passed([]), Secrets::new(&secrets::values_in(given)));
+    let is_kept = |(name, value): &(String, String)| {
+        basics.get(name) != Some(value) && !secrets::is_secret(name) && !secrets.occur_in(value.as_bytes())
+    };
+    given.clone().into_iter().filter(is_kept).collect()
 }
 
 pub fn build<'a>(
@@ -65,6 +66,6 @@ fn of_server() -> impl Iterator<Item = (String, String)> {
 }
 
 /// Windows ignores the case of names, so there one spelling has to stand for all.
-fn canonical(name: &str) -> String {
+pub(super) fn canonical(name: &str) -> String {
     if cfg!(windows) { name.to_uppercase() } else { name.to_owned() }
 }

@@ -7,7 +7,9 @@ mod validate;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use toml::de::{DeTable, ValueDeserializer};
 
 use self::format::{ModeTable, RegistryFile, TargetTable};
 pub use self::validate::is_valid_name;
@@ -84,18 +86,17 @@ impl Registry {
         Ok(Self { path: root.join(file_name), root, file, digest: hex::encode(Sha256::digest(source)) })
     }
 
-    /// For a file that does not load: a registry without targets, and with its `reports.dir` if that can be read.
+    /// For a file that does not load: a registry without targets, with those tables that are sound by themselves.
     pub fn stand_in_for(path: &Path) -> Option<Self> {
-        let bytes = fs::read(path).unwrap_or_default();
+        let bytes = fs::read(path).ok()?;
         let source = encoding_rs::UTF_8.decode(&bytes).0;
-        let (broken, _) = toml::de::DeTable::parse_recoverable(&source);
-        let mut registry = Self::parse(path, "version = 1").ok()?;
-        if let Some(dir) =
-            broken.get_ref().get("reports").and_then(|table| table.get_ref().get("dir")?.get_ref().as_str())
-        {
-            registry.file.reports.dir = paths::with_slashes(dir);
-        }
-        Some(registry)
+        let (broken, _) = DeTable::parse_recoverable(&source);
+        let sound = ["reports", "equipment", "lab"].into_iter().filter_map(|key| {
+            let table = toml::Value::deserialize(ValueDeserializer::from(broken.get_ref().get(key)?.clone())).ok()?;
+            let text = toml::to_string(&toml::Table::from_iter([(key.to_owned(), table)])).ok()?;
+            Self::parse(path, &format!("version = 1\n{text}")).is_ok().then_some(text)
+        });
+        Self::parse(path, &format!("version = 1\n{}", sound.collect::<String>())).ok()
     }
 
     pub fn project_name(&self) -> String {
@@ -125,7 +126,8 @@ impl Registry {
     }
 
     pub fn default_mode(&self, name: &str) -> Option<Mode> {
-        self.targets().find(|target| target.name.eq_ignore_ascii_case(name)).map(|target| target.default_mode())
+        let target = self.targets().find(|target| target.name.eq_ignore_ascii_case(name));
+        target.map(|target| target.default_mode()).or(name.eq_ignore_ascii_case(ALL_SCOPES).then_some(Mode::Mock))
     }
 
     /// The registered spelling of `name`, which may be the scope `all`.

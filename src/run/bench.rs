@@ -8,7 +8,6 @@ use super::command::{Failure, Step};
 use super::session::{Session, Stop};
 use crate::equipment::{Claim, Instrument, Mark};
 use crate::plan::{Context, Part, environment, secrets};
-use crate::process::OWNER_VARIABLE;
 use crate::record::Outcome;
 
 /// Time for a bench command that has overrun its limit to react to the interrupt.
@@ -59,14 +58,11 @@ pub fn make_safe(session: &mut Session, claim: &Claim) -> Vec<String> {
 }
 
 fn mark_unsafe(session: &Session, instrument: &Instrument, part: &Part) -> Result<(), Stop> {
-    let mut identity = session.variables();
-    // A recovery that carried it would be taken for one of the dead run's processes, and killed.
-    identity.remove(OWNER_VARIABLE);
     let mark = Mark {
         run: session.description(),
         execution_id: session.id().clone(),
         configured: environment::configured(&part.context.env),
-        identity,
+        identity: session.variables(),
         registry: session.plan.registry_path.clone(),
         target: session.plan.target.clone(),
         safe_state: instrument.safe_state.clone(),

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -27,6 +27,8 @@ type Pipe = Mutex<Option<ChildStdin>>;
 pub struct Launcher {
     keeps_standbys: bool,
     state: Arc<Mutex<State>>,
+    /// Each take-over reads it.
+    taking_over: Arc<RwLock<()>>,
 }
 
 #[derive(Default)]
@@ -85,6 +87,7 @@ impl Launcher {
         let (orphan_store, orphan_id) = (store.clone(), id.clone());
         thread::spawn(move || {
             let Ok(Report::Done(unstored)) = supervisor.reports.recv() else {
+                let _busy = launcher.taking_over.read();
                 return drop(sender.send(take_over(&orphan_store, &orphan_id)));
             };
             let _ = sender.send(Ok(unstored));
@@ -98,6 +101,11 @@ impl Launcher {
         let mut state = self.state();
         state.is_shut_down = true;
         state.pipes.drain(..).filter_map(|pipe| pipe.upgrade()).for_each(|pipe| close(&pipe));
+    }
+
+    /// A process that is about to end must first finish for the supervisors that were killed.
+    pub fn await_take_overs(&self) {
+        drop(self.taking_over.write());
     }
 
     pub fn is_shut_down(&self) -> bool {

@@ -21,6 +21,7 @@ pub const QUEUE_LIMIT: usize = 64;
 const JOURNAL: &str = "journal.jsonl";
 const ALIVE: &str = "alive.lock";
 const CANCEL: &str = "cancel";
+const RECOVERY: &str = "recovery.lock";
 /// The most of a journal that a power cut can take.
 const SYNC_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -55,13 +56,23 @@ pub fn recover(store: &Store) -> Vec<String> {
     recover_with(store, &mut |_| Vec::new())
 }
 
+/// For a caller that needs no run in particular, and so does not wait while another recovers them.
+pub fn recover_unless_busy(store: &Store) -> Vec<String> {
+    if Lock::is_held(&store.live_dir().join(RECOVERY)) { Vec::new() } else { recover(store) }
+}
+
+/// Returns once a run that is no longer alive has its result, or else with what could not be stored.
+pub fn await_result(store: &Store, id: &ExecutionId) -> Option<String> {
+    folder(store, id).exists().then(|| recover(store).pop())?
+}
+
 /// `make_safe` is called between the end of a run's processes and its result, and returns what went wrong.
 pub fn recover_with(store: &Store, make_safe: &mut dyn FnMut(&ExecutionId) -> Vec<String>) -> Vec<String> {
     let dead = || ids(store).into_iter().filter(|id| !is_alive(store, id)).collect::<Vec<_>>();
     if dead().is_empty() {
         return Vec::new();
     }
-    let Ok(_one_at_a_time) = Lock::wait(&store.live_dir().join("recovery.lock")) else { return Vec::new() };
+    let Ok(_one_at_a_time) = Lock::wait(&store.live_dir().join(RECOVERY)) else { return Vec::new() };
     // A run that is being admitted is unlocked for a moment.
     let Ok(dead) = admission(store).map(|_admission| dead()) else { return Vec::new() };
     dead.iter().filter_map(|id| recover_one(store, id, make_safe).err()).map(|refusal| refusal.message).collect()

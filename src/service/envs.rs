@@ -62,8 +62,16 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         },
         false => Finding::default(),
     };
-    let problems: Vec<_> =
-        [python.1, pandoc.1, mkdocs.1, ollama.1, unsafe_ones.collect(), live::recover(&store), lab_problems].concat();
+    let problems: Vec<_> = [
+        python.1,
+        pandoc.1,
+        mkdocs.1,
+        ollama.1,
+        unsafe_ones.collect(),
+        live::recover_unless_busy(&store),
+        lab_problems,
+    ]
+    .concat();
     let mut reply = json!({
         "test_name": host::station_name(),
         "project": registry.project_name(),

@@ -9,7 +9,7 @@ use super::waiting::{self, Patience, Waited};
 use super::{Call, Service, budget, remote, run_reply};
 use crate::record::{Case, ExecutionId, RunRecord};
 use crate::refusal::{Code, Result};
-use crate::registry::{self, Registry};
+use crate::registry::Registry;
 use crate::run::{live, log};
 use crate::store::Store;
 use crate::text;
@@ -54,11 +54,16 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value
 
 pub fn cancel_run(service: &Service, call: &Call, args: CancelArgs) -> Result<Value> {
     let id = ExecutionId::try_from(args.execution_id);
-    // A slip in the registry must not keep a bench powered.
     let registry = service.registry().or_else(|invalid| {
-        let stand_in = registry::locate(service.registry_path()).ok().and_then(|path| Registry::stand_in_for(&path));
-        let is_going = |store: &Store, id| live::is_alive(store, id) || batch::driven_ids(store).contains(id);
-        stand_in.filter(|registry| id.as_ref().is_ok_and(|id| is_going(&registry.store(), id))).ok_or(invalid)
+        let may_go_on = |registry: &Registry, id| {
+            let store = registry.store();
+            let is_in_the_lab = registry.file.lab.is_some() && remote::elsewhere(registry, id).is_some();
+            live::is_alive(&store, id) || id.is_batch() || is_in_the_lab && store.target_of(id).is_none()
+        };
+        service
+            .stand_in_registry()
+            .filter(|registry| id.as_ref().is_ok_and(|id| may_go_on(registry, id)))
+            .ok_or(invalid)
     })?;
     let (store, id) = (registry.store(), id?);
     if let Some(mut batch) = Roll::open(&store, &id) {

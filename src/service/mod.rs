@@ -62,8 +62,13 @@ impl Service {
     /// Read again for every call, so that edits take effect at once. Runs that died get their results first.
     pub fn registry(&self) -> Result<Registry> {
         let registry = Registry::load(&registry::locate(self.registry_path())?)?;
-        live::recover(&registry.store());
+        live::recover_unless_busy(&registry.store());
         Ok(registry)
+    }
+
+    /// What can still be read of a registry with an error. A slip in that file must not keep a bench powered.
+    pub fn stand_in_registry(&self) -> Option<Registry> {
+        Registry::stand_in_for(&registry::locate(self.registry_path()).ok()?)
     }
 }
 

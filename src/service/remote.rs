@@ -13,7 +13,7 @@ use crate::lab::member::{Access, Member, Role, token};
 use crate::lab::messages::Question;
 use crate::lab::subjects::{ANY, LabId};
 use crate::lab::watch::{self, Watch};
-use crate::lab::{collect, prospects};
+use crate::lab::{asked, collect, prospects};
 use crate::plan::Request;
 use crate::record::{ExecutionId, Git, Mode, Requester, RunRecord, Status};
 use crate::refusal::{Code, Result};
@@ -88,6 +88,7 @@ pub fn submit_and_wait(
     must_cancel: impl Fn() -> bool,
 ) -> Result<Waited> {
     let mut watch = Watch::submit(registry, run, request)?;
+    asked::remember(&registry.store(), &watch.run.id);
     let ours = our_code(registry);
     Ok(with_commit_warning(watch.wait(call, patience, must_cancel)?, || ours))
 }

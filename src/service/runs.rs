@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::waiting::{self, Patience, Waited};
 use super::{Call, Service, batch, locked, remote, run_reply};
-use crate::lab::collect;
+use crate::lab::asked;
 use crate::plan::{MAX_ROUNDS, Request, RunOptions, RunPlan};
 use crate::record::{
     CaseRef, CaseStatus, CoverageFormat, ExecutionId, Kind, Mode, ModeChoice, PandocFormat, RunMode, RunRecord,
@@ -186,18 +186,25 @@ pub(super) fn admit(service: &Service, registry: &Registry, request: Request) ->
 
 fn run_to_repeat(registry: &Registry, call: &Call, execution_id: Option<String>) -> Result<RunRecord> {
     let store = &registry.store();
-    let Some(id) = execution_id else {
-        // The store has the whole lab's runs, and a colleague's is not to be repeated unasked.
-        let ours =
-            latest_local_runs(store)?.into_iter().map(|(_, row)| row.execution_id).chain(collect::latest_own(store));
-        let none = || Code::NotFound.because("Nothing has run yet. Start with run_test_pytest or run_test_unittest.");
-        return store.find(&ours.max().ok_or_else(none)?);
-    };
-    let id = ExecutionId::try_from(id)?;
+    let id = execution_id.map_or_else(|| latest_own_run(registry, call), ExecutionId::try_from)?;
     if live::is_alive(store, &id) || remote::goes_on(registry, call, &id)? {
         return Err(Code::AlreadyRunning.because(format!("Run {id} has not ended. Wait for it with get_run first.")));
     }
     store.find(&id)
+}
+
+/// A colleague's run on a station is not to be repeated unasked.
+fn latest_own_run(registry: &Registry, call: &Call) -> Result<ExecutionId> {
+    let store = registry.store();
+    let local = latest_local_runs(&store)?.into_iter().next().map(|(_, row)| row.execution_id);
+    for id in asked::latest(&store).into_iter().filter(|id| local.as_ref().is_none_or(|local| id > local)) {
+        match remote::goes_on(registry, call, &id) {
+            Ok(goes_on) if goes_on || store.target_of(&id).is_some() => return Ok(id),
+            Err(refusal) if refusal.code == Code::Unavailable => return Err(refusal),
+            _never_ran => {}
+        }
+    }
+    local.ok_or_else(|| Code::NotFound.because("No run was started from here yet. Start one, or give an execution_id."))
 }
 
 fn latest_local_runs(store: &Store) -> Result<Vec<(TargetKey, RunRow)>> {

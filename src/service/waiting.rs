@@ -127,7 +127,7 @@ pub fn for_any(store: &Store, call: &Call, id: &ExecutionId, patience: Patience)
         }
         thread::sleep(POLL);
     }
-    let unstored = live::recover(store).pop();
+    let unstored = live::await_result(store, id);
     let found = store.find(id).map_err(|missing| unstored.map_or(missing, |cause| Code::StorageError.because(cause)));
     found.map(|record| Waited::Ended(Box::new(record)))
 }

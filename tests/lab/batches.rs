@@ -25,6 +25,7 @@ fn a_batch_whose_caller_died_can_still_be_followed_and_cancelled() {
     host.kill();
 
     assert_eq!(caller.json(&["show", &id(&batch)])["counts"], json!({"ERROR": 1, "RUNNING": 1}));
+    caller.write("test_envs.toml", &(caller.read("test_envs.toml") + "\noops"));
     let cancelled = caller.json(&["cancel", &id(&batch)]);
     assert_eq!(each(&cancelled["pytest"], "outcome"), ["cancelled", "interrupted"]);
     assert_eq!(station.starts(), [id(&caller.result(&cancelled["pytest"][0]))]);

@@ -233,5 +233,7 @@ fn rerun_without_an_id_never_repeats_a_colleagues_run() {
     bob.cli(&["run", "CT-1", "--mode", "hil", "--station", "bench"]).expect(1);
     assert_eq!(alice.json(&["history", "CT-1"])["total"], 2);
     assert_eq!(alice.json(&["rerun"])["test_name"], CALLER);
+    std::fs::remove_dir_all(bob.path("reports/.cache")).unwrap();
+    bob.cli(&["run", "UNKNOWN", "--station", "bench"]).expect(2);
     assert_eq!(bob.json(&["rerun"])["test_name"], "bench");
 }

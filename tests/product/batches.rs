@@ -126,3 +126,13 @@ fn after_a_batch_rerun_failed_names_the_runs_that_failed() {
     let bad = format!("{} of BAD", text(&batch["pytest"][0]["execution_id"]));
     assert_contains(host.refusal("rerun_failed", json!({})).message, &bad);
 }
+
+#[test]
+fn the_scope_all_of_a_batch_is_not_started_again() {
+    let project = with_waiting_targets();
+    project.registry("[unittest.slow]\npath = 'tests'");
+    let mut host = project.serve();
+    let batch = begin(&project, &mut host);
+    assert_eq!(host.refusal("run_test_unittest", json!({})).code, "already_running");
+    host.cancel(&batch);
+}

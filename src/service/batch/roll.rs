@@ -127,8 +127,9 @@ impl Writer {
             files::replace(&self.folder.join(PROGRESS), json!(progress).to_string().as_bytes(), Durability::Derived);
     }
 
+    /// Without its folder, as after `git clean`, nobody could cancel it.
     pub fn is_cancelled(&self) -> bool {
-        self.folder.join(CANCEL).exists()
+        self.folder.join(CANCEL).exists() || !self.folder.join(ROLL).exists()
     }
 }
 
@@ -217,7 +218,7 @@ fn settle(store: &Store, member: &mut Member, is_cancelled: bool) {
             "The server or terminal that ran the batch went away before this started. Run it again.",
         ),
         State::Accepted(id) if LabId::parse(id.as_str()).is_none() && !live::is_alive(store, id) => {
-            live::recover(store);
+            live::await_result(store, id);
             match store.read(&member.target, id) {
                 Ok(record) => State::ended(&record),
                 Err(refusal) => State::without_result(id, Outcome::Interrupted, refusal.message),

@@ -72,6 +72,16 @@ pub fn launch(project: &Project, host: &mut Host) -> Value {
     run
 }
 
+/// Starts the bench's run, and returns when the journal knows of the waiting case.
+pub fn midway(project: &Project, host: &mut Host) -> Value {
+    let run = launch(project, host);
+    let poll = json!({"execution_id": run["execution_id"], "wait_seconds": 0});
+    eventually("the case is recorded", || {
+        host.call("get_run", poll.clone())["running"].to_string().contains("test_waits")
+    });
+    run
+}
+
 /// The result on disk, once there is one. Nothing is asked of the binary, so nothing but the run can have written it.
 #[track_caller]
 pub fn only_result(project: &Project) -> Value {

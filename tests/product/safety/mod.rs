@@ -7,3 +7,4 @@ mod queue;
 mod recovery;
 mod sandbox;
 mod stopping;
+mod take_over;

@@ -1,20 +1,9 @@
 //! Killed processes and failing disks lose no result and leave no bench powered.
 
-use std::process::Stdio;
 use std::time::Duration;
 
-use super::bench::{self, STOPPED_MIDWAY, psu_state, story};
+use super::bench::{self, STOPPED_MIDWAY, midway, psu_state, story};
 use crate::common::*;
-
-/// Starts the bench's run, and returns when the journal knows of the waiting case.
-fn midway(project: &Project, host: &mut Host) -> Value {
-    let run = bench::launch(project, host);
-    let poll = json!({"execution_id": run["execution_id"], "wait_seconds": 0});
-    eventually("the case is recorded", || {
-        host.call("get_run", poll.clone())["running"].to_string().contains("test_waits")
-    });
-    run
-}
 
 #[test]
 fn after_a_power_cut_the_journal_becomes_a_result_and_the_bench_is_made_safe_first() {
@@ -35,69 +24,20 @@ fn after_a_power_cut_the_journal_becomes_a_result_and_the_bench_is_made_safe_fir
 }
 
 #[test]
-fn when_the_supervisor_alone_is_killed_its_processes_end_before_safe_state() {
-    let project = bench::new();
-    let mut host = project.serve();
-    let run = midway(&project, &mut host);
-    let (runner, daemon) = (project.pid("runner.pid"), project.pid("daemon.pid"));
-    kill(parent_of(runner));
-    assert_verdict(&host.wait(&run), "ERROR", "interrupted");
-    project.write("go", "");
-    assert_verdict(&host.run("CT-1"), "PASS", "passed");
-    assert!(!alive(runner) && !alive(daemon));
-    assert_eq!(story(&project), "check teardown off check teardown off");
-}
-
-#[test]
-fn neither_a_hold_nor_a_broken_registry_keeps_a_dead_supervisors_bench_powered() {
-    let project = bench::new();
-    let mut host = project.serve();
-    midway(&project, &mut host);
-    let _person = Background::start(project.command(&["equipment", "hold", "psu"]).stdout(Stdio::null()));
-    eventually("the hold is placed", || project.state_dir().join("psu.hold").exists());
-    project.write("test_envs.toml", "version = ");
-    kill(parent_of(project.pid("runner.pid")));
-    assert_verdict(&bench::only_result(&project), "ERROR", "interrupted");
-    eventually("the supply is off", || story(&project) == "check teardown off");
-}
-
-#[test]
-fn a_run_that_gets_a_dead_runs_equipment_makes_it_safe_before_it_waits_for_its_turn() {
-    let project = bench::new();
-    let mut host = project.serve();
-    midway(&project, &mut host);
-    let other = bench::equip(project.neighbour("other"));
-    let mut second = other.serve();
-    second.launch("CT-1");
-    second.call("run_test_pytest", json!({"test_id": "CT-1", "fixture_mode": "mock", "wait_seconds": 0}));
-    other.pid("runner.pid");
-    kill_tree(host.pid());
-    eventually("the supply is off", || story(&project) == "check off");
-    assert_eq!(story(&other), "");
-}
-
-#[test]
-fn an_interrupted_result_says_that_the_bench_is_unsafe() {
-    let project = bench::new();
-    let mut host = project.serve();
-    let run = midway(&project, &mut host);
-    project.write("off.fails", "");
-    kill(parent_of(project.pid("runner.pid")));
-    let result = host.wait(&run);
-    assert_verdict(&result, "ERROR", "interrupted");
-    assert_contains(&result["next"], "psu was still marked unsafe");
-}
-
-#[test]
 fn recovery_from_another_terminal_has_the_variables_of_the_run() {
     let project = bench::new();
     project.registry(&format!("pass_env = ['PSU_*']\n{}", bench::REGISTRY));
-    let mut host = project.serve_with(&[("PSU_PORT", "COM7"), ("PSU_TOKEN", "not-for-the-mark")]);
+    let mut host = project.serve_with(&[
+        ("PSU_PORT", "COM7"),
+        ("PSU_TOKEN", "not-for-the-mark"),
+        ("PSU_URL", "x:not-for-the-mark@psu"),
+    ]);
     midway(&project, &mut host);
     host.cut_power();
     assert_lacks(std::fs::read_to_string(project.state_dir().join("psu.unsafe")).unwrap(), "not-for-the-mark");
     project
         .write("psu.py", "import os; print(os.environ['PSU_PORT'], os.environ['TEST_ID'], file=open('psu.log', 'a'))");
+    let project = project.env("PSU_PORT", "COM1");
     project.cli(&["equipment", "recover"]).expect(0);
     assert_eq!([story(&project), psu_state(&project)], ["check COM7 CT-1", "free"]);
 }
@@ -110,7 +50,7 @@ fn a_run_can_be_cancelled_while_the_registry_is_broken() {
     let mut host = project.serve();
     let run = bench::launch(&project, &mut host);
     project.registry(&format!("{registry}\n[pytest.NEW\npth = "));
-    assert_eq!(project.cli(&["equipment", "--json"]).expect(3).json()["equipment"][0]["state"], "busy");
+    assert_eq!(project.cli(&["equipment", "--json"]).expect(0).json()["equipment"][0]["state"], "busy");
     assert_verdict(&host.cancel(&run), "ERROR", "cancelled");
     assert_eq!(story(&project), "check teardown off");
     assert_eq!(host.refusal("cancel_run", json!({"execution_id": run["execution_id"]})).code, "invalid_registry");
