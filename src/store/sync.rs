@@ -174,13 +174,17 @@ impl Folder<'_> {
         let mut add_case = self.db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?)")?;
         let mut add_failure = self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)")?;
         let mut add_measurement = self.db.prepare_cached("INSERT INTO measurements VALUES (?, ?, ?, ?)")?;
-        for case in &record.cases {
-            let key = case_key(&case.id);
+        let mut keyed: Vec<_> = record.cases.iter().map(|case| (case_key(&case.id), case)).collect();
+        // In any other order, a large run's rows would thrash SQLite's page cache.
+        keyed.sort_by_key(|(key, _)| *key);
+        for (key, case) in keyed {
             let status = if was_stopped_from_outside(record, case) { CaseStatus::NotRun } else { case.status };
             add_case.execute((run, key, status.as_str(), case.flaky))?;
             if status.is_failure() {
                 add_failure.execute((target, record.fixture_mode.as_str(), &record.test_name, key, id, run, &code))?;
             }
+        }
+        for case in &record.cases {
             for (name, point) in super::index::points_of(record, case) {
                 add_measurement.execute((run, &case.id, name, serde_json::json!(point).to_string()))?;
             }

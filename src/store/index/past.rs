@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rusqlite::{Connection, OptionalExtension, Result, ToSql};
+use rusqlite::{Connection, OptionalExtension, Result, ToSql, Transaction, TransactionBehavior};
 
 use crate::record::{Case, CaseStatus, RunRecord};
 use crate::store::sync::{case_key, code_of, was_stopped_from_outside};
@@ -32,6 +32,8 @@ struct Earlier<'a> {
 }
 
 pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<usize, CasePast>> {
+    // Without one, each of the many small queries would lock and unlock the file.
+    let _reading = Transaction::new_unchecked(db, TransactionBehavior::Deferred)?;
     let earlier = Earlier { db, target, record, code: code_of(record) };
     let ever_failed = earlier.ever_failed()?;
     let judged = record.cases.iter().enumerate().filter(|(_, case)| match case.status {
