@@ -29,6 +29,8 @@ def uart():
     seconds = float(os.environ.get("REPLY_SECONDS", "5"))
     with open(board.BUILD / "uart.log", "w", encoding="utf-8") as transcript:
         port = serial.serial_for_url(board.on(), baudrate=115200, timeout=seconds)
-        yield Uart(port, transcript)
+        uart = Uart(port, transcript)
+        uart.ask("HELLO")  # A board that is still starting may lose the first byte, so any answer will do.
+        yield uart
         port.close()
     board.off()
