@@ -62,7 +62,7 @@ fn main() {
         measure("build the index", &store, 1, |index| index.count(&target, &all).unwrap());
         measure("judge a failed run", &store, 9, |index| history::annotate(index, &mut failed.clone()));
         measure("its last pass", &store, 9, |index| {
-            last_pass::of(&store, index, &target, Filter::earlier_than(&failed)).unwrap()
+            last_pass::of(&store, index, &target, Filter::whole_before(&failed)).unwrap()
         });
         measure("latest of each mode", &store, 9, |index| index.latest_by_mode_and_station(&target).unwrap());
         for (what, filter) in [

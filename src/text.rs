@@ -1,5 +1,7 @@
 //! Small helpers for text that people and agents read.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 /// At most `limit` bytes from the start of `text`, with `…` where it was cut.
@@ -61,4 +63,17 @@ pub fn with_nearest_name(message: &str) -> String {
 /// The word that stands for a unit variant in JSON.
 pub fn word(value: impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+/// Tells apart the uses of one name.
+#[derive(Default)]
+pub struct Repeats(HashMap<String, u32>);
+
+impl Repeats {
+    /// Nothing for the first use, then `name #2`, `name #3` and so on.
+    pub fn numbered(&mut self, name: &str) -> Option<String> {
+        let count = self.0.entry(name.to_owned()).or_default();
+        *count += 1;
+        (*count > 1).then(|| format!("{name} #{count}"))
+    }
 }

@@ -35,8 +35,7 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &Commente
         warnings.extend(missing.map(|path| format!("{}: {path} does not exist. Correct its `path`.", target.name)));
     }
     for declared in survey.declared.values() {
-        let namesake = registry.targets().find(|target| target.name.eq_ignore_ascii_case(&declared.name));
-        let drift = match namesake {
+        let drift = match registry.named(&declared.name) {
             Some(target) if target.test_type == TestType::Pytest => drift(registry, target, declared, unwanted),
             Some(_) => vec!["a marker uses the name of this scope. Rename one of the two.".into()],
             None => {

@@ -136,7 +136,7 @@ pub struct Measurement {
     pub margin_to_max: Option<Number>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub series: Option<Series>,
-    /// Present where a value and a limit are equal as floats, and a float lacks some of their digits.
+    /// Present for an integer of 16 to 21 digits, and where floats would hide on which side of a limit a value lies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact: Option<ExactNumbers>,
 }

@@ -257,16 +257,10 @@ fn restore_numbers(part: &mut Part, numbered: &[CaseRef]) {
 }
 
 fn number_repeated_ids(cases: &mut [Case]) {
-    let mut seen: HashMap<String, u32> = HashMap::with_capacity(cases.len());
+    let mut repeats = text::Repeats::default();
     for case in cases {
-        loop {
-            let count = seen.entry(case.id.clone()).or_default();
-            *count += 1;
-            if *count == 1 {
-                break;
-            }
-            case.runner_id.get_or_insert_with(|| case.id.clone());
-            case.id = format!("{} #{count}", case.id);
+        while let Some(numbered) = repeats.numbered(&case.id) {
+            case.runner_id.get_or_insert(std::mem::replace(&mut case.id, numbered));
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::refusal::{Code, Refusal};
 use crate::text;
 
 const FORMAT: &str = "%Y%m%d_%H%M%S_%6f";
-const BATCH_SUFFIX: &str = "-all";
+const BATCH_SUFFIX: &str = "all";
 
 /// Opaque to programs. Ids sort by the time of acceptance.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -31,11 +31,11 @@ impl ExecutionId {
 
     /// Names a `run_test_all` as a whole.
     pub fn for_batch() -> Self {
-        Self(format!("{}{BATCH_SUFFIX}", Self::after(None)))
+        Self(format!("{}-{BATCH_SUFFIX}", Self::after(None)))
     }
 
     pub fn is_batch(&self) -> bool {
-        self.0.split_once('-').is_some_and(|(time, _)| self.0[time.len()..] == *BATCH_SUFFIX)
+        self.0.split_once('-').is_some_and(|(_, suffix)| suffix == BATCH_SUFFIX)
     }
 
     pub fn time(&self) -> Option<DateTime<Utc>> {

@@ -196,6 +196,13 @@ pub struct Git {
     pub left_out: BTreeMap<String, Option<String>>,
 }
 
+impl Git {
+    /// Whether both left `path` out, and know that it had the same size and time.
+    pub fn left_out_alike(&self, other: &Self, path: &str) -> bool {
+        matches!(self.left_out.get(path), stamp @ Some(Some(_)) if stamp == other.left_out.get(path))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Artifact {
     pub path: String,

@@ -125,22 +125,27 @@ impl Registry {
         self.targets_of(key.test_type).find(|target| target.name.eq_ignore_ascii_case(&key.name))
     }
 
+    /// Of either type, in any letter case.
+    pub fn named(&self, name: &str) -> Option<Target<'_>> {
+        self.targets().find(|target| target.name.eq_ignore_ascii_case(name))
+    }
+
     pub fn default_mode(&self, name: &str) -> Option<Mode> {
-        let target = self.targets().find(|target| target.name.eq_ignore_ascii_case(name));
-        target.map(|target| target.default_mode()).or(name.eq_ignore_ascii_case(ALL_SCOPES).then_some(Mode::Mock))
+        self.named(name)
+            .map(|target| target.default_mode())
+            .or(name.eq_ignore_ascii_case(ALL_SCOPES).then_some(Mode::Mock))
     }
 
     /// The registered spelling of `name`, which may be the scope `all`.
     pub fn lookup(&self, name: &str, wanted: Option<TestType>) -> Result<TargetKey> {
         let eligible = || self.targets().filter(|target| wanted.is_none_or(|wanted| wanted == target.test_type));
-        let named = |target: &Target| target.name.eq_ignore_ascii_case(name);
-        if let Some(target) = eligible().find(named) {
+        if let Some(target) = eligible().find(|target| target.name.eq_ignore_ascii_case(name)) {
             return Ok(target.key());
         }
         if name.eq_ignore_ascii_case(ALL_SCOPES) && eligible().any(|target| target.test_type == TestType::Unittest) {
             return Ok(TargetKey { test_type: TestType::Unittest, name: ALL_SCOPES.into() });
         }
-        let hint = match self.targets().find(named) {
+        let hint = match self.named(name) {
             Some(other) => format!(" It is a {}: use run_test_{}.", other.test_type.noun(), other.test_type),
             None if name.contains(['/', '\\', ':']) => " Only registered names run, never paths or node ids.".into(),
             None => text::did_you_mean(name, eligible().map(|target| target.name)),

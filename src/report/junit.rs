@@ -1,6 +1,5 @@
 //! A result as JUnit XML, for CI servers.
 
-use std::collections::HashMap;
 use std::io;
 
 use quick_xml::Writer;
@@ -101,13 +100,10 @@ fn write_case(xml: &mut Xml, record: &RunRecord, case: &Case) -> io::Result<()> 
 
 /// `vcc` and, where they apply, `vcc.unit`, `vcc.points`, `vcc.min`, `vcc.max` and `vcc.result`.
 fn measurement_properties(case: &Case) -> Vec<(String, String)> {
-    let (mut properties, mut uses) = (Vec::new(), HashMap::new());
+    let (mut properties, mut repeats) = (Vec::new(), text::Repeats::default());
     for one in &case.measurements {
         // Readers keep one property of each name.
-        let name = match *uses.entry(&one.name).and_modify(|count| *count += 1).or_insert(1) {
-            1 => one.name.clone(),
-            count => format!("{} #{count}", one.name),
-        };
+        let name = repeats.numbered(&one.name).unwrap_or_else(|| one.name.clone());
         let Shown { value, min, max } = Shown::of(one);
         let parts = [
             ("", Some(value)),

@@ -46,7 +46,7 @@ fn trends(store: &Store, record: &RunRecord) -> Result<Vec<Trend>> {
     if measured == 0 {
         return Ok(Vec::new());
     }
-    let earlier = Filter { whole: true, ..Filter::earlier_than(record) };
+    let earlier = Filter::whole_before(record);
     let runs = (MAX_TREND_POINTS / measured).clamp(2, TREND_RUNS) - 1;
     let old = Index::new(store).trends(&record.target(), &earlier, runs)?.into_iter();
     let mut old: IndexMap<_, _> = old.map(|trend| ((trend.case_id.clone(), trend.name.clone()), trend)).collect();

@@ -1,5 +1,6 @@
 //! Runs the commands that have no channel to us: bench steps, and runners that write JUnit XML.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -130,9 +131,8 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
     written.sort();
     let fresh: HashSet<_> = written.iter().map(|(path, _)| path).collect();
     // A runner may write one report both where it was told and in its own place.
-    let is_copy = |path: &PathBuf| {
-        *path != ours && fresh.contains(&ours) && files::sha256(path).ok() == files::sha256(&ours).ok()
-    };
+    let our_hash = LazyCell::new(|| files::sha256(&ours).ok());
+    let is_copy = |path: &PathBuf| *path != ours && fresh.contains(&ours) && files::sha256(path).ok() == *our_hash;
     let mut unreadable = Vec::new();
     let mut awaited = Awaited::of(&session.plan, part);
     for (path, _) in written.iter().filter(|(path, _)| !is_copy(path)) {
@@ -174,7 +174,7 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
 /// The cases that a rerun or a flaky check asked for, and that no file has had yet.
 struct Awaited {
     ids: IndexSet<String>,
-    seen: HashMap<String, u32>,
+    repeats: text::Repeats,
 }
 
 impl Awaited {
@@ -182,13 +182,12 @@ impl Awaited {
         // In a run of `all` the numbers count other scopes' cases too.
         let numbered =
             plan.numbered_cases.iter().filter(|case| case.scope.is_none()).map(|case| case.recorded_id().into());
-        Self { ids: part.only.iter().flatten().cloned().chain(numbered).collect(), seen: HashMap::new() }
+        Self { ids: part.only.iter().flatten().cloned().chain(numbered).collect(), repeats: text::Repeats::default() }
     }
 
     fn tick_off(&mut self, id: &str) {
         if !self.ids.is_empty() {
-            let count = self.seen.entry(id.to_owned()).and_modify(|count| *count += 1).or_insert(1);
-            self.ids.swap_remove(&if *count == 1 { id.to_owned() } else { format!("{id} #{count}") });
+            self.ids.swap_remove(self.repeats.numbered(id).as_deref().unwrap_or(id));
         }
     }
 }

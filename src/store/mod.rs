@@ -113,12 +113,7 @@ impl Store {
 
     /// Every target that has a results folder, whether or not it is still registered.
     pub fn stored_targets(&self) -> Vec<TargetKey> {
-        let of_type = |test_type: TestType| {
-            let folders = fs::read_dir(self.dir().join("results").join(test_type.as_str())).into_iter().flatten();
-            let names = folders.flatten().filter_map(|folder| folder.file_name().into_string().ok());
-            names.filter(|name| crate::registry::is_valid_name(name)).map(move |name| TargetKey { test_type, name })
-        };
-        of_type(TestType::Pytest).chain(of_type(TestType::Unittest)).collect()
+        targets_in(&self.dir().join("results"))
     }
 
     /// The target that has a result with this id.
@@ -163,4 +158,14 @@ impl Store {
     pub fn diagnosis(&self, record: &RunRecord) -> Option<Diagnosis> {
         files::read_json(&self.files_of(record).diagnosis).ok()
     }
+}
+
+/// The targets that have a `TYPE/NAME` below `folder`.
+pub fn targets_in(folder: &Path) -> Vec<TargetKey> {
+    let of_type = |test_type: TestType| {
+        let folders = fs::read_dir(folder.join(test_type.as_str())).into_iter().flatten();
+        let names = folders.flatten().filter_map(|folder| folder.file_name().into_string().ok());
+        names.filter(|name| crate::registry::is_valid_name(name)).map(move |name| TargetKey { test_type, name })
+    };
+    of_type(TestType::Pytest).chain(of_type(TestType::Unittest)).collect()
 }

@@ -14,7 +14,7 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
         Ok(pasts) => pasts,
         Err(refusal) => return record.warnings.push(format!("Earlier runs were not compared. {refusal}")),
     };
-    let previous = index.latest(&record.target(), &Filter { whole: true, ..Filter::earlier_than(record) });
+    let previous = index.latest(&record.target(), &Filter::whole_before(record));
     record.previous_run = previous.ok().flatten().map(|row| row.execution_id);
     let mut histories = HashMap::new();
     let mut doubts = Doubts::default();

@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -11,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::record::{About, Requester, RunMode, RunRecord, TargetKey, TestType};
+use crate::record::{About, Requester, RunMode, RunRecord, TargetKey};
 use crate::refusal::{Code, Result};
 use crate::registry::{self, Registry};
 use crate::report::assets::plain_name;
 use crate::report::past::Past;
 use crate::report::view::Capped;
-use crate::store::Store;
 use crate::store::index::{Filter, Index, RunRow, Trend};
+use crate::store::{Store, targets_in};
 use crate::{files, host};
 
 /// MkDocs leaves out folders whose name starts with a dot.
@@ -118,12 +117,7 @@ pub fn path_of_past(record: &RunRecord) -> PathBuf {
 
 /// Every target that has had a run published, even if its station's files are gone.
 pub fn ever_published(store: &Store) -> Vec<TargetKey> {
-    let of_type = |test_type: TestType| {
-        let folders = fs::read_dir(store.docs_dir().join(FOLDER).join(PASTS).join(test_type.as_str()));
-        let names = folders.into_iter().flatten().flatten().filter_map(|folder| folder.file_name().into_string().ok());
-        names.filter(|name| registry::is_valid_name(name)).map(move |name| TargetKey { test_type, name })
-    };
-    of_type(TestType::Pytest).chain(of_type(TestType::Unittest)).collect()
+    targets_in(&store.docs_dir().join(FOLDER).join(PASTS))
 }
 
 /// A lab's run has its id from when it was submitted, and may start after one with a later id.
@@ -162,7 +156,7 @@ impl Ledger {
         if record.kind.is_whole() && ledger.latest().is_none_or(|latest| order(latest) <= own) {
             let index = Index::new(store);
             for before in [Some(&record.execution_id), None] {
-                let filter = Filter { whole: true, before, ..Filter::earlier_than(record) };
+                let filter = Filter { before, ..Filter::whole_before(record) };
                 let runs = index.runs(&target, &filter, RECENT_RUNS)?;
                 ledger.runs.extend(runs.into_iter().filter(|row| order(row) < own));
             }

@@ -89,13 +89,8 @@ pub struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     /// The earlier runs that `record` can be compared with: same mode, same station.
-    pub fn earlier_than(record: &'a RunRecord) -> Self {
-        Self {
-            mode: Some(record.fixture_mode),
-            station: Some(&record.test_name),
-            before: Some(&record.execution_id),
-            ..Self::default()
-        }
+    pub fn whole_before(record: &'a RunRecord) -> Self {
+        Self { before: Some(&record.execution_id), ..Self::whole_on(record.fixture_mode, &record.test_name) }
     }
 
     /// The full runs and imports in one mode on one station.

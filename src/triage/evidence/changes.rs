@@ -50,9 +50,8 @@ impl Evidence {
             test_name: test_name.clone(),
             commit: git.commit.clone(),
         });
-        let (then, now) = (&git.left_out, &failed.git.left_out);
-        let may_differ = |path: &&String| !matches!(then.get(*path), stamp @ Some(Some(_)) if stamp == now.get(*path));
-        let unseen: BTreeSet<_> = then.keys().chain(now.keys()).filter(may_differ).map(String::as_str).collect();
+        let left_out = git.left_out.keys().chain(failed.git.left_out.keys()).map(String::as_str);
+        let unseen: BTreeSet<_> = left_out.filter(|path| !git.left_out_alike(&failed.git, path)).collect();
         if !unseen.is_empty() {
             let paths = text::head(&Vec::from_iter(unseen).join(", "), 400);
             self.remarks.push(format!("These may have changed too, but the diff cannot show them: {paths}."));

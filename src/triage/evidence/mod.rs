@@ -85,8 +85,8 @@ pub fn of(store: &Store, record: &RunRecord, budget: Budget, mask: Mask) -> Evid
     let index = Index::new(store);
     let repository = Repository::of(store, &[]);
     let tested = repository.as_ref().and_then(|repository| Some((repository, repository.tested_tree(&record.git)?)));
-    let last_pass = last_pass::of(store, &index, &record.target(), Filter::earlier_than(record));
-    let earlier = index.runs(&record.target(), &Filter { whole: true, ..Filter::earlier_than(record) }, RECENT_RUNS);
+    let last_pass = last_pass::of(store, &index, &record.target(), Filter::whole_before(record));
+    let earlier = index.runs(&record.target(), &Filter::whole_before(record), RECENT_RUNS);
     let (failures, more_causes) = causes(record, budget.failures);
 
     let exact_tree = tested.as_ref().filter(|(_, (_, exact))| *exact).map(|(git, (tree, _))| (*git, tree.as_str()));

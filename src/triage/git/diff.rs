@@ -124,9 +124,7 @@ impl Repository {
     pub fn compare_with_present(&self, from: &str, earlier: &Git, present: &Snapshot) -> io::Result<Comparison<'_>> {
         let tree = present.git.tree.as_deref().or(present.git.commit.as_deref()).unwrap_or(from);
         let mut comparison = self.compare(from, tree)?;
-        let is_as_before =
-            |path| matches!(earlier.left_out.get(path), then @ Some(Some(_)) if then == present.git.left_out.get(path));
-        for file in present.left_out.iter().filter(|file| !is_as_before(&file.path)) {
+        for file in present.left_out.iter().filter(|file| !earlier.left_out_alike(&present.git, &file.path)) {
             let status = if file.untracked { ChangeKind::Added } else { ChangeKind::Modified };
             comparison.changes.retain(|change| file.path.strip_prefix(&self.prefix) != Some(&change.path));
             comparison.add(Change { withheld: Some(file.why_left_out()), ..Change::new(&file.path, status) });
