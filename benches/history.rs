@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta};
 use serde_json::json;
 use test_envs::record::{ExecutionId, RunMode, RunRecord, Status};
 use test_envs::store::Store;
-use test_envs::store::index::{Filter, Index};
+use test_envs::store::index::{Index, RunFilter};
 use test_envs::triage::{history, last_pass};
 
 fn record(number: i64) -> RunRecord {
@@ -58,22 +58,22 @@ fn main() {
             fs::write(store.files_of(&record).result, serde_json::to_vec(&record).unwrap()).unwrap();
         }
         println!("{runs} runs");
-        let all = Filter::default();
+        let all = RunFilter::default();
         measure("build the index", &store, 1, |index| index.count(&target, &all).unwrap());
         measure("judge a failed run", &store, 9, |index| history::annotate(index, &mut failed.clone()));
         measure("its last pass", &store, 9, |index| {
-            last_pass::of(&store, index, &target, Filter::whole_before(&failed)).unwrap()
+            last_pass::of(&store, index, &target, RunFilter::whole_before(&failed)).unwrap()
         });
         measure("latest of each mode", &store, 9, |index| index.latest_by_mode_and_station(&target).unwrap());
         for (what, filter) in [
             ("history", all.clone()),
-            ("history of HIL runs", Filter { mode: Some(RunMode::Hil), ..all.clone() }),
-            ("history of an unknown branch", Filter { branch: Some("other"), ..all.clone() }),
+            ("history of HIL runs", RunFilter { mode: Some(RunMode::Hil), ..all.clone() }),
+            ("history of an unknown branch", RunFilter { branch: Some("other"), ..all.clone() }),
             (
                 "history of passes with coverage",
-                Filter { with_coverage: true, status: Some(Status::Pass), ..all.clone() },
+                RunFilter { with_coverage: true, status: Some(Status::Pass), ..all.clone() },
             ),
-            ("history of one case", Filter { case_id: Some(&failed.cases[0].id), ..all.clone() }),
+            ("history of one case", RunFilter { case_id: Some(&failed.cases[0].id), ..all.clone() }),
         ] {
             measure(what, &store, 9, |index| {
                 let trends = index.trends(&target, &filter, 20).unwrap();

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 pub const HIL_GATE: &str = "PYTEST_HIL_ALLOW";
 pub const MKDOCS_GATE: &str = "MKDOC_UPDATE";
+/// Names the folder that `lab init` wrote for this member.
+pub const LAB_CREDENTIALS: &str = "TEST_ENVS_LAB_CREDENTIALS";
 
 pub fn station_name() -> String {
     setting("TEST_NAME").unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned())

@@ -36,7 +36,7 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &Commente
     }
     for declared in survey.declared.values() {
         let drift = match registry.named(&declared.name) {
-            Some(target) if target.test_type == TestType::Pytest => drift(registry, target, declared, unwanted),
+            Some(target) if target.test_type == TestType::TestId => drift(registry, target, declared, unwanted),
             Some(_) => vec!["a marker uses the name of this scope. Rename one of the two.".into()],
             None => {
                 vec![format!("marked at {} but not registered. `test-envs init` adds it.", declared.cases[0].place())]
@@ -54,7 +54,7 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &Commente
         let others = and_more(left_out.count());
         warnings.push(format!("{first}{others} has no ct marker and is in no target. Mark it, or add it to a `path`."));
     }
-    for scope in registry.targets_of(TestType::Unittest) {
+    for scope in registry.targets_of(TestType::Scope) {
         let paths = paths_on_disk(registry, scope);
         let mut reached = ungated(registry, survey).filter(|test| paths.iter().any(|path| overlap(path, test)));
         if let Some(first) = reached.next() {
@@ -75,7 +75,7 @@ fn and_more(count: usize) -> String {
 
 /// The unmarked tests in hardware folders that no HIL-only TEST ID keeps out of the scopes.
 pub(super) fn ungated<'a>(registry: &Registry, survey: &'a Survey) -> impl Iterator<Item = &'a str> + use<'a> {
-    let hil_only = registry.targets_of(TestType::Pytest).filter(|target| !target.modes().contains(&Mode::Mock));
+    let hil_only = registry.targets_of(TestType::TestId).filter(|target| !target.modes().contains(&Mode::Mock));
     let gated: Vec<_> = hil_only.flat_map(|target| paths_on_disk(registry, target)).collect();
     survey.hardware_tests.iter().map(String::as_str).filter(move |test| !gated.iter().any(|path| covers(path, test)))
 }
@@ -140,7 +140,7 @@ fn drift(registry: &Registry, target: Target, declared: &Declared, unwanted: &Co
 fn stale_node_ids(registry: &Registry, survey: &Survey) -> Vec<String> {
     let owners = survey.owners();
     let mut found = Vec::new();
-    for target in registry.targets_of(TestType::Pytest) {
+    for target in registry.targets_of(TestType::TestId) {
         let is_declared = survey.declared.contains_key(&target.name.to_lowercase());
         for path in paths_on_disk(registry, target) {
             let (file, node) = paths::split_node_id(&path);

@@ -57,7 +57,7 @@ impl NewTarget {
         }
         table
             + match (self.test_type, self.mode) {
-                (TestType::Unittest, _) => "",
+                (TestType::Scope, _) => "",
                 (_, Mode::Mock) => "fixture_modes = [\"mock\"]  # add \"hil\" if it can run on the bench too\n",
                 (_, Mode::Hil) => "fixture_modes = [\"hil\"]  # runs only where PYTEST_HIL_ALLOW=true\n",
             }

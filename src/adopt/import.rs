@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use chrono::Local;
 
 use crate::files::{self, Durability, Lock};
-use crate::plan::Secrets;
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
 use crate::record::{
@@ -15,8 +14,9 @@ use crate::record::{
 use crate::refusal::{AtPath, Code, Result};
 use crate::registry::{Registry, Target, paths};
 use crate::run::live;
+use crate::run_plan::Secrets;
 use crate::store::Store;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::{junit, report, text, triage};
 
 /// Among a run's attachments: the files that it was made of, with their hashes.
@@ -32,7 +32,7 @@ pub struct Origin {
     pub exit_code: Option<i32>,
 }
 
-pub struct Request {
+pub struct ImportRequest {
     /// Files, folders or patterns, from the working directory.
     pub files: Vec<PathBuf>,
     pub name: String,
@@ -53,7 +53,7 @@ struct Batch {
 }
 
 /// Reads every file before it stores anything.
-pub fn import(registry: &Registry, request: Request) -> Result<Vec<Imported>> {
+pub fn import(registry: &Registry, request: ImportRequest) -> Result<Vec<Imported>> {
     let key = registry.lookup(&request.name, None)?;
     let target = registry.target(&key).ok_or_else(|| {
         Code::InvalidArgument.because("`all` stands for every scope. Name the one that these results belong to.")
@@ -99,7 +99,7 @@ impl Origin {
                 "--commit takes a hash, since a name such as `{commit}` can move. `git rev-parse` prints it."
             )));
         }
-        if self.mode == Some(Mode::Hil) && target.test_type == TestType::Unittest {
+        if self.mode == Some(Mode::Hil) && target.test_type == TestType::Scope {
             return Err(Code::InvalidArgument
                 .because(format!("{} is a scope, which is never HIL. Import these as a TEST ID.", target.name)));
         }
@@ -207,12 +207,12 @@ fn earlier_import(
     origin: &Origin,
     sources: &[Artifact],
 ) -> Result<Option<ExecutionId>> {
-    let filter = Filter {
+    let filter = RunFilter {
         mode: origin.mode.map(Into::into),
         station: origin.station.as_deref(),
         branch: origin.branch.as_deref(),
         whole: true,
-        ..Filter::default()
+        ..RunFilter::default()
     };
     let holds_sources = |id: &ExecutionId| {
         let known: Vec<Artifact> =
@@ -229,7 +229,7 @@ fn earlier_import(
 
 /// Later than every run of the project, stored or live.
 fn next_id(store: &Store, index: &Index) -> Result<ExecutionId> {
-    let stored = index.latest_of_each(None, &Filter::default())?.into_iter().map(|(_, run)| run.execution_id);
+    let stored = index.latest_of_each(None, &RunFilter::default())?.into_iter().map(|(_, run)| run.execution_id);
     Ok(ExecutionId::after(stored.chain(live::ids(store)).max().as_ref()))
 }
 
@@ -240,7 +240,7 @@ fn header(registry: &Registry, target: Target, origin: &Origin, execution_id: Ex
         target: target.key(),
         fixture_mode: origin.mode.map_or(RunMode::Unknown, Into::into),
         kind: Kind::Import,
-        test_name: origin.station.as_deref().unwrap_or(UNKNOWN).to_owned(),
+        station: origin.station.as_deref().unwrap_or(UNKNOWN).to_owned(),
         test_request: Requester::Import,
         accepted_at: Local::now().fixed_offset(),
         skips_matter: origin.mode == Some(Mode::Hil) && !table.allow_skips,

@@ -93,7 +93,7 @@ fn extend_test_ids(
     added: &mut Vec<Addition>,
 ) -> Result<String, toml_edit::TomlError> {
     let mut document: DocumentMut = text.parse()?;
-    for target in registry.targets_of(TestType::Pytest).filter(|target| !target.paths().is_empty()) {
+    for target in registry.targets_of(TestType::TestId).filter(|target| !target.paths().is_empty()) {
         let Some(declared) = survey.declared.get(&target.name.to_lowercase()) else { continue };
         // Whether a HIL case may join a target that runs without the gate is for a person to decide.
         let fitting = check::unlisted(registry, target, declared).filter(|case| {
@@ -102,7 +102,7 @@ fn extend_test_ids(
         let paths = outermost(fitting.filter(|case| !unwanted.has_path(&case.node_id)));
         if !paths.is_empty() {
             append_paths(&mut document["pytest"][target.name]["path"], &paths);
-            added.push(Addition { test_type: TestType::Pytest, name: target.name.to_owned(), paths });
+            added.push(Addition { test_type: TestType::TestId, name: target.name.to_owned(), paths });
         }
     }
     Ok(if added.is_empty() { text.to_owned() } else { document.to_string() })
@@ -133,7 +133,7 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
     let hardware: BTreeSet<_> = check::ungated(registry, survey).filter_map(hardware_folder).collect();
     for folder in hardware {
         let (name, paths) = (free_name(folder, true, &mut names), vec![folder.to_owned()]);
-        targets.push(NewTarget { test_type: TestType::Pytest, name, paths, mode: Mode::Hil, texts: Vec::new() });
+        targets.push(NewTarget { test_type: TestType::TestId, name, paths, mode: Mode::Hil, texts: Vec::new() });
     }
 
     let scopes =
@@ -143,7 +143,7 @@ fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
         let namesakes = scopes.keys().filter(|other| last_part(other) == last_part(folder));
         let name = free_name(folder, namesakes.count() == 1, &mut names);
         let (paths, texts) = (paths.clone(), texts.clone());
-        targets.push(NewTarget { test_type: TestType::Unittest, name, paths, mode: Mode::Mock, texts });
+        targets.push(NewTarget { test_type: TestType::Scope, name, paths, mode: Mode::Mock, texts });
     }
     targets
 }
@@ -157,7 +157,7 @@ fn marked_test_id(declared: &Declared) -> NewTarget {
     ];
     let texts = keys.iter().filter_map(|(key, argument)| Some((*key, declared.text(argument)?.to_owned())));
     NewTarget {
-        test_type: TestType::Pytest,
+        test_type: TestType::TestId,
         name: declared.name.clone(),
         paths: outermost(declared.cases.iter()),
         mode: declared.mode(),

@@ -9,8 +9,8 @@ use super::draft;
 use super::markers::{self, Marker};
 use super::pytest_settings::PytestSettings;
 use super::walk::{source_of, test_files};
-use crate::record::Mode;
-use crate::registry::{self, paths};
+use crate::record::{Mode, is_valid_name};
+use crate::registry::paths;
 use crate::text;
 
 /// Unmarked tests in a folder of this name are taken to need hardware.
@@ -143,7 +143,7 @@ impl Survey {
             self.warnings.push(format!("{path} has a syntax error, so its markers may be incomplete. Mend it."));
         }
         if is_hardware {
-            let has_id = |marker: &Marker| marker.text("test_id").is_some_and(registry::is_valid_name);
+            let has_id = |marker: &Marker| marker.text("test_id").is_some_and(is_valid_name);
             let without_id = module.tests.iter().filter(|(_, marker)| !marker.as_ref().is_some_and(has_id));
             self.hardware_tests.extend(without_id.map(|(test, _)| format!("{path}::{test}")));
             // Its tests may be imported or generated.
@@ -176,7 +176,7 @@ impl Survey {
 
     fn add_case(&mut self, case: MarkedCase) {
         let problem = match case.marker.text("test_id") {
-            Some(name) if registry::is_valid_name(name) => {
+            Some(name) if is_valid_name(name) => {
                 let new = || Declared { name: name.to_owned(), cases: Vec::new() };
                 return self.declared.entry(name.to_lowercase()).or_insert_with(new).cases.push(case);
             }

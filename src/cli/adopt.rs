@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Context, print};
 use crate::adopt::hosts::McpHost;
-use crate::adopt::import::{self, Imported, Origin, Request};
+use crate::adopt::import::{self, ImportRequest, Imported, Origin};
 use crate::adopt::{check, init};
 use crate::record::Mode;
 use crate::refusal::Result;
@@ -83,7 +83,7 @@ impl Command {
             Self::Import { files, name, each, branch, commit, station, mode, exit_code } => {
                 let registry = cli.service.registry()?;
                 let origin = Origin { branch, commit, station, mode, exit_code };
-                let imported = import::import(&registry, Request { files, name, each, origin })?;
+                let imported = import::import(&registry, ImportRequest { files, name, each, origin })?;
                 show_imports(cli, &registry.store(), &imported, each);
             }
         }

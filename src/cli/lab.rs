@@ -8,12 +8,12 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::print::{self, items, plain};
 use super::{Context, flag_set_by};
+use crate::host::LAB_CREDENTIALS;
 use crate::lab::init::{self, Changes, Written};
-use crate::lab::member::CREDENTIALS;
-use crate::lab::station;
 use crate::refusal::Result;
 use crate::registry::{self, Registry};
 use crate::service::remote;
+use crate::station;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -89,7 +89,7 @@ fn next_steps(written: &Written) -> String {
     }
     text += &format!("\nIn test_envs.toml:\n  [lab]\n  url = \"{}\"\n", written.url);
     if !written.credentials.is_empty() {
-        text += &format!("\nGive each member its folder, and set {CREDENTIALS} to it there:\n");
+        text += &format!("\nGive each member its folder, and set {LAB_CREDENTIALS} to it there:\n");
         text.extend(written.credentials.iter().map(|folder| format!("  {}\n", folder.display())));
     }
     text

@@ -68,7 +68,7 @@ fn list(cli: &Context, args: ListAllArgs) -> Result<()> {
     }
     let registry = cli.service.registry()?;
     let [test_ids, scopes] =
-        [TestType::Pytest, TestType::Unittest].map(|kind| lists::page(&registry, kind, &args, 0, usize::MAX));
+        [TestType::TestId, TestType::Scope].map(|kind| lists::page(&registry, kind, &args, 0, usize::MAX));
     let mut rows = vec![["NAME", "MODES", "PATH", ""].map(String::from).to_vec()];
     for entry in items(&test_ids["test_ids"]).iter().chain(items(&scopes["scopes"])) {
         let latest = items(&entry["latest"])

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{Context, flag_set_by, print};
 use crate::one_of;
-use crate::plan::Request;
 use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
 use crate::refusal::Result;
+use crate::run_plan::RunRequest;
 use crate::service::batch::{self, AllArgs};
 use crate::service::inspect::{self, CancelArgs, GetRunArgs};
 use crate::service::run_log::{self, LogArgs};
@@ -138,7 +138,7 @@ impl Command {
                 }
                 attended(cli, |call| match name {
                     Some(name) => {
-                        let request = Request::full(&name, None, mode.and_then(ModeChoice::explicit), run.options());
+                        let request = RunRequest::full(&name, None, mode.and_then(ModeChoice::explicit), run.options());
                         runs::run(service, call, &registry, request, &run)
                     }
                     None => batch::run_test_all(

@@ -15,7 +15,7 @@ use crate::service::diagnosis::{self, DiagnoseArgs};
 use crate::service::diff::{self, DiffArgs};
 use crate::service::history::{self, HistoryArgs};
 use crate::service::notes::{self, NoteArgs};
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -118,7 +118,7 @@ impl Command {
 }
 
 fn latest(cli: &Context) -> Result<String> {
-    let runs = Index::new(&cli.service.registry()?.store()).latest_of_each(None, &Filter::default())?;
+    let runs = Index::new(&cli.service.registry()?.store()).latest_of_each(None, &RunFilter::default())?;
     let latest = runs.first().map(|(_, run)| run.execution_id.to_string());
     latest.ok_or_else(|| Code::NotFound.because("Nothing has run yet. Start with `test-envs run NAME`."))
 }

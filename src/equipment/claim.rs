@@ -26,7 +26,7 @@ impl Ticket {
     }
 
     /// The equipment, or what it is waiting for.
-    pub fn try_claim(&self, user: &str) -> io::Result<Result<Claim, String>> {
+    pub fn try_claim(&self, user: &str) -> io::Result<Result<Reservation, String>> {
         for ticket in names_with("ticket") {
             let Some((number, name)) = ticket.split_once('=') else { continue };
             let path = file(&ticket, "ticket");
@@ -41,7 +41,7 @@ impl Ticket {
                 return Ok(Err(format!("waiting for {}, behind an earlier run", shown(name))));
             }
         }
-        Claim::try_take(&self.names, user)
+        Reservation::try_take(&self.names, user)
     }
 }
 
@@ -55,12 +55,12 @@ impl Drop for Ticket {
 }
 
 /// The right to touch some equipment, until it is dropped.
-pub struct Claim {
+pub struct Reservation {
     names: BTreeSet<String>,
     _locks: Vec<Lock>,
 }
 
-impl Claim {
+impl Reservation {
     pub fn try_take(names: &[String], user: &str) -> io::Result<Result<Self, String>> {
         Ok(Self::try_lock(names)?.and_then(|claim| {
             let hold = claim.covering("hold").find_map(|name| holder_of(&name).map(|holder| (name, holder)));

@@ -7,13 +7,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Instrument, file, remove};
-use crate::plan::Context;
-use crate::plan::environment::{self, Variables};
 use crate::process::OWNER_VARIABLE;
 use crate::record::{ExecutionId, Mode, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
 use crate::registry::format::Argv;
+use crate::run_plan::Context;
+use crate::run_plan::environment::{self, Variables};
 use crate::{files, host, process};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

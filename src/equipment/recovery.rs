@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Claim, Mark, Remedy, State, names, names_with, standing};
-use crate::plan::{self, Secrets};
+use super::{Mark, Remedy, Reservation, State, names, names_with, standing};
 use crate::record::ExecutionId;
 use crate::refusal::{AtPath, Result};
+use crate::run_plan::{self, Secrets};
 use crate::{host, process};
 
 const USER: &str = "recovery";
@@ -14,8 +14,8 @@ const USER: &str = "recovery";
 pub fn recover() -> Result<Vec<String>> {
     let mut problems = Vec::new();
     for name in names(None).iter().filter(|name| standing(name).state == State::Unsafe) {
-        plan::require_hil_gate(&format!("The safe_state of {name}"))?;
-        match Claim::try_take(std::slice::from_ref(name), USER).at(&host::state_dir())? {
+        run_plan::require_hil_gate(&format!("The safe_state of {name}"))?;
+        match Reservation::try_take(std::slice::from_ref(name), USER).at(&host::state_dir())? {
             Ok(claim) => problems.extend(claim.make_safe(&mut run)),
             Err(reason) => {
                 problems.push(format!("{name} is still unsafe: its safe_state is {reason}. Try again after that."))
@@ -49,7 +49,7 @@ impl TakeOver {
     pub fn attempt(&mut self) -> Vec<String> {
         let mut problems = Vec::new();
         for name in self.untried() {
-            if let Ok(Ok(claim)) = Claim::try_take_despite_holds(std::slice::from_ref(&name), USER) {
+            if let Ok(Ok(claim)) = Reservation::try_take_despite_holds(std::slice::from_ref(&name), USER) {
                 problems.extend(claim.make_safe(&mut run));
                 self.tried.push(name);
             }
@@ -67,7 +67,7 @@ impl TakeOver {
 }
 
 fn run(Remedy { context, argv, timeout_seconds, .. }: &Remedy) -> Result<(), String> {
-    let secrets = Secrets::new(&plan::secrets::values_in(&context.env));
+    let secrets = Secrets::new(&run_plan::secrets::values_in(&context.env));
     let done =
         process::capture(&mut context.command(&context.resolve(argv)?), &[], Duration::from_secs(*timeout_seconds));
     done.and_then(process::Captured::success).map(drop).map_err(|cause| secrets.mask(&cause.to_string()))

@@ -12,9 +12,9 @@ use walkdir::WalkDir;
 
 use super::member::token;
 use super::subjects::LabId;
-use crate::record::{Kind, ReportPaths, Requester, RunRecord, SCHEMA_VERSION, Status};
+use crate::record::{Kind, ReportPaths, Requester, RunRecord, SCHEMA_VERSION, Status, is_valid_name};
 use crate::store::{RunFiles, Store};
-use crate::{registry, text};
+use crate::text;
 
 const RESULT: &str = "result.json";
 const LOG: &str = "test.log";
@@ -58,7 +58,7 @@ pub fn pack(store: &Store, mut record: RunRecord, output: impl Write) -> io::Res
     if left_behind > 0 {
         record.warnings.push(format!(
             "{left_behind} files stayed on {}: a run may send 1 GB in {MAX_FILES} files. Fetch them from its {}.",
-            record.test_name,
+            record.station,
             store.relative(&store.dir())
         ));
     }
@@ -117,8 +117,8 @@ pub fn inspect(archive: impl Read, station: &str, run: &LabId) -> Result<RunReco
     let rules = [
         (record.schema_version <= SCHEMA_VERSION, "its format needs a newer test-envs"),
         (record.execution_id == run.id, "it is the result of another run"),
-        (token(&record.test_name) == station, "it bears another station's name"),
-        (registry::is_valid_name(&record.test_id), "its target has no valid name"),
+        (token(&record.station) == station, "it bears another station's name"),
+        (is_valid_name(&record.test_id), "its target has no valid name"),
         (!cfg!(windows) || is_portable(&record.test_id), "Windows cannot store its target's name"),
         (record.test_request == Requester::Lab && record.kind != Kind::Import, "it is not a run of the lab"),
         (

@@ -11,10 +11,11 @@ use serde_json::Value;
 
 use super::link::{Link, json};
 use super::member::{Access, Role, token};
-use super::messages::{Announcement, Claim, Ended, Order, Question, StationStatus};
+use super::messages::{Announcement, Claim, Ended, Query, StationStatus, Submission};
 use super::subjects::{self, LabId, RUNS, STATIONS, WORK};
+use crate::record::is_valid_name;
 use crate::refusal::{Code, Result};
-use crate::registry::{Registry, is_valid_name};
+use crate::registry::Registry;
 
 /// A station that takes longer to answer counts as lost.
 const ANSWER_TIME: Duration = Duration::from_secs(3);
@@ -31,8 +32,8 @@ pub struct Caller {
 
 /// `station` is a token.
 #[derive(Debug)]
-pub enum State {
-    Waiting(Order),
+pub enum RequestState {
+    Waiting(Submission),
     Taken {
         station: String,
     },
@@ -67,7 +68,7 @@ impl Caller {
     }
 
     /// Never retried: if it fails, the broker may have the request all the same.
-    pub fn submit(&self, run: &LabId, order: &Order) -> Result<()> {
+    pub fn submit(&self, run: &LabId, order: &Submission) -> Result<()> {
         let order = json(order);
         if order.len() as u64 > super::messages::CHUNK_BYTES {
             return Err(Code::InvalidArgument.because("The request names too many cases. Run the whole target."));
@@ -85,30 +86,30 @@ impl Caller {
         self.link.store_first(subjects::claim(&run.to, run.id.as_str()), json(claim))
     }
 
-    pub fn state(&self, run: &LabId) -> Result<State> {
+    pub fn state(&self, run: &LabId) -> Result<RequestState> {
         let id = run.id.as_str();
         let taker = match self.claim(run)? {
             Some(Claim::Taken { station }) => Some(station),
-            Some(Claim::Cancelled {}) => return Ok(State::Cancelled),
+            Some(Claim::Cancelled {}) => return Ok(RequestState::Cancelled),
             Some(Claim::Withdrawn(refusal)) => {
-                return Ok(State::Ended { station: run.to.clone(), ended: Ended::Refused(refusal) });
+                return Ok(RequestState::Ended { station: run.to.clone(), ended: Ended::Refused(refusal) });
             }
             None => None,
         };
         if taker.is_none()
             && let Some(order) = self.order(run)?
         {
-            return Ok(State::Waiting(order));
+            return Ok(RequestState::Waiting(order));
         }
         let reporter = taker.as_deref().unwrap_or(run.reporter());
         if let Some((station, ended)) = read(self.link.last(RUNS, subjects::ended(reporter, id))?) {
-            return Ok(State::Ended { station, ended });
+            return Ok(RequestState::Ended { station, ended });
         }
         let taker = match taker {
             None => read::<Value>(self.link.last(RUNS, subjects::started(reporter, id))?).map(|(station, _)| station),
             known => known,
         };
-        Ok(taker.map_or(State::Unknown, |station| State::Taken { station }))
+        Ok(taker.map_or(RequestState::Unknown, |station| RequestState::Taken { station }))
     }
 
     /// A taker is given as a token. A claim that makes no sense still blocks the request, so it counts as a withdrawal.
@@ -124,13 +125,13 @@ impl Caller {
         }))
     }
 
-    pub fn order(&self, run: &LabId) -> Result<Option<Order>> {
+    pub fn order(&self, run: &LabId) -> Result<Option<Submission>> {
         Ok(read(self.link.last(WORK, subjects::request(&run.to, run.id.as_str(), "*"))?).map(|(_, order)| order))
     }
 
     /// The station's answer, or nothing if it is lost.
-    pub fn ask(&self, station: &str, question: &Question) -> Result<Option<Result<Value>>> {
-        let patience = if matches!(question, Question::Log { .. }) { LOG_TIME } else { ANSWER_TIME };
+    pub fn ask(&self, station: &str, question: &Query) -> Result<Option<Result<Value>>> {
+        let patience = if matches!(question, Query::Log { .. }) { LOG_TIME } else { ANSWER_TIME };
         let answer = self.link.ask(&[station], json(question), patience)?.pop().flatten();
         Ok(answer.and_then(|message| serde_json::from_slice(&message.payload).ok()))
     }
@@ -150,7 +151,7 @@ impl Caller {
     pub fn with_status(&self, announcements: Vec<Announcement>) -> Result<Vec<Station>> {
         let tokens: Vec<_> = announcements.iter().map(|announced| token(&announced.name)).collect();
         let tokens: Vec<_> = tokens.iter().map(String::as_str).collect();
-        let answers = self.link.ask(&tokens, json(&Question::Status {}), ANSWER_TIME)?;
+        let answers = self.link.ask(&tokens, json(&Query::Status {}), ANSWER_TIME)?;
         let statuses = answers
             .into_iter()
             .map(|answer| serde_json::from_slice::<Result<StationStatus>>(&answer?.payload).ok().and_then(Result::ok));

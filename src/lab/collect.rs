@@ -81,8 +81,8 @@ pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> R
 /// Stores one run and writes its reports. A result that is already there stays as it is.
 pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel: &Parcel) -> Result<RunRecord> {
     let (store, cache) = (registry.store(), registry.store().cache_dir());
-    let is_mine = parcel.wishes.caller == link.access.member.token();
-    let pandoc = if is_mine { parcel.wishes.pandoc } else { PandocFormat::None };
+    let is_mine = parcel.reports.caller == link.access.member.token();
+    let pandoc = if is_mine { parcel.reports.pandoc } else { PandocFormat::None };
     files::create_ignored_folder(&cache).at(&cache)?;
     let mut archive = tempfile::spooled_tempfile_in(4 * CHUNK_BYTES as usize, &cache);
     download(link, &store, station, run, parcel, &mut archive)?;
@@ -96,8 +96,8 @@ pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel:
     let _one_writer = Lock::wait(&cache.join("lab.lock")).at(&cache)?;
     if store.target_of(&run.id).is_some() {
         let mut stored = store.find(&run.id)?;
-        if token(&stored.test_name) != station {
-            return Err(rejected(station, run, &format!("that run is already stored, from {}", stored.test_name)));
+        if token(&stored.station) != station {
+            return Err(rejected(station, run, &format!("that run is already stored, from {}", stored.station)));
         }
         stored.warnings.extend(report::write(&store, &stored, false, pandoc));
         return Ok(stored);
@@ -110,8 +110,8 @@ pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel:
         Err(cause) if bundle::is_own_fault(&cause) => return Err(rejected(station, run, &cause.to_string())),
         unpacked => unpacked.at(&store.dir())?,
     }
-    let _ = index.overlook(&target, &change);
-    let warnings = report::write(&store, &record, parcel.wishes.markdown, pandoc);
+    let _ = index.accept_own_change(&target, &change);
+    let warnings = report::write(&store, &record, parcel.reports.markdown, pandoc);
     record.warnings.extend(warnings);
     record.reports = store.existing_reports(&record);
     index.add_result(&record)?;

@@ -12,7 +12,7 @@ use rcgen::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::member::{self, AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE, MEMBER_FILE, Member, Role};
+use super::member::{AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE, MEMBER_FILE, Member, Role};
 use super::subjects;
 use crate::files::{self, Durability};
 use crate::refusal::{AtPath, Code, Refusal, Result};
@@ -172,7 +172,7 @@ impl Roster {
             let allowed = subjects::permissions(&listed.member);
             json!({"user": listed.user, "permissions": {"publish": allowed.publish, "subscribe": allowed.subscribe}})
         };
-        let on_loopback = self.hosts.iter().all(|host| member::is_loopback(host));
+        let on_loopback = self.hosts.iter().all(|host| registry::broker::is_loopback(host));
         let broker = folder.join("broker");
         let config = json!({
             "host": if on_loopback { &self.hosts[0] } else { "0.0.0.0" },

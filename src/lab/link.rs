@@ -21,8 +21,9 @@ use serde::Serialize;
 use tokio::runtime;
 use tokio::sync::Notify;
 
-use super::member::{AUTHORITY_FILE, Access, CERTIFICATE_FILE, CREDENTIALS, KEY_FILE};
+use super::member::{AUTHORITY_FILE, Access, CERTIFICATE_FILE, KEY_FILE};
 use super::subjects;
+use crate::host::LAB_CREDENTIALS;
 use crate::refusal::{Code, Refusal, Result};
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
@@ -271,7 +272,7 @@ fn unreachable(access: &Access, cause: impl Display) -> Refusal {
 
 fn rejected(access: &Access, cause: impl Display) -> Refusal {
     Code::Unavailable.because(format!(
-        "The broker at {} and the credentials of {} {} do not accept each other: {cause}. Check that {CREDENTIALS} \
+        "The broker at {} and the credentials of {} {} do not accept each other: {cause}. Check that {LAB_CREDENTIALS} \
          names a folder from this lab's `test-envs lab init`, that the member is still listed, and that the host \
          in [lab] url was given as --host.",
         access.url, access.member.role, access.member.name

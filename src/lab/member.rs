@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::subjects::ANY;
+use crate::host::LAB_CREDENTIALS;
+use crate::record::is_valid_name;
 use crate::refusal::{Code, Result};
+use crate::registry::broker::broker_url;
 use crate::registry::{self, Registry};
 use crate::{files, host, text};
 
-/// Names the folder that `lab init` wrote for this member.
-pub const CREDENTIALS: &str = "TEST_ENVS_LAB_CREDENTIALS";
 pub const MEMBER_FILE: &str = "member.json";
 pub const AUTHORITY_FILE: &str = "ca.pem";
 pub const CERTIFICATE_FILE: &str = "cert.pem";
@@ -41,7 +42,7 @@ pub struct Member {
 
 impl Member {
     pub fn new(role: Role, name: &str) -> Result<Self> {
-        if registry::is_valid_name(name) && name.len() <= MAX_NAME && !name.eq_ignore_ascii_case(ANY) {
+        if is_valid_name(name) && name.len() <= MAX_NAME && !name.eq_ignore_ascii_case(ANY) {
             return Ok(Self { role, name: name.to_owned() });
         }
         Err(Code::InvalidArgument.because(format!(
@@ -59,26 +60,6 @@ impl Member {
 /// A name as one word of a subject. Names that differ only in letter case are the same.
 pub fn token(name: &str) -> String {
     name.to_ascii_lowercase().replace('.', "_")
-}
-
-/// The broker's address, or why the registry may not have it.
-pub fn broker_url(written: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(written)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "tls" | "nats") && url.host().is_some())
-        .ok_or("`url` must look like \"tls://broker.example:4222\".")?;
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("`url` cannot hold credentials. Remove them, and set TEST_ENVS_LAB_CREDENTIALS.");
-    }
-    if url.scheme() == "nats" && !is_loopback(url.host_str().unwrap_or_default()) {
-        return Err("plain text is allowed only on loopback. Use tls://, with credentials from `test-envs lab init`.");
-    }
-    Ok(url)
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// All that a connection needs.
@@ -100,12 +81,12 @@ impl Access {
             ))
         })?;
         let url = broker_url(&table.url).map_err(|cause| Code::InvalidRegistry.because(cause))?;
-        let (member, credentials) = match host::setting(CREDENTIALS) {
+        let (member, credentials) = match host::setting(LAB_CREDENTIALS) {
             Some(folder) => (read_member(Path::new(&folder), role, registry)?, Some(folder.into())),
             None if url.scheme() == "nats" => (Member::new(role, &host::station_name())?, None),
             None => {
                 return Err(Code::Unavailable.because(format!(
-                    "{CREDENTIALS} is not set. Set it to this {role}'s folder from `test-envs lab init`."
+                    "{LAB_CREDENTIALS} is not set. Set it to this {role}'s folder from `test-envs lab init`."
                 )));
             }
         };
@@ -123,7 +104,7 @@ impl Access {
 
 /// The messages leave the folder's path out, since an agent reads them.
 fn read_member(folder: &Path, role: Role, registry: &Registry) -> Result<Member> {
-    let unusable = |cause: String| Code::Unavailable.because(format!("The folder in {CREDENTIALS} {cause}"));
+    let unusable = |cause: String| Code::Unavailable.because(format!("The folder in {LAB_CREDENTIALS} {cause}"));
     let mend = format!("Set it to this {role}'s folder from `test-envs lab init`.");
     for name in [MEMBER_FILE, AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE] {
         std::fs::File::open(folder.join(name)).map_err(|cause| unusable(format!("lacks {name}: {cause}. {mend}")))?;

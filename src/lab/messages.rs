@@ -11,7 +11,7 @@ use crate::refusal::{Code, Refusal};
 pub const CHUNK_BYTES: u64 = 512 << 10;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct Submission {
     /// A `plan::Request`. Kept as JSON, so that a station can refuse one that it cannot read.
     pub request: Value,
     pub queue_seconds: u64,
@@ -44,7 +44,8 @@ pub enum Ended {
 pub struct Parcel {
     pub bytes: u64,
     pub sha256: String,
-    pub wishes: Wishes,
+    #[serde(rename = "wishes")]
+    pub reports: ReportOptions,
 }
 
 impl Parcel {
@@ -55,7 +56,7 @@ impl Parcel {
 
 /// Who asked for the run, and with which reports. Callers write those themselves, from the checked result.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Wishes {
+pub struct ReportOptions {
     pub caller: String,
     pub markdown: bool,
     pub pandoc: PandocFormat,
@@ -64,14 +65,14 @@ pub struct Wishes {
 /// Asked of a station directly and never stored. The answer is a `Result<Value, Refusal>`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Question {
+pub enum Query {
     Status {},
     Progress { id: ExecutionId },
     Log { id: ExecutionId, search: Option<String>, cursor: Option<String> },
     Cancel { id: ExecutionId },
 }
 
-impl Question {
+impl Query {
     pub fn run(&self) -> Option<&ExecutionId> {
         match self {
             Self::Status {} => None,
@@ -103,7 +104,7 @@ pub struct Offer {
     pub default_mode: Mode,
 }
 
-/// The answer to `Question::Status`.
+/// The answer to `Query::Status`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StationStatus {
     pub is_free: bool,

@@ -7,13 +7,13 @@ use async_nats::jetstream::stream::{Config, Republish, StorageType};
 
 use super::member::{Member, Role, token};
 use crate::record::ExecutionId;
+use crate::registry::broker::MAX_QUEUE_SECONDS;
 
 /// In place of a station's name: the first that can.
 pub const ANY: &str = "any";
 /// The broker repeats the subject of each message under this prefix once it has stored it.
 const STORED: &str = "stored";
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
-pub const MAX_QUEUE_SECONDS: u64 = 3600;
 
 pub const WORK: &str = "LAB_WORK";
 pub const STATIONS: &str = "LAB_STATIONS";

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use chrono::Utc;
 use serde_json::{Value, json};
 
-use super::caller::{Caller, State};
+use super::caller::{Caller, RequestState};
 use super::link::Subscription;
-use super::messages::{self, Claim, Ended, Order, Question};
+use super::messages::{self, Claim, Ended, Query, Submission};
 use super::subjects::{self, LabId};
-use super::{collect, prospects};
-use crate::plan::Request;
+use super::{collect, obstacles};
 use crate::record::fold::Progress;
 use crate::record::{Outcome, Status};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
+use crate::run_plan::RunRequest;
 use crate::service::waiting::{POLL, Patience, Waited};
 use crate::service::{Call, run_reply};
 
@@ -36,7 +36,7 @@ pub struct Watch {
     pub run: LabId,
     connection: Option<(Caller, Subscription)>,
     has_ended: Arc<AtomicBool>,
-    order: Option<Order>,
+    order: Option<Submission>,
     /// Set until it is clear that some station could run what this watcher submitted.
     unchecked_since: Option<Instant>,
     unknown_since: Option<Instant>,
@@ -61,11 +61,11 @@ impl Watch {
         }
     }
 
-    pub fn submit(registry: &Registry, run: LabId, request: &Request) -> Result<Self> {
+    pub fn submit(registry: &Registry, run: LabId, request: &RunRequest) -> Result<Self> {
         let mut watch = Self::new(registry, run);
         let caller = watch.connect()?;
         let queue_seconds = registry.file.lab.as_ref().map_or(0, |lab| lab.queue_seconds);
-        let order = Order { request: json!(request), queue_seconds };
+        let order = Submission { request: json!(request), queue_seconds };
         caller.submit(&watch.run, &order)?;
         (watch.order, watch.unchecked_since) = (Some(order), Some(Instant::now()));
         watch.standing = json!({"outcome": Outcome::Queued, "station": watch.run.to});
@@ -128,33 +128,33 @@ impl Watch {
     /// The final reply, if there is one yet.
     fn look(&mut self, caller: &Caller, cancel: bool) -> Result<Option<Waited>> {
         let state = caller.state(&self.run)?;
-        if !matches!(state, State::Waiting(_)) {
+        if !matches!(state, RequestState::Waiting(_)) {
             self.unchecked_since = None;
         }
-        if !matches!(state, State::Unknown) {
+        if !matches!(state, RequestState::Unknown) {
             self.unknown_since = None;
         }
         match state {
-            State::Ended { ended: Ended::Refused(refusal), .. } => return Err(refusal),
-            State::Ended { station, ended: Ended::Finished(parcel) } => {
+            RequestState::Ended { ended: Ended::Refused(refusal), .. } => return Err(refusal),
+            RequestState::Ended { station, ended: Ended::Finished(parcel) } => {
                 let record = collect::one(&caller.link, &self.registry, &station, &self.run, &parcel)?;
                 return Ok(Some(Waited::Ended(record.into())));
             }
-            State::Cancelled => {
+            RequestState::Cancelled => {
                 self.recall_order(caller)?;
                 let next = "It was cancelled before any station took it, so nothing ran and there is no result file.";
                 self.standing = json!({"outcome": Outcome::Cancelled, "station": self.run.to, "next": next});
                 return Ok(Some(Waited::Running(self.reply(Status::Error))));
             }
-            State::Waiting(order) => {
+            RequestState::Waiting(order) => {
                 if let Some(claim) = self.look_at_queue(caller, order, cancel)? {
                     caller.withdraw(&self.run, &claim)?;
                     return self.look(caller, cancel);
                 }
             }
-            State::Taken { .. } if self.asked_at.is_some() => {}
-            State::Taken { station } => return self.look_at_station(caller, &station, cancel),
-            State::Unknown => {
+            RequestState::Taken { .. } if self.asked_at.is_some() => {}
+            RequestState::Taken { station } => return self.look_at_station(caller, &station, cancel),
+            RequestState::Unknown => {
                 let since = *self.unknown_since.get_or_insert_with(Instant::now);
                 if self.standing.is_null() || since.elapsed() > RETURN_TIME {
                     return Err(forgotten(&self.run));
@@ -165,7 +165,7 @@ impl Watch {
     }
 
     /// The claim with which to withdraw the request, if it should be.
-    fn look_at_queue(&mut self, caller: &Caller, order: Order, cancel: bool) -> Result<Option<Claim>> {
+    fn look_at_queue(&mut self, caller: &Caller, order: Submission, cancel: bool) -> Result<Option<Claim>> {
         let (order, to) = (self.order.insert(order), &self.run.to);
         if cancel {
             return Ok(Some(Claim::Cancelled {}));
@@ -174,7 +174,7 @@ impl Watch {
             return Ok(Some(Claim::Withdrawn(messages::expired(order.queue_seconds))));
         }
         if let Some(since) = self.unchecked_since {
-            match prospects::obstacle(caller, &self.run, order)? {
+            match obstacles::obstacle(caller, &self.run, order)? {
                 Some(refusal) if since.elapsed() > ARRIVAL_TIME => return Ok(Some(Claim::Withdrawn(refusal))),
                 Some(_) => {}
                 None => self.unchecked_since = None,
@@ -185,7 +185,7 @@ impl Watch {
                 json!({"outcome": Outcome::Queued, "station": to, "activity": "waiting for a free station"});
         } else if self.asked_at.is_none() {
             self.asked_at = Some(Instant::now());
-            let state = if caller.ask(to, &Question::Status {})?.is_some() { "busy" } else { "lost" };
+            let state = if caller.ask(to, &Query::Status {})?.is_some() { "busy" } else { "lost" };
             let activity = format!("waiting for {to}, which is {state}");
             self.standing =
                 json!({"outcome": Outcome::Queued, "station": to, "station_state": state, "activity": activity});
@@ -197,7 +197,7 @@ impl Watch {
         self.recall_order(caller)?;
         self.asked_at = Some(Instant::now());
         let id = self.run.id.clone();
-        let answer = caller.ask(station, &if cancel { Question::Cancel { id } } else { Question::Progress { id } })?;
+        let answer = caller.ask(station, &if cancel { Query::Cancel { id } } else { Query::Progress { id } })?;
         self.standing = json!({"outcome": Outcome::Running, "station": station, "station_state": "busy"});
         match answer {
             Some(Ok(Value::Object(mut said))) => {
@@ -207,7 +207,7 @@ impl Watch {
             }
             Some(Ok(_)) => self.standing["activity"] = json!(if cancel { "stopping" } else { "sending the result" }),
             // It may have ended since the last look.
-            _ if matches!(caller.state(&self.run)?, State::Ended { .. }) => return self.look(caller, cancel),
+            _ if matches!(caller.state(&self.run)?, RequestState::Ended { .. }) => return self.look(caller, cancel),
             Some(Err(refusal)) => return Err(refusal),
             None if cancel => return Err(lost(station, "the run was not cancelled")),
             None => {
@@ -244,7 +244,7 @@ impl Watch {
 }
 
 /// By this machine's clock. If that is wrong the request is only withdrawn early or late: stations go by the broker's.
-pub fn has_expired(run: &LabId, order: &Order) -> bool {
+pub fn has_expired(run: &LabId, order: &Submission) -> bool {
     run.id.time().is_some_and(|asked| (Utc::now() - asked).as_seconds_f64() > order.queue_seconds as f64)
 }
 

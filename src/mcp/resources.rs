@@ -4,10 +4,10 @@ use std::fs;
 
 use rmcp::model::{Prompt, PromptArgument, Resource, ResourceContents, ResourceTemplate};
 
-use crate::record::ExecutionId;
+use crate::record::{ExecutionId, is_valid_name};
 use crate::refusal::{Code, Result};
 use crate::service::{Service, run_log};
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::text;
 
 pub const GUIDE: &str = include_str!("guide.md");
@@ -24,8 +24,9 @@ pub fn list(service: &Service) -> Vec<Resource> {
     let guide = Resource::new(GUIDE_URI, "capabilities")
         .with_description("How to use this server")
         .with_mime_type("text/markdown");
-    let latest =
-        service.registry().and_then(|registry| Index::new(&registry.store()).latest_of_each(None, &Filter::default()));
+    let latest = service
+        .registry()
+        .and_then(|registry| Index::new(&registry.store()).latest_of_each(None, &RunFilter::default()));
     let runs = latest.unwrap_or_default().into_iter().take(LISTED_TARGETS).flat_map(|(target, row)| {
         FILES.map(|(file, mime_type)| {
             let (id, name) = (&row.execution_id, format!("{} {} {file}", target.name, row.status));
@@ -75,6 +76,6 @@ pub fn triage_prompt() -> Prompt {
 }
 
 pub fn triage_text(target: Option<&str>) -> String {
-    let target = target.filter(|name| crate::registry::is_valid_name(name));
+    let target = target.filter(|name| is_valid_name(name));
     include_str!("triage.md").replace("{target}", target.unwrap_or("the target that failed last"))
 }

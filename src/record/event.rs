@@ -18,7 +18,8 @@ pub struct Header {
     pub target: TargetKey,
     pub fixture_mode: RunMode,
     pub kind: Kind,
-    pub test_name: String,
+    #[serde(rename = "test_name")]
+    pub station: String,
     pub test_request: Requester,
     pub accepted_at: DateTime<FixedOffset>,
     pub about: About,

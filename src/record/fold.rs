@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::event::{Event, Header};
-use super::part::Part;
+use super::part::PartState;
 use super::{
     Artifact, Attachment, Case, CaseRef, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths, RunRecord,
     SCHEMA_VERSION, Summary, advice, flaky,
@@ -22,7 +22,7 @@ pub struct Fold {
     pub header: Header,
     pub started_at: Option<DateTime<FixedOffset>>,
     activity: Option<String>,
-    parts: Vec<Part>,
+    parts: Vec<PartState>,
     command: Vec<String>,
     python: Option<String>,
     tools: BTreeMap<String, String>,
@@ -75,7 +75,7 @@ impl Fold {
             Event::Waiting(activity) | Event::Step(activity) => self.activity = Some(activity),
             Event::Started(time) => (self.started_at, self.activity) = (Some(time), None),
             Event::Part { round, scope, command } => {
-                self.parts.push(Part::new(round, scope));
+                self.parts.push(PartState::new(round, scope));
                 if self.command.is_empty() {
                     self.command = command;
                 }
@@ -92,7 +92,7 @@ impl Fold {
             Event::Warning(warning) => add_once(&mut self.warnings, warning, MAX_WARNINGS),
             event => {
                 if self.parts.is_empty() {
-                    self.parts.push(Part::default());
+                    self.parts.push(PartState::default());
                 }
                 if let Some(part) = self.parts.last_mut() {
                     part.apply(event);
@@ -135,7 +135,7 @@ impl Fold {
 
     pub fn finish(mut self, duration_seconds: f64) -> RunRecord {
         if self.parts.is_empty() {
-            self.parts.push(Part::default());
+            self.parts.push(PartState::default());
         }
         let header = self.header;
         let (mut rounds, mut problems, mut collection_errors) = (Vec::new(), Vec::new(), Vec::new());
@@ -147,7 +147,7 @@ impl Fold {
         let was_edited = self.has_code_changed && rounds.chunk_by(|a, b| a.outcome == b.outcome).count() == 2;
         let flaky_check = (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds, was_edited));
         let Round { outcome, cases } = flaky::merge(rounds, was_edited);
-        let codes = || self.parts.iter().filter_map(Part::exit_code);
+        let codes = || self.parts.iter().filter_map(PartState::exit_code);
         let mut record = RunRecord {
             schema_version: SCHEMA_VERSION,
             execution_id: header.execution_id,
@@ -160,7 +160,7 @@ impl Fold {
             exit_code: codes().find(|code| *code != 0).or(codes().next()),
             duration_seconds: (duration_seconds * 1000.0).round() / 1000.0,
             summary: Summary::of(&cases),
-            test_name: header.test_name,
+            station: header.station,
             test_request: header.test_request,
             started_at: self.started_at.unwrap_or(header.accepted_at),
             about: header.about,
@@ -202,7 +202,7 @@ pub fn failure_of(case: &Case) -> Option<Failure> {
     })
 }
 
-fn close_round(parts: &mut [Part], header: &Header, problems: &mut Vec<String>) -> Round {
+fn close_round(parts: &mut [PartState], header: &Header, problems: &mut Vec<String>) -> Round {
     let skips_matter = header.skips_matter;
     let (mut fitting, mut cases, mut deselected) = (Vec::new(), Vec::new(), 0);
     for part in parts {
@@ -241,7 +241,7 @@ fn close_round(parts: &mut [Part], header: &Header, problems: &mut Vec<String>) 
 }
 
 /// A case that is run again without its namesake from another scope must not take that one's id, and its history.
-fn restore_numbers(part: &mut Part, numbered: &[CaseRef]) {
+fn restore_numbers(part: &mut PartState, numbered: &[CaseRef]) {
     let own = numbered.iter().filter(|asked| asked.scope.is_some() && asked.scope == part.scope);
     let ids: HashMap<_, _> = own.map(|asked| (&asked.id, asked.recorded_id())).collect();
     let mut seen = HashSet::new();

@@ -12,6 +12,14 @@ use crate::text;
 
 const FORMAT: &str = "%Y%m%d_%H%M%S_%6f";
 const BATCH_SUFFIX: &str = "all";
+const MAX_NAME: usize = 100;
+
+/// Whether `name` may be a target, a station, equipment or a run.
+pub fn is_valid_name(name: &str) -> bool {
+    name.len() <= MAX_NAME
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+}
 
 /// Opaque to programs. Ids sort by the time of acceptance.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -51,7 +59,7 @@ impl TryFrom<String> for ExecutionId {
     type Error = Refusal;
 
     fn try_from(id: String) -> Result<Self, Refusal> {
-        if crate::registry::is_valid_name(&id) {
+        if is_valid_name(&id) {
             return Ok(Self(id));
         }
         Err(Code::NotFound.because(format!(

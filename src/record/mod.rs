@@ -6,9 +6,10 @@ mod case_ref;
 pub mod event;
 mod flaky;
 pub mod fold;
+pub mod groups;
 mod id;
 mod part;
-mod words;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ use serde_json::{Map, Value};
 pub use self::case::*;
 pub use self::case_ref::CaseRef;
 pub use self::id::*;
-pub use self::words::*;
+pub use self::vocabulary::*;
 
 pub const SCHEMA_VERSION: u32 = 1;
 /// An import's station or commit, when none was given.
@@ -45,7 +46,8 @@ pub struct RunRecord {
     pub duration_seconds: f64,
     pub summary: Summary,
     /// The station.
-    pub test_name: String,
+    #[serde(rename = "test_name")]
+    pub station: String,
     pub test_request: Requester,
     /// The station's local time, with its offset.
     pub started_at: DateTime<FixedOffset>,

@@ -9,7 +9,7 @@ use super::{Attempt, Case, CaseStatus, Fault, Outcome, Phase, Summary};
 const NOTHING_COLLECTED: i32 = 5;
 
 #[derive(Debug, Clone, Default)]
-pub struct Part {
+pub struct PartState {
     pub round: u32,
     pub scope: Option<String>,
     pub cases: Vec<Case>,
@@ -37,7 +37,7 @@ struct Positions {
     started: usize,
 }
 
-impl Part {
+impl PartState {
     pub fn new(round: u32, scope: Option<String>) -> Self {
         Self { round, scope, ..Self::default() }
     }

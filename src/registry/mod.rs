@@ -1,5 +1,6 @@
 //! The allowlist: finds, reads and validates `test_envs.toml`.
 
+pub mod broker;
 pub mod format;
 pub mod paths;
 mod validate;
@@ -12,10 +13,8 @@ use sha2::{Digest, Sha256};
 use toml::de::{DeTable, ValueDeserializer};
 
 use self::format::{ModeTable, RegistryFile, TargetTable};
-pub use self::validate::is_valid_name;
 use crate::record::{Mode, TargetKey, TestType};
 use crate::refusal::{Code, Result};
-use crate::store::Store;
 use crate::{host, text};
 
 pub const FILE_NAME: &str = "test_envs.toml";
@@ -104,21 +103,17 @@ impl Registry {
         self.file.project.name.clone().unwrap_or_else(folder)
     }
 
-    pub fn store(&self) -> Store {
-        Store::new(self.root.clone(), self.file.reports.clone())
-    }
-
     /// In the file's order.
     pub fn targets_of(&self, test_type: TestType) -> impl Iterator<Item = Target<'_>> {
         let tables = match test_type {
-            TestType::Pytest => &self.file.pytest,
-            TestType::Unittest => &self.file.unittest,
+            TestType::TestId => &self.file.pytest,
+            TestType::Scope => &self.file.unittest,
         };
         tables.iter().map(move |(name, table)| Target { test_type, name, table })
     }
 
     pub fn targets(&self) -> impl Iterator<Item = Target<'_>> {
-        self.targets_of(TestType::Pytest).chain(self.targets_of(TestType::Unittest))
+        self.targets_of(TestType::TestId).chain(self.targets_of(TestType::Scope))
     }
 
     pub fn target(&self, key: &TargetKey) -> Option<Target<'_>> {
@@ -142,8 +137,8 @@ impl Registry {
         if let Some(target) = eligible().find(|target| target.name.eq_ignore_ascii_case(name)) {
             return Ok(target.key());
         }
-        if name.eq_ignore_ascii_case(ALL_SCOPES) && eligible().any(|target| target.test_type == TestType::Unittest) {
-            return Ok(TargetKey { test_type: TestType::Unittest, name: ALL_SCOPES.into() });
+        if name.eq_ignore_ascii_case(ALL_SCOPES) && eligible().any(|target| target.test_type == TestType::Scope) {
+            return Ok(TargetKey { test_type: TestType::Scope, name: ALL_SCOPES.into() });
         }
         let hint = match self.named(name) {
             Some(other) => format!(" It is a {}: use run_test_{}.", other.test_type.noun(), other.test_type),

@@ -6,11 +6,10 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 use super::format::{Argv, Paths, PythonRunner, RegistryFile};
-use super::{Target, paths};
-use crate::record::{Mode, TestType};
-use crate::{lab, text};
+use super::{Target, broker, paths};
+use crate::record::{Mode, TestType, is_valid_name};
+use crate::text;
 
-const MAX_NAME: usize = 100;
 const MAX_SECONDS: u64 = 366 * 24 * 3600;
 const MAX_LOG_MB: u64 = 1 << 20;
 
@@ -79,12 +78,6 @@ impl Place {
         )?;
         self.require(seen.insert(name.to_lowercase()), "", "this name is already in use (letter case does not count).")
     }
-}
-
-pub fn is_valid_name(name: &str) -> bool {
-    name.len() <= MAX_NAME
-        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
 }
 
 /// The registry with its paths normalized, or the line and text of its first error.
@@ -164,8 +157,8 @@ fn check(file: &RegistryFile) -> Checked {
     Place::new(&["ollama"]).time_limits(file.ollama.as_ref().map(|ollama| ollama.timeout_seconds), None)?;
     if let Some(table) = &file.lab {
         let place = Place::new(&["lab"]);
-        lab::member::broker_url(&table.url).map_err(|cause| place.problem("url", cause.into()))?;
-        place.number("queue_seconds", Some(table.queue_seconds), 1, lab::subjects::MAX_QUEUE_SECONDS)?;
+        broker::broker_url(&table.url).map_err(|cause| place.problem("url", cause.into()))?;
+        place.number("queue_seconds", Some(table.queue_seconds), 1, broker::MAX_QUEUE_SECONDS)?;
     }
 
     let mut names = HashSet::new();
@@ -177,7 +170,7 @@ fn check(file: &RegistryFile) -> Checked {
         place.commands("safe_state", &equipment.safe_state)?;
     }
     names.clear();
-    for (test_type, tables) in [(TestType::Pytest, &file.pytest), (TestType::Unittest, &file.unittest)] {
+    for (test_type, tables) in [(TestType::TestId, &file.pytest), (TestType::Scope, &file.unittest)] {
         for (name, table) in tables {
             let (place, target) = (Place::new(&[test_type.as_str(), name]), Target { test_type, name, table });
             place.name(name, &mut names)?;
@@ -199,7 +192,7 @@ fn check_modes(place: &Place, target: Target, file: &RegistryFile) -> Checked {
         ("mock", table.mock.is_some()),
         ("hil", table.hil.is_some()),
     ];
-    if let (TestType::Unittest, Some((key, _))) = (target.test_type, mode_keys.iter().find(|(_, set)| *set)) {
+    if let (TestType::Scope, Some((key, _))) = (target.test_type, mode_keys.iter().find(|(_, set)| *set)) {
         return Err(place.problem(key, format!("only a TEST ID can have `{key}`. Move this target to [pytest.NAME].")));
     }
     let modes = target.modes();

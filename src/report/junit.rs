@@ -25,7 +25,7 @@ pub fn export(record: &RunRecord) -> io::Result<Vec<u8>> {
         ("skipped", (summary.skipped + summary.not_run).to_string()),
         ("time", format!("{:.3}", record.duration_seconds)),
     ];
-    let origin = [("timestamp", record.started_at.to_rfc3339()), ("hostname", record.test_name.clone())];
+    let origin = [("timestamp", record.started_at.to_rfc3339()), ("hostname", record.station.clone())];
     let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     element(&mut xml, "testsuites", &totals).write_inner_content(|xml| {

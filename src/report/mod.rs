@@ -4,12 +4,12 @@ mod assets;
 mod caveats;
 mod changes;
 pub mod docx;
+mod earlier_runs;
 pub mod escape;
 mod html;
 pub mod junit;
 mod measurements;
 mod numbers;
-mod past;
 mod plot;
 mod raster;
 pub mod site;
@@ -26,7 +26,7 @@ use minijinja::value::Serde;
 use serde::Serialize;
 
 use self::assets::Assets;
-use self::past::Past;
+use self::earlier_runs::EarlierRuns;
 use self::templates::Templates;
 use self::view::View;
 use crate::files::{self, Durability};
@@ -88,16 +88,16 @@ pub fn is_own_warning(warning: &str) -> bool {
 struct Report<'a> {
     store: &'a Store,
     record: &'a RunRecord,
-    past: Past,
+    past: EarlierRuns,
     notes: Notes,
     templates: Templates,
 }
 
 impl<'a> Report<'a> {
     /// Without `past`, it is read from the stored runs.
-    fn new(store: &'a Store, record: &'a RunRecord, past: Option<Past>) -> Self {
+    fn new(store: &'a Store, record: &'a RunRecord, past: Option<EarlierRuns>) -> Self {
         let mut templates = Templates::of(store);
-        let past = past.unwrap_or_else(|| Past::of(store, record, &mut templates.warnings));
+        let past = past.unwrap_or_else(|| EarlierRuns::of(store, record, &mut templates.warnings));
         let notes = store.notes(&record.target()).unwrap_or_else(|refusal| {
             templates.warnings.push(refusal.message);
             Notes::default()

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::assets::{Assets, Attached};
 use super::caveats::{self, Caveat};
 use super::changes::Changes;
+use super::earlier_runs::EarlierRuns;
 use super::measurements::{self, Figure, Row, ShortNames};
-use super::past::Past;
 use super::stored::StoredFile;
 use super::values;
 use crate::record::{
@@ -17,7 +17,7 @@ use crate::record::{
 };
 use crate::store::Store;
 use crate::store::notes::Notes;
-use crate::{text, triage};
+use crate::{record, text};
 
 const MAX_CAUSES: usize = 25;
 const MAX_CASES_OF_A_CAUSE: usize = 10;
@@ -125,7 +125,13 @@ struct CaseRow<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn of(store: &Store, record: &'a RunRecord, past: &'a Past, notes: &'a Notes, assets: &mut Assets) -> Self {
+    pub fn of(
+        store: &Store,
+        record: &'a RunRecord,
+        past: &'a EarlierRuns,
+        notes: &'a Notes,
+        assets: &mut Assets,
+    ) -> Self {
         let names = ShortNames::of(record.cases.iter().map(|case| case.id.as_str()));
         let metrics = record
             .cases
@@ -184,7 +190,7 @@ fn note_on<'a>(notes: &'a Notes, case_id: &str) -> Option<&'a str> {
 
 fn causes<'a>(record: &'a RunRecord, notes: &'a Notes) -> Capped<Cause<'a>> {
     let failures: HashMap<_, &Failure> = record.failures.iter().map(|failure| (failure.id.as_str(), failure)).collect();
-    Capped::of(triage::groups::of(&record.failures), MAX_CAUSES).map(|group| {
+    Capped::of(record::groups::of(&record.failures), MAX_CAUSES).map(|group| {
         let members: Vec<_> = group.case_ids.iter().filter_map(|id| failures.get(&id[..]).copied()).collect();
         let case = members.first().and_then(|first| record.cases.iter().find(|case| case.id == first.id));
         let mut faults = Capped::of(case.iter().flat_map(|case| &case.faults), MAX_FAULTS).map(FaultView::of);

@@ -4,16 +4,22 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use super::Deadline;
-use super::command::{Failure, Step};
+use super::command::{Step, StepFailure};
 use super::session::{Session, Stop};
-use crate::equipment::{Claim, Instrument, Mark};
-use crate::plan::{Context, Part, environment, secrets};
+use crate::equipment::{Mark, Reservation};
 use crate::record::Outcome;
+use crate::run_plan::{Context, Instrument, PartPlan, environment, secrets};
 
 /// Time for a bench command that has overrun its limit to react to the interrupt.
 const STEP_GRACE: Duration = Duration::from_secs(1);
 
-pub fn guard(session: &mut Session, claim: &Claim, part: &Part, deadline: Deadline, tests: impl FnOnce(&mut Session)) {
+pub fn guard(
+    session: &mut Session,
+    claim: &Reservation,
+    part: &PartPlan,
+    deadline: Deadline,
+    tests: impl FnOnce(&mut Session),
+) {
     let still_unsafe = make_safe(session, claim);
     if !still_unsafe.is_empty() {
         return session.problem(Outcome::EnvironmentError, still_unsafe.join(" "));
@@ -49,7 +55,7 @@ pub fn guard(session: &mut Session, claim: &Claim, part: &Part, deadline: Deadli
 }
 
 /// Runs the `safe_state` that earlier runs owe. Returns what is still unsafe, and why.
-pub fn make_safe(session: &mut Session, claim: &Claim) -> Vec<String> {
+pub fn make_safe(session: &mut Session, claim: &Reservation) -> Vec<String> {
     claim.make_safe(&mut |remedy| {
         // It may be another project's, with secrets of its own.
         session.secrets.add(&secrets::values_in(&remedy.context.env));
@@ -57,7 +63,7 @@ pub fn make_safe(session: &mut Session, claim: &Claim) -> Vec<String> {
     })
 }
 
-fn mark_unsafe(session: &Session, instrument: &Instrument, part: &Part) -> Result<(), Stop> {
+fn mark_unsafe(session: &Session, instrument: &Instrument, part: &PartPlan) -> Result<(), Stop> {
     let mark = Mark {
         run: session.description(),
         execution_id: session.id().clone(),
@@ -74,7 +80,7 @@ fn mark_unsafe(session: &Session, instrument: &Instrument, part: &Part) -> Resul
     mark.set(&instrument.name).map_err(|refusal| Stop { outcome: Outcome::EnvironmentError, message: refusal.message })
 }
 
-fn check(session: &mut Session, instrument: &Instrument, part: &Part, deadline: Deadline) -> Result<(), Stop> {
+fn check(session: &mut Session, instrument: &Instrument, part: &PartPlan, deadline: Deadline) -> Result<(), Stop> {
     let Some(argv) = &instrument.check else { return Ok(()) };
     let (label, limit) =
         (format!("check of {}", instrument.name), Some(Duration::from_secs(instrument.timeout_seconds)));
@@ -88,8 +94,8 @@ fn check(session: &mut Session, instrument: &Instrument, part: &Part, deadline: 
         grace: STEP_GRACE,
     };
     step.run(session).map_err(|failure| match failure {
-        Failure::Stopped(stop) => stop,
-        Failure::Failed(cause) => Stop {
+        StepFailure::Stopped(stop) => stop,
+        StepFailure::Failed(cause) => Stop {
             outcome: Outcome::EnvironmentError,
             message: format!("The {label} failed ({cause}), so no test started. See that it is on and connected."),
         },
@@ -107,5 +113,5 @@ fn safe_state(
     let done =
         Step { label: &label, context, sandbox: &[], argv, limit, deadline: None, grace: STEP_GRACE }.run(session);
     session.sweep_and_warn();
-    done.map_err(|(Failure::Failed(cause) | Failure::Stopped(Stop { message: cause, .. }))| cause)
+    done.map_err(|(StepFailure::Failed(cause) | StepFailure::Stopped(Stop { message: cause, .. }))| cause)
 }

@@ -3,9 +3,9 @@
 use std::io::{self, PipeReader};
 use std::process::Stdio;
 
-use crate::plan::Context;
-use crate::plan::environment::Variables;
 use crate::process::Tree;
+use crate::run_plan::Context;
+use crate::run_plan::environment::Variables;
 
 pub struct Child {
     pub process: std::process::Child,

@@ -11,13 +11,13 @@ use indexmap::IndexSet;
 use super::child::{self, Wiring};
 use super::session::{Message, Session, Stop};
 use super::{Deadline, finish, log};
-use crate::plan::{Context, Part, RunPlan};
 use crate::record::Outcome;
 use crate::record::event::Event;
 use crate::registry::paths;
+use crate::run_plan::{Context, PartPlan, RunPlan};
 use crate::{files, junit, process, text};
 
-pub enum Failure {
+pub enum StepFailure {
     Stopped(Stop),
     Failed(String),
 }
@@ -36,30 +36,30 @@ pub struct Step<'a> {
 
 impl Step<'_> {
     /// Runs it to its end. A failure says how it ended and what it printed last.
-    pub fn run(&self, session: &mut Session) -> Result<(), Failure> {
+    pub fn run(&self, session: &mut Session) -> Result<(), StepFailure> {
         session.record(Event::Step(self.label.to_owned()));
         session.print(&format!("[test-envs] {}: {}", self.label, self.argv.join(" ")));
         let start = session.log_size();
         let cause = match self.wait(session) {
             Ok(status) if status.success() => return Ok(()),
             Ok(status) => process::describe_exit(status),
-            Err(Failure::Failed(cause)) => cause,
+            Err(StepFailure::Failed(cause)) => cause,
             Err(stopped) => return Err(stopped),
         };
         session.sweep_and_warn();
         let log = log::open(&session.plan.store, &session.plan.target, session.id());
         let said = log.tail((session.log_size() - start).min(500));
         let said = said.trim_start_matches('…').trim();
-        Err(Failure::Failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }))
+        Err(StepFailure::Failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }))
     }
 
-    fn wait(&self, session: &mut Session) -> Result<ExitStatus, Failure> {
+    fn wait(&self, session: &mut Session) -> Result<ExitStatus, StepFailure> {
         let stop_now = |session: &mut Session| self.deadline.and_then(|deadline| deadline.stop_request(session));
         if let Some(stop) = stop_now(session) {
-            return Err(Failure::Stopped(stop));
+            return Err(StepFailure::Stopped(stop));
         }
         let child = child::spawn(self.context, self.sandbox, self.argv, &session.variables(), Wiring::Plain);
-        let pid = session.attend(child.map_err(Failure::Failed)?);
+        let pid = session.attend(child.map_err(StepFailure::Failed)?);
         let (tree, started) = (session.trees.len() - 1, Instant::now());
         let (mut failure, mut kill_at) = (None, None);
         loop {
@@ -70,12 +70,13 @@ impl Step<'_> {
                 while kill_at.is_some_and(|at| Instant::now() < at) && session.trees[tree].is_busy() {
                     session.next_message();
                 }
-                return failure.map_or(status.ok_or(Failure::Failed("it was lost".into())), Err);
+                return failure.map_or(status.ok_or(StepFailure::Failed("it was lost".into())), Err);
             }
             if failure.is_none() {
                 let overdue = self.limit.filter(|limit| started.elapsed() > *limit);
-                let overdue = overdue.map(|limit| Failure::Failed(format!("timed out after {} s", limit.as_secs())));
-                failure = stop_now(session).map(Failure::Stopped).or(overdue);
+                let overdue =
+                    overdue.map(|limit| StepFailure::Failed(format!("timed out after {} s", limit.as_secs())));
+                failure = stop_now(session).map(StepFailure::Stopped).or(overdue);
                 if failure.is_some() {
                     let was_asked = session.trees[tree].interrupt();
                     kill_at = Some(Instant::now() + if was_asked { self.grace } else { Duration::ZERO });
@@ -92,7 +93,7 @@ impl Step<'_> {
 }
 
 /// Runs a `command` target and reads the JUnit files that this run of it wrote.
-pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: &[String], deadline: Deadline) {
+pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patterns: &[String], deadline: Deadline) {
     let root = &part.context.root;
     let ours = session.journal.folder.join("junit.xml");
     let _ = std::fs::remove_file(&ours);
@@ -151,8 +152,8 @@ pub fn run_tests(session: &mut Session, part: &Part, argv: &[String], patterns: 
     session.record(Event::Collected(awaited.ids.into_iter().collect()));
     let status = match ending {
         Ok(status) => status,
-        Err(Failure::Stopped(stop)) => return session.record_stop(stop),
-        Err(Failure::Failed(cause)) => return session.problem(Outcome::EnvironmentError, cause),
+        Err(StepFailure::Stopped(stop)) => return session.record_stop(stop),
+        Err(StepFailure::Failed(cause)) => return session.problem(Outcome::EnvironmentError, cause),
     };
     let description = process::describe_exit(status);
     let is_unmet = |pattern: &&str| !paths::matching(root, pattern).iter().any(|path| fresh.contains(path));
@@ -178,7 +179,7 @@ struct Awaited {
 }
 
 impl Awaited {
-    fn of(plan: &RunPlan, part: &Part) -> Self {
+    fn of(plan: &RunPlan, part: &PartPlan) -> Self {
         // In a run of `all` the numbers count other scopes' cases too.
         let numbered =
             plan.numbered_cases.iter().filter(|case| case.scope.is_none()).map(|case| case.recorded_id().into());

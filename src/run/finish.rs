@@ -5,19 +5,19 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::filter::{Filter, Piece};
 use super::session::Session;
+use super::stream_mask::{Piece, StreamMask};
 use super::{crash, live, log};
 use crate::files::{self, Durability};
-use crate::plan::{RunOptions, RunPlan, Runner, Secrets, environment};
 use crate::record::event::Event;
 use crate::record::fold::Fold;
 use crate::record::{Artifact, Attachment, Outcome, PandocFormat, RunRecord};
 use crate::refusal::Result;
 use crate::registry::{self, Registry, paths};
+use crate::run_plan::{RunOptions, RunPlan, RunnerPlan, Secrets, environment};
 use crate::store::Store;
 use crate::store::index::{Index, OwnChange};
-use crate::{report, text, triage};
+use crate::{git, report, text, triage};
 
 const OUTPUT_TAIL_BYTES: u64 = 2000;
 const CASE_OUTPUT_BYTES: u64 = 4000;
@@ -50,13 +50,13 @@ pub fn provenance(session: &mut Session) {
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
-    session.record(Event::Provenance { git: triage::git::snapshot(&plan.store, &generated(&plan)), artifacts });
+    session.record(Event::Provenance { git: git::snapshot(&plan.store, &generated(&plan)), artifacts });
 }
 
 /// Rounds that tested different code say nothing of flakiness.
 pub fn notice_edits(session: &mut Session) {
     let plan = session.plan.clone();
-    let repository = triage::git::Repository::of(&plan.store, &generated(&plan));
+    let repository = git::Repository::of(&plan.store, &generated(&plan));
     if let Some(path) = repository.and_then(|repository| repository.source_edited_since(&session.fold.git)) {
         session.record(Event::CodeChanged);
         session.record(Event::Warning(format!(
@@ -68,8 +68,8 @@ pub fn notice_edits(session: &mut Session) {
 /// The patterns of the files that the run itself writes.
 fn generated(plan: &RunPlan) -> Vec<String> {
     let reports = plan.parts.iter().flat_map(|part| match &part.runner {
-        Runner::Command { junit, .. } => junit.as_slice(),
-        Runner::Python { .. } => &[],
+        RunnerPlan::Command { junit, .. } => junit.as_slice(),
+        RunnerPlan::Python { .. } => &[],
     });
     plan.collect.iter().chain(reports).map(|pattern| paths::with_slashes(pattern)).collect()
 }
@@ -126,7 +126,7 @@ fn mask_file(path: &Path, secrets: &Secrets) -> io::Result<()> {
     if BufReader::new(File::open(path)?).fill_buf()?.contains(&0) {
         return Ok(());
     }
-    let mut filter = Filter::new(None, secrets);
+    let mut filter = StreamMask::new(None, secrets);
     files::replace_with(path, Durability::Derived, |masked| {
         files::each_block(path, |block| {
             let mut kept = Vec::new();
@@ -149,7 +149,7 @@ pub fn conclude(mut session: Session, duration: f64, log_creation: &OwnChange) -
     *session.log() = None;
     let Session { plan, mut journal, fold, .. } = session;
     let (store, index) = (&plan.store, Index::new(&plan.store));
-    let _ = index.overlook(&plan.target, log_creation);
+    let _ = index.accept_own_change(&plan.target, log_creation);
     let mut record = complete(store, &index, fold, duration);
     let mut held_back = plan.parts.iter().flat_map(|part| environment::held_back(&part.context.env));
     if let Some(name) = held_back.find(|name| is_named_by(&record, name)) {

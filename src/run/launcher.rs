@@ -8,12 +8,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::standby::Launch;
-use super::{Order, Report, live};
+use super::{Instruction, SupervisorReply, live};
 use crate::equipment::TakeOver;
-use crate::plan::RunPlan;
 use crate::process;
 use crate::record::{ExecutionId, RunRecord, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
+use crate::run_plan::RunPlan;
 use crate::store::Store;
 
 /// Targets share a standby unless their interpreter, `args`, `env` or pytest settings differ.
@@ -48,7 +48,7 @@ struct Idle {
 struct Supervisor {
     /// Its reader thread holds this too, so the pipe stays open while a run that nobody waits for goes on.
     orders: Arc<Pipe>,
-    reports: Receiver<Report>,
+    reports: Receiver<SupervisorReply>,
 }
 
 /// One accepted run. Dropping this does not stop it.
@@ -71,22 +71,22 @@ impl Launcher {
         let (store, target) = (plan.store.clone(), plan.target.clone());
         let ahead = Launch::ahead_of(&plan, &plan.parts[0]).zip(plan.standby_seconds).filter(|_| self.keeps_standbys);
         let standby = self.take_standby(&plan.registry_digest, ahead.as_ref().map(|(launch, _)| launch));
-        let order = Order::Run { plan: Box::new(plan), id };
+        let order = Instruction::Run { plan: Box::new(plan), id };
         // One that has idled out is gone, and never admitted the run.
         let (supervisor, answer) = match standby.and_then(|supervisor| supervisor.ask(&order)) {
             Some(answered) => answered,
             None => self.spawn().map_err(cannot_start)?.ask(&order).ok_or_else(|| cannot_start("it ended at once"))?,
         };
         let id = match answer {
-            Report::Accepted(id) => id,
-            Report::Refused(refusal) => return Err(refusal),
-            Report::Done(_) => return Err(cannot_start("it is another release")),
+            SupervisorReply::Accepted(id) => id,
+            SupervisorReply::Refused(refusal) => return Err(refusal),
+            SupervisorReply::Done(_) => return Err(cannot_start("it is another release")),
         };
         let (sender, ending) = mpsc::channel();
         let launcher = self.clone();
         let (orphan_store, orphan_id) = (store.clone(), id.clone());
         thread::spawn(move || {
-            let Ok(Report::Done(unstored)) = supervisor.reports.recv() else {
+            let Ok(SupervisorReply::Done(unstored)) = supervisor.reports.recv() else {
                 let _busy = launcher.taking_over.read();
                 return drop(sender.send(take_over(&orphan_store, &orphan_id)));
             };
@@ -134,7 +134,7 @@ impl Launcher {
         if state.idle.len() >= MAX_STANDBYS {
             close(&state.idle.remove(0).supervisor.orders);
         }
-        supervisor.send(&Order::StandBy { launch: Box::new(launch.clone()), idle_seconds });
+        supervisor.send(&Instruction::StandBy { launch: Box::new(launch.clone()), idle_seconds });
         state.idle.push(Idle { supervisor, launch, signature });
     }
 
@@ -166,12 +166,12 @@ impl Launcher {
 }
 
 impl Supervisor {
-    fn send(&self, order: &Order) -> Option<()> {
+    fn send(&self, order: &Instruction) -> Option<()> {
         let line = serde_json::to_string(order).ok()? + "\n";
         self.orders.lock().ok()?.as_mut()?.write_all(line.as_bytes()).ok()
     }
 
-    fn ask(self, order: &Order) -> Option<(Self, Report)> {
+    fn ask(self, order: &Instruction) -> Option<(Self, SupervisorReply)> {
         self.send(order)?;
         let answer = self.reports.recv().ok()?;
         Some((self, answer))

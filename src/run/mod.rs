@@ -4,7 +4,6 @@ mod bench;
 mod child;
 mod command;
 mod crash;
-mod filter;
 mod finish;
 mod launcher;
 pub mod live;
@@ -14,6 +13,7 @@ mod python;
 mod queue;
 mod session;
 mod standby;
+mod stream_mask;
 pub mod supervisor;
 
 use std::time::{Duration, Instant};
@@ -23,23 +23,23 @@ use serde::{Deserialize, Serialize};
 pub use self::launcher::{Handle, Launcher};
 pub use self::queue::{holds_up_others, is_free};
 use self::session::{Session, Stop};
-use crate::plan::RunPlan;
 use crate::record::{ExecutionId, Outcome, RunRecord};
 use crate::refusal::Refusal;
+use crate::run_plan::RunPlan;
 
 /// A process that is stuck in a driver survives a kill. After this long `safe_state` goes ahead regardless.
 const UNKILLABLE: Duration = Duration::from_secs(10);
 
 /// A line from the launcher to a supervisor. The end of this pipe means that the server has gone.
 #[derive(Serialize, Deserialize)]
-enum Order {
+enum Instruction {
     StandBy { launch: Box<standby::Launch>, idle_seconds: u64 },
     Run { plan: Box<RunPlan>, id: Option<ExecutionId> },
 }
 
 /// A line from a supervisor to the launcher.
 #[derive(Serialize, Deserialize)]
-enum Report {
+enum SupervisorReply {
     Accepted(ExecutionId),
     Refused(Refusal),
     /// Locks are released and the result is stored, or else it is here.

@@ -5,13 +5,13 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::filter::{Filter, Piece};
 use super::log;
+use super::stream_mask::{Piece, StreamMask};
 
 const MAX_EVENT_BYTES: u64 = 8 << 20;
 const BUFFER_BYTES: usize = 1 << 16;
 
-pub fn copy_to_log(output: impl Read, mut filter: Filter, log: &Mutex<Option<log::Writer>>) {
+pub fn copy_to_log(output: impl Read, mut filter: StreamMask, log: &Mutex<Option<log::Writer>>) {
     let (mut output, mut buffer) = (Unhurried::new(output), vec![0; BUFFER_BYTES]);
     loop {
         let size = output.read(&mut buffer).unwrap_or(0);

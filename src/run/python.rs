@@ -10,17 +10,17 @@ use super::child::Child;
 use super::session::{Message, Session};
 use super::standby::Launch;
 use super::{Deadline, UNKILLABLE, crash, finish, log};
-use crate::plan::Part;
 use crate::record::event::Event;
 use crate::record::{CoverageFormat, Fault, Outcome, TestType};
 use crate::registry::paths;
+use crate::run_plan::PartPlan;
 use crate::{process, text};
 
 /// A runner that has not acknowledged a stop by then is stuck in native code, where only a signal reaches it.
 const ACKNOWLEDGE_LIMIT: Duration = Duration::from_secs(1);
 
 /// `number` counts the parts of the run.
-pub fn run_tests(session: &mut Session, part: &Part, launch: &Launch, number: usize, deadline: Deadline) {
+pub fn run_tests(session: &mut Session, part: &PartPlan, launch: &Launch, number: usize, deadline: Deadline) {
     let root = &part.context.root;
     if let Some(missing) = launch.paths.iter().find(|path| !root.join(paths::split_node_id(path).0).exists()) {
         let message = format!("The path `{missing}` does not exist. Restore it, or mend `path` in test_envs.toml.");
@@ -31,7 +31,7 @@ pub fn run_tests(session: &mut Session, part: &Part, launch: &Launch, number: us
     let signature = if session.standbys.is_empty() { String::new() } else { launch.signature() };
     let standby = session.standbys.iter().position(|standby| standby.signature == signature);
     if let Some(standby) = standby.map(|position| session.standbys.remove(position)) {
-        let mut runner = Runner::attend(session, standby.child, part, launch, &order, Some(standby.started));
+        let mut runner = PythonProcess::attend(session, standby.child, part, launch, &order, Some(standby.started));
         runner.watch(session, deadline);
         if runner.has_begun || runner.stopped_at.is_some() {
             return runner.conclude(session);
@@ -39,7 +39,7 @@ pub fn run_tests(session: &mut Session, part: &Part, launch: &Launch, number: us
     }
     match launch.start_cold(&session.variables()) {
         Ok(child) => {
-            let mut runner = Runner::attend(session, child, part, launch, &order, None);
+            let mut runner = PythonProcess::attend(session, child, part, launch, &order, None);
             runner.watch(session, deadline);
             runner.conclude(session);
         }
@@ -47,7 +47,7 @@ pub fn run_tests(session: &mut Session, part: &Part, launch: &Launch, number: us
     }
 }
 
-fn order(session: &Session, part: &Part, launch: &Launch, number: usize) -> Value {
+fn order(session: &Session, part: &PartPlan, launch: &Launch, number: usize) -> Value {
     let plan = &session.plan;
     let files = plan.store.files(&plan.target, session.id());
     let html = files.coverage.join(if number == 0 { "html".into() } else { format!("html-{number}") });
@@ -64,7 +64,7 @@ fn order(session: &Session, part: &Part, launch: &Launch, number: usize) -> Valu
         "env": session.variables(),
         "mode": plan.mode(),
         "test_id": plan.target.name,
-        "is_scope": plan.target.test_type == TestType::Unittest,
+        "is_scope": plan.target.test_type == TestType::Scope,
         "only": part.only,
         "hil_only": plan.hil_only,
         "mockable": plan.mockable,
@@ -76,7 +76,7 @@ fn order(session: &Session, part: &Part, launch: &Launch, number: usize) -> Valu
     })
 }
 
-struct Runner<'a> {
+struct PythonProcess<'a> {
     launch: &'a Launch,
     order: &'a Value,
     pid: u32,
@@ -96,11 +96,11 @@ struct Runner<'a> {
     status: Option<ExitStatus>,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> PythonProcess<'a> {
     fn attend(
         session: &mut Session,
         mut child: Child,
-        part: &Part,
+        part: &PartPlan,
         launch: &'a Launch,
         order: &'a Value,
         standby_since: Option<SystemTime>,

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 
 use super::session::{Session, Stop};
 use super::{bench, live};
-use crate::equipment::{Claim, Ticket};
+use crate::equipment::{Reservation, Ticket};
 use crate::files::Lock;
 use crate::host;
 use crate::record::event::Event;
@@ -20,7 +20,7 @@ const ASIDE: &str = "aside";
 
 #[derive(Default)]
 pub struct Turn {
-    pub claim: Option<Claim>,
+    pub claim: Option<Reservation>,
     _project: Option<Lock>,
 }
 

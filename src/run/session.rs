@@ -10,18 +10,18 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::child::Child;
-use super::filter::Filter;
 use super::live::Journal;
 use super::standby::Standby;
+use super::stream_mask::StreamMask;
 use super::{finish, log, pipes};
 use crate::host;
-use crate::plan::environment::Variables;
-use crate::plan::{RunPlan, Secrets};
 use crate::process::{OWNER_VARIABLE, Tree};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
 use crate::record::{ExecutionId, Mode, Outcome, Requester};
 use crate::refusal::Refusal;
+use crate::run_plan::environment::Variables;
+use crate::run_plan::{RunPlan, Secrets};
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -197,7 +197,7 @@ impl Session {
         let Child { mut process, tree, output } = child;
         let pid = process.id();
         self.trees.push(tree);
-        let (log, filter) = (self.log.clone(), Filter::new(Some(&self.marker), &self.secrets));
+        let (log, filter) = (self.log.clone(), StreamMask::new(Some(&self.marker), &self.secrets));
         self.read_pipe(move |_| pipes::copy_to_log(output, filter, &log));
         if let Some(events) = process.stdout.take() {
             self.read_pipe(move |sender| {

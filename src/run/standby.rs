@@ -11,12 +11,12 @@ use sha2::{Digest, Sha256};
 use super::child::{self, Child, Wiring};
 use crate::files::{self, Durability};
 use crate::host;
-use crate::plan::environment::Variables;
-use crate::plan::{Context, Part, RunPlan, Runner};
 use crate::process::OWNER_VARIABLE;
 use crate::refusal::AtPath;
 use crate::registry::format::PythonRunner;
 use crate::registry::paths;
+use crate::run_plan::environment::Variables;
+use crate::run_plan::{Context, PartPlan, RunPlan, RunnerPlan};
 
 include!(concat!(env!("OUT_DIR"), "/python.rs"));
 
@@ -46,7 +46,7 @@ pub struct Standby {
 }
 
 impl Launch {
-    pub fn of(plan: &RunPlan, part: &Part, runner: PythonRunner, paths: &[String]) -> Self {
+    pub fn of(plan: &RunPlan, part: &PartPlan, runner: PythonRunner, paths: &[String]) -> Self {
         Self {
             context: part.context.clone(),
             runner,
@@ -60,8 +60,8 @@ impl Launch {
     }
 
     /// Nothing if this part must start cold.
-    pub fn ahead_of(plan: &RunPlan, part: &Part) -> Option<Self> {
-        let Runner::Python { runner: runner @ PythonRunner::Pytest, paths } = &part.runner else { return None };
+    pub fn ahead_of(plan: &RunPlan, part: &PartPlan) -> Option<Self> {
+        let RunnerPlan::Python { runner: runner @ PythonRunner::Pytest, paths } = &part.runner else { return None };
         let is_possible = plan.standby_seconds.is_some() && part.sandbox.is_empty() && part.context.python.is_ok();
         (is_possible && !starts_with_project_code(&part.context)).then(|| Self::of(plan, part, *runner, paths))
     }

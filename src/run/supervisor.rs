@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 use chrono::Local;
 use signal_hook::consts::TERM_SIGNALS;
 
-use super::command::{Failure, Step};
+use super::command::{Step, StepFailure};
 use super::live::{self, Journal};
 use super::session::{Alarms, Session, Stop};
 use super::standby::{Launch, Standby};
-use super::{Deadline, Order, Report, bench, command, finish, log, python, queue};
-use crate::equipment::Claim;
-use crate::plan::{self, Part, RunPlan, Runner};
+use super::{Deadline, Instruction, SupervisorReply, bench, command, finish, log, python, queue};
+use crate::equipment::Reservation;
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Mode, Outcome};
 use crate::refusal::{Refusal, Result};
+use crate::run_plan::{self, PartPlan, RunPlan, RunnerPlan};
 use crate::store::index::OwnChange;
 use crate::{process, triage};
 
@@ -37,13 +37,13 @@ pub fn main() {
     let (mut standby, mut idle_until) = (None, None);
     while !alarms.signalled.load(Ordering::Relaxed) && idle_until.is_none_or(|end| Instant::now() < end) {
         match orders.recv_timeout(Duration::from_millis(500)) {
-            Ok(Order::StandBy { launch, idle_seconds }) => {
+            Ok(Instruction::StandBy { launch, idle_seconds }) => {
                 standby = launch.start_ahead(&owner);
                 idle_until = Some(Instant::now() + Duration::from_secs(idle_seconds));
             }
-            Ok(Order::Run { plan, id }) => {
+            Ok(Instruction::Run { plan, id }) => {
                 if let Err(refusal) = supervise(*plan, id, owner, standby.take(), alarms) {
-                    report(&Report::Refused(refusal));
+                    report(&SupervisorReply::Refused(refusal));
                 }
                 break;
             }
@@ -56,7 +56,7 @@ pub fn main() {
     dismiss(standby);
 }
 
-fn read_orders(alarms: &Alarms) -> mpsc::Receiver<Order> {
+fn read_orders(alarms: &Alarms) -> mpsc::Receiver<Instruction> {
     let (sender, receiver) = mpsc::channel();
     let server_gone = alarms.server_gone.clone();
     thread::spawn(move || {
@@ -67,7 +67,7 @@ fn read_orders(alarms: &Alarms) -> mpsc::Receiver<Order> {
     receiver
 }
 
-fn report(report: &Report) {
+fn report(report: &SupervisorReply) {
     let line = serde_json::to_string(report).unwrap_or_default();
     // Nobody may be listening any more.
     let _ = writeln!(io::stdout(), "{line}");
@@ -88,10 +88,10 @@ fn supervise(
     alarms: Alarms,
 ) -> Result<()> {
     if plan.mode() == Mode::Hil {
-        plan::require_hil_gate("This run")?;
+        run_plan::require_hil_gate("This run")?;
     }
     let (journal, header) = Journal::admit(&plan.store, id, |id| header_of(&plan, id, owner))?;
-    report(&Report::Accepted(header.execution_id.clone()));
+    report(&SupervisorReply::Accepted(header.execution_id.clone()));
     let mut session = Session::new(plan, journal, header, alarms);
     session.standbys.extend(standby);
 
@@ -115,7 +115,7 @@ fn supervise(
 
     let (record, is_stored) = finish::conclude(session, duration, &log_creation);
     drop(turn);
-    report(&Report::Done((!is_stored).then(|| Box::new(record.clone()))));
+    report(&SupervisorReply::Done((!is_stored).then(|| Box::new(record.clone()))));
     if let Some(ollama) = &plan.ollama
         && is_stored
         && triage::diagnosis::is_wanted(&record)
@@ -132,7 +132,7 @@ fn header_of(plan: &RunPlan, execution_id: ExecutionId, owner: String) -> Header
         target: plan.target.clone(),
         fixture_mode: plan.mode().into(),
         kind: plan.kind,
-        test_name: plan.station.clone(),
+        station: plan.station.clone(),
         test_request: plan.requester,
         accepted_at: Local::now().fixed_offset(),
         about: plan.about.clone(),
@@ -154,7 +154,7 @@ fn open_log(session: &Session) -> Result<()> {
     Ok(())
 }
 
-fn execute(session: &mut Session, claim: Option<&Claim>) {
+fn execute(session: &mut Session, claim: Option<&Reservation>) {
     let plan = session.plan.clone();
     // A run that died ahead of us in the queue may still have processes in the project.
     live::recover(&plan.store);
@@ -187,11 +187,11 @@ fn execute(session: &mut Session, claim: Option<&Claim>) {
     }
 }
 
-fn run_part(session: &mut Session, part: &Part, number: usize, deadline: Deadline) {
+fn run_part(session: &mut Session, part: &PartPlan, number: usize, deadline: Deadline) {
     match (prepare(session, part, deadline), &part.runner) {
         (Err(stop), _) => session.record_stop(stop),
-        (Ok(()), Runner::Command { argv, junit }) => command::run_tests(session, part, argv, junit, deadline),
-        (Ok(()), Runner::Python { runner, paths }) => {
+        (Ok(()), RunnerPlan::Command { argv, junit }) => command::run_tests(session, part, argv, junit, deadline),
+        (Ok(()), RunnerPlan::Python { runner, paths }) => {
             let launch = Launch::of(&session.plan, part, *runner, paths);
             python::run_tests(session, part, &launch, number, deadline);
         }
@@ -199,13 +199,13 @@ fn run_part(session: &mut Session, part: &Part, number: usize, deadline: Deadlin
     session.sweep_and_warn();
 }
 
-fn prepare(session: &mut Session, part: &Part, deadline: Deadline) -> Result<(), Stop> {
+fn prepare(session: &mut Session, part: &PartPlan, deadline: Deadline) -> Result<(), Stop> {
     let (context, sandbox, grace) = (&part.context, &part.sandbox, Duration::from_secs(part.grace_seconds));
     part.prepare.iter().try_for_each(|argv| {
         let step = Step { label: "prepare", context, sandbox, argv, limit: None, deadline: Some(deadline), grace };
         step.run(session).map_err(|failure| match failure {
-            Failure::Stopped(stop) => stop,
-            Failure::Failed(cause) => Stop {
+            StepFailure::Stopped(stop) => stop,
+            StepFailure::Failed(cause) => Stop {
                 outcome: Outcome::EnvironmentError,
                 message: format!("The prepare command `{}` failed ({cause}). Mend it, then run again.", argv.join(" ")),
             },

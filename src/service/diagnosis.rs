@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::waiting::{self, Patience, Waited};
 use super::{Call, Service, budget};
-use crate::plan::Secrets;
 use crate::record::{Diagnosis, ExecutionId, ModelState, RunRecord, Status};
 use crate::refusal::Result;
 use crate::registry::Registry;
+use crate::run_plan::Secrets;
 use crate::text;
 use crate::triage::diagnosis::{self, without_answer};
 use crate::triage::evidence::{self, Budget};

@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 use super::coverage::project_path;
 use super::history::known_target;
 use super::{Call, Service, budget};
-use crate::plan::Secrets;
+use crate::git::{Change, Comparison, Repository, Snapshot};
 use crate::record::{Git, Mode, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry, Target, paths};
-use crate::store::index::{Filter, Index};
+use crate::run_plan::Secrets;
+use crate::store::index::{Index, RunFilter};
 use crate::triage::coverage::{self, Coverage};
 use crate::triage::excerpt::{self, Patch};
-use crate::triage::git::{Change, Comparison, Repository, Snapshot};
 use crate::triage::{last_pass, line_by_line};
 use crate::{host, text};
 
@@ -121,17 +121,21 @@ fn last_pass(
     mode: Option<Mode>,
 ) -> Result<Start> {
     let station = host::station_name();
-    let here_first = |filter: Filter| match index.latest(target, &Filter { station: Some(&station), ..filter.clone() })
-    {
-        Ok(None) => index.latest(target, &filter),
-        found => found,
-    };
+    let here_first =
+        |filter: RunFilter| match index.latest(target, &RunFilter { station: Some(&station), ..filter.clone() }) {
+            Ok(None) => index.latest(target, &filter),
+            found => found,
+        };
     let mode = match mode {
         Some(mode) => Some(mode.into()),
-        None => here_first(Filter::default())?.map(|latest| latest.fixture_mode),
+        None => here_first(RunFilter::default())?.map(|latest| latest.fixture_mode),
     };
-    let passed =
-        last_pass::of(&registry.store(), index, target, Filter { mode, station: Some(&station), ..Filter::default() });
+    let passed = last_pass::of(
+        &registry.store(),
+        index,
+        target,
+        RunFilter { mode, station: Some(&station), ..RunFilter::default() },
+    );
     let passed = passed.ok_or_else(|| {
         let in_mode = mode.map(|mode| format!(" in {mode} mode")).unwrap_or_default();
         Code::NotFound.because(format!("No full run of {} has passed{in_mode}. Give `base` instead.", target.name))
@@ -144,7 +148,7 @@ fn last_pass(
     })?;
     let lost = "Git no longer has the uncommitted changes of the last pass, so the diff starts at its commit.";
     let about = json!({
-        "last_pass": {"execution_id": passed.execution_id, "fixture_mode": passed.fixture_mode, "test_name": passed.test_name},
+        "last_pass": {"execution_id": passed.execution_id, "fixture_mode": passed.fixture_mode, "test_name": passed.station},
         "base_commit": passed.git.commit,
     });
     Ok(Start { tree, git: passed.git, about, warnings: (!exact).then(|| lost.to_owned()).into_iter().collect() })

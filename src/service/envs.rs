@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use super::{Call, Service, remote};
 use crate::equipment::{self, State};
-use crate::plan::{Context, interpreter};
 use crate::record::Mode;
 use crate::refusal::Result;
 use crate::registry::Registry;
 use crate::registry::format::PythonRunner;
 use crate::run::live;
+use crate::run_plan::{Context, interpreter};
 use crate::triage::ollama::Ollama;
 use crate::{host, process, text};
 

@@ -9,7 +9,7 @@ use crate::lab::subjects::LabId;
 use crate::record::{ExecutionId, Kind, Mode, Number, TargetKey};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
-use crate::store::index::{Filter, Index, RunRow, Trend};
+use crate::store::index::{Index, RunFilter, RunRow, Trend};
 use crate::store::notes::Notes;
 use crate::text;
 use crate::triage::history::damage_warnings;
@@ -45,13 +45,13 @@ pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Resul
         require_case(&index, &target, case_id)?;
     }
     let before = args.cursor.as_deref().map(run_cursor).transpose()?;
-    let wanted = Filter {
+    let wanted = RunFilter {
         mode: args.fixture_mode.map(Into::into),
         branch: args.branch.as_deref(),
         case_id: args.case_id.as_deref(),
-        ..Filter::default()
+        ..RunFilter::default()
     };
-    let page = Filter { before: before.as_ref(), ..wanted.clone() };
+    let page = RunFilter { before: before.as_ref(), ..wanted.clone() };
     let limit = args.limit.unwrap_or(DEFAULT_LIMIT).min(MOST_RUNS);
     let rows = index.runs(&target, &page, limit + 1)?;
 
@@ -82,7 +82,7 @@ pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Resul
 pub(super) fn known_target(registry: &Registry, index: &Index, name: &str) -> Result<TargetKey> {
     registry.lookup(name, None).or_else(|refusal| {
         let is_foreign = |target: &TargetKey| {
-            let latest = index.latest(target, &Filter::default()).ok().flatten();
+            let latest = index.latest(target, &RunFilter::default()).ok().flatten();
             latest.is_some_and(|row| row.kind == Kind::Import || LabId::parse(row.execution_id.as_str()).is_some())
         };
         let mut stored = registry.store().stored_targets().into_iter();
@@ -91,7 +91,7 @@ pub(super) fn known_target(registry: &Registry, index: &Index, name: &str) -> Re
 }
 
 pub(super) fn require_case(index: &Index, target: &TargetKey, case_id: &str) -> Result<()> {
-    index.latest(target, &Filter { case_id: Some(case_id), ..Filter::default() })?.map(drop).ok_or_else(|| {
+    index.latest(target, &RunFilter { case_id: Some(case_id), ..RunFilter::default() })?.map(drop).ok_or_else(|| {
         Code::NotFound.because(format!(
             "No run of {} recorded the case `{}`. Take the whole id from a run's reply.",
             target.name,
@@ -115,7 +115,7 @@ fn short_run(row: &RunRow) -> Value {
         "case_status": row.case_status,
         "counts": row.summary.to_string(),
         "fixture_mode": row.fixture_mode,
-        "test_name": text::head(&row.test_name, 80),
+        "test_name": text::head(&row.station, 80),
         "duration_seconds": (row.duration_seconds * 100.0).round() / 100.0,
         "commit": row.commit.as_deref().map(|commit| commit.get(..10).unwrap_or(commit)),
         "branch": row.branch.as_deref().map(|branch| text::head(branch, 80)),
@@ -159,7 +159,7 @@ fn short_trend(trend: &Trend) -> Value {
         "name": text::head(&trend.name, 100),
         "unit": latest.unit.as_deref().map(|unit| text::head(unit, 30)),
         "fixture_mode": trend.fixture_mode,
-        "test_name": text::head(&trend.test_name, 80),
+        "test_name": text::head(&trend.station, 80),
         "min": latest.min,
         "max": latest.max,
         "values": points.iter().map(|point| rounded(point.value.0)).collect::<Vec<_>>(),

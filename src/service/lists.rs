@@ -8,7 +8,7 @@ use super::{Call, Service, budget, run_reply};
 use crate::record::{Detail, Mode, TestType};
 use crate::refusal::Result;
 use crate::registry::{Registry, Target, paths};
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::{host, text};
 
 const FILES_BYTES: usize = 2000;
@@ -30,23 +30,17 @@ pub struct ListArgs {
 }
 
 pub fn get_test_list_pytest(service: &Service, _call: &Call, args: ListArgs) -> Result<Value> {
-    Ok(page(&service.registry()?, TestType::Pytest, &args.list, budget::offset(args.cursor.as_deref())?, budget::LIMIT))
+    Ok(page(&service.registry()?, TestType::TestId, &args.list, budget::offset(args.cursor.as_deref())?, budget::LIMIT))
 }
 
 pub fn get_test_list_unittest(service: &Service, _call: &Call, args: ListArgs) -> Result<Value> {
-    Ok(page(
-        &service.registry()?,
-        TestType::Unittest,
-        &args.list,
-        budget::offset(args.cursor.as_deref())?,
-        budget::LIMIT,
-    ))
+    Ok(page(&service.registry()?, TestType::Scope, &args.list, budget::offset(args.cursor.as_deref())?, budget::LIMIT))
 }
 
 pub fn get_test_list_all(service: &Service, _call: &Call, args: ListAllArgs) -> Result<Value> {
     let registry = service.registry()?;
-    let unittest = page(&registry, TestType::Unittest, &args, 0, budget::LIMIT / 2);
-    let pytest = page(&registry, TestType::Pytest, &args, 0, budget::LIMIT - budget::size(&unittest) - 50);
+    let unittest = page(&registry, TestType::Scope, &args, 0, budget::LIMIT / 2);
+    let pytest = page(&registry, TestType::TestId, &args, 0, budget::LIMIT - budget::size(&unittest) - 50);
     Ok(json!({"pytest": pytest, "unittest": unittest}))
 }
 
@@ -59,7 +53,7 @@ pub fn page(registry: &Registry, test_type: TestType, args: &ListAllArgs, offset
         matching.iter().skip(offset).map(|target| entry(registry, &index, *target, args.detail == Some(Detail::Full)));
     let entries = budget::take(entries, room - 300);
     let shown = offset + entries.len();
-    let key = if test_type == TestType::Pytest { "test_ids" } else { "scopes" };
+    let key = if test_type == TestType::TestId { "test_ids" } else { "scopes" };
     let mut reply = json!({key: entries, "total": matching.len(), "next_cursor": null});
     if shown < matching.len() {
         let more = format!(
@@ -86,14 +80,14 @@ fn entry(registry: &Registry, index: &Index, target: Target, is_full: bool) -> V
         many => json!(budget::take(many.iter().map(|path| json!(path)), FILES_BYTES / 2)),
     };
     let mut entry = match target.test_type {
-        TestType::Pytest => json!({
+        TestType::TestId => json!({
             "test_id": target.name,
             "path": path,
             "fixture_modes": target.modes(),
             "default_mode": target.default_mode(),
             "hil_available": target.modes().contains(&Mode::Hil) && host::hil_allowed(),
         }),
-        TestType::Unittest => {
+        TestType::Scope => {
             let files = test_files(registry, target);
             let shown = budget::take(files.iter().map(|file| json!(file)), FILES_BYTES);
             let more = (shown.len() < files.len()).then_some("`tests` was cut: the rest are under `path`.");
@@ -116,7 +110,7 @@ fn entry(registry: &Registry, index: &Index, target: Target, is_full: bool) -> V
     add_present(&mut entry, extras);
     if is_full {
         let latest = target.modes().iter().filter_map(|mode| {
-            let filter = Filter { mode: Some((*mode).into()), whole: true, ..Filter::default() };
+            let filter = RunFilter { mode: Some((*mode).into()), whole: true, ..RunFilter::default() };
             let row = index.latest(&target.key(), &filter).ok()??;
             Some(json!({"fixture_mode": mode, "status": row.status, "execution_id": row.execution_id}))
         });

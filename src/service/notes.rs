@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::history::{known_target, require_case};
 use super::{Call, Service, budget};
-use crate::plan::Secrets;
 use crate::refusal::{Code, Result};
+use crate::run_plan::Secrets;
 use crate::store::index::Index;
 use crate::store::notes::Note;
 use crate::text;

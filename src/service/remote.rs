@@ -8,18 +8,18 @@ use super::diff::generated_globs;
 use super::run_log::LogArgs;
 use super::waiting::{Patience, Waited};
 use super::{Call, Service, budget, locked, run_reply};
-use crate::lab::caller::{Caller, State, Station};
+use crate::git;
+use crate::lab::caller::{Caller, RequestState, Station};
 use crate::lab::member::{Access, Member, Role, token};
-use crate::lab::messages::Question;
+use crate::lab::messages::Query;
 use crate::lab::subjects::{ANY, LabId};
 use crate::lab::watch::{self, Watch};
-use crate::lab::{asked, collect, prospects};
-use crate::plan::Request;
+use crate::lab::{collect, obstacles, own_requests};
 use crate::record::{ExecutionId, Git, Mode, Requester, RunRecord, Status};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::run::live;
-use crate::triage::git;
+use crate::run_plan::RunRequest;
 use crate::{host, text};
 
 /// How long history or publishing may spend on fetching results.
@@ -63,7 +63,7 @@ pub fn run(
     service: &Service,
     call: &Call,
     registry: &Registry,
-    request: Request,
+    request: RunRequest,
     station: &str,
     patience: Patience,
 ) -> Result<Value> {
@@ -83,17 +83,17 @@ pub fn submit_and_wait(
     registry: &Registry,
     call: &Call,
     run: LabId,
-    request: &Request,
+    request: &RunRequest,
     patience: Patience,
     must_cancel: impl Fn() -> bool,
 ) -> Result<Waited> {
     let mut watch = Watch::submit(registry, run, request)?;
-    asked::remember(&registry.store(), &watch.run.id);
+    own_requests::remember(&registry.store(), &watch.run.id);
     let ours = our_code(registry);
     Ok(with_commit_warning(watch.wait(call, patience, must_cancel)?, || ours))
 }
 
-pub(super) fn admit(service: &Service, registry: &Registry, request: &Request, station: &str) -> Result<Answered> {
+pub(super) fn admit(service: &Service, registry: &Registry, request: &RunRequest, station: &str) -> Result<Answered> {
     let mode = request.mode.or_else(|| registry.default_mode(&request.target));
     let asked = Answered { target: request.target.to_lowercase(), mode, run: address(station)? };
     refuse_repeat(service, registry, &asked).map(|()| asked)
@@ -103,9 +103,9 @@ fn refuse_repeat(service: &Service, registry: &Registry, asked: &Answered) -> Re
     let is_same = |old: &Answered| (&old.target, old.mode, &old.run.to) == (&asked.target, asked.mode, &asked.run.to);
     let Some(old) = locked(&service.answered_remote).iter().find(|old| is_same(old)).cloned() else { return Ok(()) };
     let goes_on = match Caller::connect(registry)?.state(&old.run)? {
-        State::Waiting(order) => !watch::has_expired(&old.run, &order),
-        State::Taken { .. } => registry.store().target_of(&old.run.id).is_none(),
-        State::Ended { .. } | State::Cancelled | State::Unknown => false,
+        RequestState::Waiting(order) => !watch::has_expired(&old.run, &order),
+        RequestState::Taken { .. } => registry.store().target_of(&old.run.id).is_none(),
+        RequestState::Ended { .. } | RequestState::Cancelled | RequestState::Unknown => false,
     };
     if goes_on {
         return Err(Code::AlreadyRunning.because(format!(
@@ -148,12 +148,12 @@ pub fn log(registry: &Registry, call: &Call, run: LabId, args: &LogArgs) -> Resu
     let caller = Caller::connect(registry)?;
     let empty = |running: bool| json!({"text": "", "next_cursor": running.then_some("0"), "running": running});
     match caller.state(&run)? {
-        State::Waiting(order) => Ok(Some(empty(!watch::has_expired(&run, &order)))),
-        State::Cancelled => Ok(Some(empty(false))),
-        State::Unknown => Err(watch::forgotten(&run)),
-        State::Ended { .. } => wait(registry, call, run, Patience::new(call, Some(0.0))?, false).map(|_| None),
-        State::Taken { station } => {
-            let question = Question::Log { id: run.id, search: args.search.clone(), cursor: args.cursor.clone() };
+        RequestState::Waiting(order) => Ok(Some(empty(!watch::has_expired(&run, &order)))),
+        RequestState::Cancelled => Ok(Some(empty(false))),
+        RequestState::Unknown => Err(watch::forgotten(&run)),
+        RequestState::Ended { .. } => wait(registry, call, run, Patience::new(call, Some(0.0))?, false).map(|_| None),
+        RequestState::Taken { station } => {
+            let question = Query::Log { id: run.id, search: args.search.clone(), cursor: args.cursor.clone() };
             let answer = caller.ask(&station, &question)?;
             let page = answer.unwrap_or_else(|| Err(watch::lost(&station, "its log is out of reach")))?;
             let text = text::printable(page["text"].as_str().unwrap_or_default().as_bytes());
@@ -168,14 +168,14 @@ pub fn log(registry: &Registry, call: &Call, run: LabId, args: &LogArgs) -> Resu
 /// Where a run has to be repeated, if not here.
 pub fn station_of(registry: &Registry, earlier: &RunRecord) -> Option<String> {
     let is_at_the_bench =
-        token(&earlier.test_name) == token(&host::station_name()) && Access::of(registry, Role::Caller).is_err();
-    (earlier.test_request == Requester::Lab && !is_at_the_bench).then(|| earlier.test_name.clone())
+        token(&earlier.station) == token(&host::station_name()) && Access::of(registry, Role::Caller).is_err();
+    (earlier.test_request == Requester::Lab && !is_at_the_bench).then(|| earlier.station.clone())
 }
 
 /// Only the reply has it: the stored result is the same for every caller.
 fn with_commit_warning(mut waited: Waited, ours: impl FnOnce() -> Git) -> Waited {
     if let Waited::Ended(record) = &mut waited
-        && let Some(warning) = difference(&record.test_name, &record.git, &ours())
+        && let Some(warning) = difference(&record.station, &record.git, &ours())
     {
         record.warnings.insert(0, warning);
     }
@@ -260,7 +260,7 @@ pub fn stations(registry: &Registry, only: Option<&str>) -> Result<Vec<Value>> {
     let mut announced = caller.announcements()?;
     if let Some(name) = only {
         let place = announced.iter().position(|station| token(&station.name) == token(name));
-        let place = place.ok_or_else(|| prospects::unknown_station(name, &announced))?;
+        let place = place.ok_or_else(|| obstacles::unknown_station(name, &announced))?;
         announced = vec![announced.swap_remove(place)];
     }
     Ok(caller.with_status(announced)?.into_iter().map(|station| describe(station, only.is_some())).collect())

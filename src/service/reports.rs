@@ -11,7 +11,7 @@ use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::report::{self, site};
 use crate::run::live;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::store::prune::{self, Rules};
 use crate::{host, text};
 
@@ -74,7 +74,7 @@ impl Choice {
 
 fn latest(registry: &Registry, test_type: Option<TestType>, target: Option<TargetKey>) -> Result<RunRecord> {
     let store = registry.store();
-    let (index, whole) = (Index::new(&store), Filter { whole: true, ..Filter::default() });
+    let (index, whole) = (Index::new(&store), RunFilter { whole: true, ..RunFilter::default() });
     let found = match &target {
         Some(target) => {
             let rows = index.latest_by_mode_and_station(target)?.into_iter();
@@ -162,7 +162,7 @@ fn publish_records(registry: &Registry, mut records: Vec<RunRecord>, force: bool
 
 fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Published) -> Result<Value> {
     let store = registry.store();
-    let on_this_bench = Filter::whole_on(record.fixture_mode, &record.test_name);
+    let on_this_bench = RunFilter::whole_on(record.fixture_mode, &record.station);
     let latest = Index::new(&store).latest(&record.target(), &on_this_bench)?;
     if let Some(newer) = latest.filter(|run| run.execution_id > record.execution_id && run.status != record.status) {
         published.warnings.push(format!(

@@ -7,9 +7,9 @@ use super::budget;
 use crate::record::fold::Fold;
 use crate::record::{Failure, Fault, Frame, Kind, Outcome, RunRecord, Status, Summary};
 use crate::store::Store;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::store::notes::Notes;
-use crate::{text, triage};
+use crate::{record, text};
 
 const MESSAGE_BYTES: usize = 700;
 const FRAMES: usize = 4;
@@ -27,13 +27,13 @@ pub fn page(store: &Store, record: &RunRecord, offset: usize) -> Value {
     let mut reply = identity(record);
     extend(
         &mut reply,
-        json!({"exit_code": record.exit_code, "test_name": record.test_name, "test_request": record.test_request}),
+        json!({"exit_code": record.exit_code, "test_name": record.station, "test_request": record.test_request}),
     );
     if let Some(check) = &record.flaky_check {
         extend(&mut reply, json!(check));
     }
     reply["failures"] = json!([]);
-    let groups: Vec<_> = triage::groups::of(&record.failures).into_iter().filter(|_| offset == 0).collect();
+    let groups: Vec<_> = record::groups::of(&record.failures).into_iter().filter(|_| offset == 0).collect();
     if groups.iter().any(|group| group.case_ids.len() > 1) {
         let shown = groups.iter().map(|group| {
             let (message, example) =
@@ -195,7 +195,8 @@ fn frames(frames: &[Frame]) -> Vec<Frame> {
 /// The median of the latest full runs that reached a verdict.
 fn usual_seconds(store: &Store, fold: &Fold) -> Option<f64> {
     let header = &fold.header;
-    let filter = Filter { mode: Some(header.fixture_mode), whole: true, without_imports: true, ..Filter::default() };
+    let filter =
+        RunFilter { mode: Some(header.fixture_mode), whole: true, without_imports: true, ..RunFilter::default() };
     let rows = Index::new(store).runs(&header.target, &filter, 9).ok().filter(|_| header.kind == Kind::Full)?;
     let mut seconds: Vec<_> =
         rows.iter().filter(|row| row.status != Status::Error).map(|row| row.duration_seconds).collect();

@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::waiting::{self, Patience, Waited};
 use super::{Call, Service, batch, locked, remote, run_reply};
-use crate::lab::asked;
-use crate::plan::{MAX_ROUNDS, Request, RunOptions, RunPlan};
+use crate::lab::own_requests;
 use crate::record::{
     CaseRef, CaseStatus, CoverageFormat, ExecutionId, Kind, Mode, ModeChoice, PandocFormat, RunMode, RunRecord,
     TargetKey, TestType,
@@ -15,8 +14,9 @@ use crate::record::{
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry};
 use crate::run::live;
+use crate::run_plan::{MAX_ROUNDS, RunOptions, RunPlan, RunRequest};
 use crate::store::Store;
-use crate::store::index::{Filter, Index, RunRow};
+use crate::store::index::{Index, RunFilter, RunRow};
 use crate::text;
 
 const DEFAULT_ROUNDS: u32 = 5;
@@ -91,7 +91,7 @@ pub struct FlakyArgs {
 
 pub fn run_test_pytest(service: &Service, call: &Call, args: PytestArgs) -> Result<Value> {
     let mode = args.fixture_mode.and_then(ModeChoice::explicit);
-    let request = Request::full(&args.test_id, Some(TestType::Pytest), mode, args.run.options());
+    let request = RunRequest::full(&args.test_id, Some(TestType::TestId), mode, args.run.options());
     run(service, call, &service.registry()?, request, &args.run)
 }
 
@@ -101,7 +101,7 @@ pub fn run_test_unittest(service: &Service, call: &Call, args: UnittestArgs) -> 
         service,
         call,
         &service.registry()?,
-        Request::full(scope, Some(TestType::Unittest), None, args.run.options()),
+        RunRequest::full(scope, Some(TestType::Scope), None, args.run.options()),
         &args.run,
     )
 }
@@ -126,8 +126,8 @@ pub fn rerun_failed(service: &Service, call: &Call, mut args: RerunArgs) -> Resu
     if only.is_empty() {
         return Err(nothing_to_repeat(&registry.store(), &earlier));
     }
-    let whole = Request::full(&earlier.test_id, Some(earlier.test_type), Some(mode), args.run.options());
-    run(service, call, &registry, Request { kind: Kind::Rerun, only: Some(only), ..whole }, &args.run)
+    let whole = RunRequest::full(&earlier.test_id, Some(earlier.test_type), Some(mode), args.run.options());
+    run(service, call, &registry, RunRequest { kind: Kind::Rerun, only: Some(only), ..whole }, &args.run)
 }
 
 pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Value> {
@@ -139,8 +139,8 @@ pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Va
     let target = registry.lookup(&args.test_id, None)?;
     let only = args.case_id.map(|case_id| recorded_case(&registry.store(), &target, &case_id)).transpose()?;
     let mode = args.fixture_mode.and_then(ModeChoice::explicit);
-    let whole = Request::full(&target.name, Some(target.test_type), mode, RunOptions::default());
-    let request = Request { kind: Kind::FlakyCheck, only: only.map(|case| vec![case]), rounds, ..whole };
+    let whole = RunRequest::full(&target.name, Some(target.test_type), mode, RunOptions::default());
+    let request = RunRequest { kind: Kind::FlakyCheck, only: only.map(|case| vec![case]), rounds, ..whole };
     run(
         service,
         call,
@@ -151,7 +151,7 @@ pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Va
 }
 
 /// Plans, starts and waits: the path of every single run.
-pub fn run(service: &Service, call: &Call, registry: &Registry, request: Request, args: &RunArgs) -> Result<Value> {
+pub fn run(service: &Service, call: &Call, registry: &Registry, request: RunRequest, args: &RunArgs) -> Result<Value> {
     let patience = Patience::new(call, args.wait_seconds)?;
     batch::refuse_repeat(service, registry, args.station.as_deref(), std::slice::from_ref(&request))?;
     if let Some(station) = &args.station {
@@ -171,7 +171,7 @@ pub fn run(service: &Service, call: &Call, registry: &Registry, request: Request
     }
 }
 
-pub(super) fn admit(service: &Service, registry: &Registry, request: Request) -> Result<RunPlan> {
+pub(super) fn admit(service: &Service, registry: &Registry, request: RunRequest) -> Result<RunPlan> {
     let plan = RunPlan::new(registry, request, service.requester)?;
     let mut answered = locked(&service.answered_running);
     answered.retain(|(.., id)| live::is_alive(&plan.store, id));
@@ -197,7 +197,7 @@ fn run_to_repeat(registry: &Registry, call: &Call, execution_id: Option<String>)
 fn latest_own_run(registry: &Registry, call: &Call) -> Result<ExecutionId> {
     let store = registry.store();
     let local = latest_local_runs(&store)?.into_iter().next().map(|(_, row)| row.execution_id);
-    for id in asked::latest(&store).into_iter().filter(|id| local.as_ref().is_none_or(|local| id > local)) {
+    for id in own_requests::latest(&store).into_iter().filter(|id| local.as_ref().is_none_or(|local| id > local)) {
         match remote::goes_on(registry, call, &id) {
             Ok(goes_on) if goes_on || store.target_of(&id).is_some() => return Ok(id),
             Err(refusal) if refusal.code == Code::Unavailable => return Err(refusal),
@@ -208,7 +208,8 @@ fn latest_own_run(registry: &Registry, call: &Call) -> Result<ExecutionId> {
 }
 
 fn latest_local_runs(store: &Store) -> Result<Vec<(TargetKey, RunRow)>> {
-    Index::new(store).latest_of_each(None, &Filter { without_imports: true, without_lab: true, ..Filter::default() })
+    Index::new(store)
+        .latest_of_each(None, &RunFilter { without_imports: true, without_lab: true, ..RunFilter::default() })
 }
 
 fn nothing_to_repeat(store: &Store, earlier: &RunRecord) -> Refusal {
@@ -228,7 +229,7 @@ fn nothing_to_repeat(store: &Store, earlier: &RunRecord) -> Refusal {
 }
 
 fn recorded_case(store: &Store, target: &TargetKey, case_id: &str) -> Result<CaseRef> {
-    let row = Index::new(store).latest(target, &Filter { case_id: Some(case_id), ..Filter::default() })?;
+    let row = Index::new(store).latest(target, &RunFilter { case_id: Some(case_id), ..RunFilter::default() })?;
     let record = row.map(|row| store.read(target, &row.execution_id)).transpose()?;
     record.and_then(|record| record.cases.iter().find(|case| case.id == case_id).map(CaseRef::from)).ok_or_else(|| {
         Code::NotFound.because(format!(

@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::plan::interpreter::{self, DEFAULT_VIRTUALENV};
 use crate::process;
 use crate::refusal::{Code, Result};
 use crate::registry::{Registry, paths};
+use crate::run_plan::interpreter::{self, DEFAULT_VIRTUALENV};
 
 /// Returns the interpreters that are ready. The installers' output goes to stderr.
 pub fn setup(registry: &Registry) -> Result<Vec<PathBuf>> {

@@ -11,8 +11,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
-use crate::record::{Diagnosis, ExecutionId, ReportPaths, RunRecord, SCHEMA_VERSION, TargetKey, TestType};
+use crate::record::{
+    Diagnosis, ExecutionId, ReportPaths, RunRecord, SCHEMA_VERSION, TargetKey, TestType, is_valid_name,
+};
 use crate::refusal::{Code, Result};
+use crate::registry::Registry;
 use crate::registry::format::ReportsTable;
 
 pub const RESULT_SUFFIX: &str = "_result.json";
@@ -39,6 +42,12 @@ pub struct RunFiles {
     pub attachments: PathBuf,
     /// A folder.
     pub coverage: PathBuf,
+}
+
+impl Registry {
+    pub fn store(&self) -> Store {
+        Store::new(self.root.clone(), self.file.reports.clone())
+    }
 }
 
 impl Store {
@@ -165,7 +174,7 @@ pub fn targets_in(folder: &Path) -> Vec<TargetKey> {
     let of_type = |test_type: TestType| {
         let folders = fs::read_dir(folder.join(test_type.as_str())).into_iter().flatten();
         let names = folders.flatten().filter_map(|folder| folder.file_name().into_string().ok());
-        names.filter(|name| crate::registry::is_valid_name(name)).map(move |name| TargetKey { test_type, name })
+        names.filter(|name| is_valid_name(name)).map(move |name| TargetKey { test_type, name })
     };
-    of_type(TestType::Pytest).chain(of_type(TestType::Unittest)).collect()
+    of_type(TestType::TestId).chain(of_type(TestType::Scope)).collect()
 }

@@ -6,7 +6,7 @@ use std::{fs, io};
 use chrono::{DateTime, Utc};
 use walkdir::WalkDir;
 
-use super::index::{Filter, Index};
+use super::index::{Index, RunFilter};
 use super::{RunFiles, Store};
 use crate::record::{ExecutionId, Status, TargetKey};
 use crate::refusal::{Refusal, Result};
@@ -27,11 +27,12 @@ pub fn choose(
     rules: &Rules,
     is_needed: impl Fn(&ExecutionId) -> bool,
 ) -> Result<Vec<ExecutionId>> {
-    let runs = index.runs(target, &Filter::default(), usize::MAX)?;
+    let runs = index.runs(target, &RunFilter::default(), usize::MAX)?;
     let mut kept = Vec::new();
     for latest in index.latest_by_mode_and_station(target)? {
         // A diagnosis compares with the last pass.
-        let passes = Filter { status: Some(Status::Pass), ..Filter::whole_on(latest.fixture_mode, &latest.test_name) };
+        let passes =
+            RunFilter { status: Some(Status::Pass), ..RunFilter::whole_on(latest.fixture_mode, &latest.station) };
         kept.extend(index.latest(target, &passes)?.map(|run| run.execution_id));
         kept.push(latest.execution_id);
     }

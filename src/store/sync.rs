@@ -159,7 +159,7 @@ impl Folder<'_> {
             id,
             self.file_stamp(id),
             record.fixture_mode.as_str(),
-            record.test_name,
+            record.station,
             record.kind.as_str(),
             record.status.as_str(),
             record.git.branch.as_deref().unwrap_or_default(),
@@ -181,7 +181,7 @@ impl Folder<'_> {
             let status = if was_stopped_from_outside(record, case) { CaseStatus::NotRun } else { case.status };
             add_case.execute((run, key, status.as_str(), case.flaky))?;
             if status.is_failure() {
-                add_failure.execute((target, record.fixture_mode.as_str(), &record.test_name, key, id, run, &code))?;
+                add_failure.execute((target, record.fixture_mode.as_str(), &record.station, key, id, run, &code))?;
             }
         }
         for case in &record.cases {

@@ -11,7 +11,7 @@ use crate::files;
 use crate::record::{CoverageSummary, ExecutionId, TargetKey};
 use crate::refusal::{Code, Result};
 use crate::store::Store;
-use crate::store::index::{Filter, Index, RunRow};
+use crate::store::index::{Index, RunFilter, RunRow};
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Coverage {
@@ -45,7 +45,7 @@ pub fn latest_runs(store: &Store, index: &Index) -> Result<Vec<(TargetKey, RunRo
     let mut runs = Vec::new();
     for target in store.stored_targets() {
         let latest = |whole| {
-            let recent = index.runs(&target, &Filter { with_coverage: true, whole, ..Filter::default() }, 10)?;
+            let recent = index.runs(&target, &RunFilter { with_coverage: true, whole, ..RunFilter::default() }, 10)?;
             let ran_cases = recent.iter().find(|run| run.summary.passed + run.summary.failed > 0);
             Ok(ran_cases.or(recent.first()).cloned())
         };

@@ -98,7 +98,7 @@ fn keep(store: &Store, record: &RunRecord, stored: &Stored) {
         return;
     }
     let (change, _) = OwnChange::around(store, &target, || files::write_json(&paths.diagnosis, stored));
-    let _ = Index::new(store).overlook(&target, &change);
+    let _ = Index::new(store).accept_own_change(&target, &change);
     if stored.diagnosis.state == ModelState::Done {
         let pandoc = PandocFormat::of(paths.docx.is_file(), paths.html.is_file());
         report::write(store, record, paths.markdown.is_file(), pandoc);

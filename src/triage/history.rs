@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::record::{CaseStatus, FailureHistory, Kind, RunRecord, Status};
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::text;
 
 const MAX_DAMAGE_WARNINGS: usize = 3;
@@ -14,7 +14,7 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
         Ok(pasts) => pasts,
         Err(refusal) => return record.warnings.push(format!("Earlier runs were not compared. {refusal}")),
     };
-    let previous = index.latest(&record.target(), &Filter::whole_before(record));
+    let previous = index.latest(&record.target(), &RunFilter::whole_before(record));
     record.previous_run = previous.ok().flatten().map(|row| row.execution_id);
     let mut histories = HashMap::new();
     let mut doubts = Doubts::default();

@@ -3,14 +3,14 @@
 use crate::record::{CaseStatus, RunRecord, Status, TargetKey, TestType};
 use crate::registry::ALL_SCOPES;
 use crate::store::Store;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 
 /// The latest full run or import that passed and fits `filter`, on the filter's station if one did there. A run of
 /// `all` counts for the scopes in which something passed.
-pub fn of(store: &Store, index: &Index, target: &TargetKey, filter: Filter) -> Option<RunRecord> {
-    let here = Filter { whole: true, status: Some(Status::Pass), ..filter };
-    let anywhere = Filter { station: None, ..here.clone() };
-    let all = TargetKey { test_type: TestType::Unittest, name: ALL_SCOPES.into() };
+pub fn of(store: &Store, index: &Index, target: &TargetKey, filter: RunFilter) -> Option<RunRecord> {
+    let here = RunFilter { whole: true, status: Some(Status::Pass), ..filter };
+    let anywhere = RunFilter { station: None, ..here.clone() };
+    let all = TargetKey { test_type: TestType::Scope, name: ALL_SCOPES.into() };
     [here, anywhere].iter().find_map(|filter| {
         let latest = |key| store.read(key, &index.latest(key, filter).ok()??.execution_id).ok();
         let has_scope = |run: &RunRecord| {

@@ -4,14 +4,12 @@ pub mod coverage;
 pub mod diagnosis;
 pub mod evidence;
 pub mod excerpt;
-pub mod git;
-pub mod groups;
 pub mod history;
 pub mod last_pass;
 pub mod ollama;
 mod prompt;
 
-use crate::plan::Secrets;
+use crate::run_plan::Secrets;
 
 /// Shorter lines of a secret, such as a lone brace, say nothing.
 const SHORTEST_SECRET_LINE: usize = 8;

@@ -1,15 +1,15 @@
 //! Publishes runs as plain Markdown pages for MkDocs.
 
 mod batch;
-mod ledger;
 mod pages;
+mod published;
 mod targets;
 
 use std::fs;
 use std::path::PathBuf;
 
 use self::batch::Batch;
-use self::ledger::{Ledger, Station};
+use self::published::{PublishedHistory, Station};
 use super::assets::Assets;
 use super::templates::Templates;
 use super::{Format, Report};
@@ -29,7 +29,7 @@ pub struct Published {
 /// is set. The shared pages' changes and warnings count with one of the runs.
 pub fn publish(registry: &Registry, records: &[RunRecord], force: bool) -> Result<Vec<Published>> {
     let store = registry.store();
-    let lock = store.docs_dir().join(ledger::FOLDER).join("lock");
+    let lock = store.docs_dir().join(published::FOLDER).join("lock");
     if !lock.exists() {
         // A refusal should not leave even the lock's folder behind.
         prepare(registry, &store, records, force)?;
@@ -51,12 +51,12 @@ fn prepare<'a>(
     force: bool,
 ) -> Result<(Batch<'a>, Vec<Published>)> {
     let (mut batch, mut published) = (Batch::new(store, force), Vec::new());
-    let mut ledgers = ledger::read_all::<Ledger>(store, force)?;
+    let mut ledgers = published::read_all::<PublishedHistory>(store, force)?;
     for record in records {
         let before = batch.files_changed();
         let report = add_run_page(&mut batch, store, record)?;
-        let own = ledger::path_of_runs(record);
-        let ledger = Ledger::with(ledgers.remove(&own), registry, store, record, &report.past)?;
+        let own = published::path_of_runs(record);
+        let ledger = PublishedHistory::with(ledgers.remove(&own), registry, store, record, &report.past)?;
         batch.ledger(&own, &ledger)?;
         ledgers.insert(own, ledger);
         published.push(Published {
@@ -67,13 +67,13 @@ fn prepare<'a>(
     }
 
     let (before, mut templates) = (batch.files_changed(), Templates::of(store));
-    let mut stations = ledger::read_all::<Station>(store, force)?;
+    let mut stations = published::read_all::<Station>(store, force)?;
     let (own, station) = Station::here(registry, store, &ledgers)?;
     templates.warnings.extend(station.unpublished_warning());
     batch.ledger(&own, &station)?;
     stations.insert(own, station);
 
-    let ever_published = ledger::ever_published(store);
+    let ever_published = published::ever_published(store);
     let site = pages::Site::of(store, records, targets::of(&ledgers, &stations, &ever_published));
     site.add_target_pages(&mut batch, &mut templates)?;
     site.add_overviews(&mut batch, &mut templates)?;
@@ -85,7 +85,7 @@ fn prepare<'a>(
 }
 
 fn add_run_page<'a>(batch: &mut Batch, store: &'a Store, record: &'a RunRecord) -> Result<Report<'a>> {
-    let past = ledger::path_of_past(record);
+    let past = published::path_of_past(record);
     let mut report = Report::new(store, record, files::read_json(&store.docs_dir().join(&past)).ok());
     batch.ledger(&past, &report.past)?;
     let page = run_page(&record.target(), &record.execution_id);

@@ -102,7 +102,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn add_overviews(&self, batch: &mut Batch, templates: &mut Templates) -> Result<()> {
-        let sections = [(TestType::Pytest, "TEST IDs"), (TestType::Unittest, "Unit tests")];
+        let sections = [(TestType::TestId, "TEST IDs"), (TestType::Scope, "Unit tests")];
         let sections: Vec<_> = sections
             .into_iter()
             .filter(|(wanted, _)| {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::ledger::{Ledger, Station};
+use super::published::{PublishedHistory, Station};
 use crate::record::{RunMode, Status, TargetKey};
 use crate::store::index::RunRow;
 
@@ -11,7 +11,7 @@ pub type Targets<'a> = BTreeMap<&'a TargetKey, Target<'a>>;
 
 #[derive(Default)]
 pub struct Target<'a> {
-    pub ledgers: Vec<&'a Ledger>,
+    pub ledgers: Vec<&'a PublishedHistory>,
     /// Its registered modes, and whether any station has run each.
     pub has_run: BTreeMap<RunMode, bool>,
     /// Empty once it is retired.
@@ -24,14 +24,14 @@ pub struct Target<'a> {
 
 impl Target<'_> {
     /// The status of a newer run than the ledger's, if a station holds one that differs.
-    pub fn unpublished_status(&self, ledger: &Ledger) -> Option<Status> {
+    pub fn unpublished_status(&self, ledger: &PublishedHistory) -> Option<Status> {
         let newer = self.unpublished.iter().filter(|run| ledger.is_overturned_by(run));
         newer.max_by_key(|run| run.started_at).map(|run| run.status)
     }
 }
 
 pub fn of<'a>(
-    ledgers: &'a BTreeMap<PathBuf, Ledger>,
+    ledgers: &'a BTreeMap<PathBuf, PublishedHistory>,
     stations: &'a BTreeMap<PathBuf, Station>,
     ever_published: &'a [TargetKey],
 ) -> Targets<'a> {

@@ -6,11 +6,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::roll::{State, Writer};
-use crate::plan::{Request, RunPlan};
 use crate::record::Outcome;
 use crate::refusal::{Code, Refusal};
 use crate::registry::Registry;
 use crate::run::{self, Handle, Launcher, live};
+use crate::run_plan::{RunPlan, RunRequest};
 use crate::service::waiting::{POLL, Patience};
 use crate::service::{Call, remote};
 use crate::store::Store;
@@ -86,7 +86,7 @@ impl Local {
 }
 
 /// One at a time, since requests that wait behind each other would expire. Whoever cancels tells the station.
-pub fn drive_on(station: &str, registry: &Registry, roll: Writer, requests: Vec<(usize, Request)>) {
+pub fn drive_on(station: &str, registry: &Registry, roll: Writer, requests: Vec<(usize, RunRequest)>) {
     let roll = Arc::new(roll);
     let told = roll.clone();
     let call = Call { on_progress: Some(Box::new(move |_, progress| told.tell(progress))), ..Call::default() };

@@ -19,10 +19,10 @@ use super::runs::{self, RunArgs};
 use super::waiting::Patience;
 use super::{Call, Service, locked, remote};
 use crate::lab::member::token;
-use crate::plan::Request;
 use crate::record::{ExecutionId, Mode, ModeChoice, Status, TestType};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry};
+use crate::run_plan::RunRequest;
 
 /// A batch for which this server answered `RUNNING`.
 pub struct Answered {
@@ -44,12 +44,12 @@ pub struct AllArgs {
 pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Value> {
     let (registry, patience) = (service.registry()?, Patience::new(call, args.run.wait_seconds)?);
     let mut targets = match &args.pytest_test_id {
-        Some(name) => vec![registry.lookup(name, Some(TestType::Pytest))?],
-        None => registry.targets_of(TestType::Pytest).map(|target| target.key()).collect(),
+        Some(name) => vec![registry.lookup(name, Some(TestType::TestId))?],
+        None => registry.targets_of(TestType::TestId).map(|target| target.key()).collect(),
     };
     let scope = args.unittest_scope.as_deref().unwrap_or(ALL_SCOPES);
     if !registry.file.unittest.is_empty() || !scope.eq_ignore_ascii_case(ALL_SCOPES) {
-        targets.push(registry.lookup(scope, Some(TestType::Unittest))?);
+        targets.push(registry.lookup(scope, Some(TestType::Scope))?);
     }
     if args.run.timeout_seconds == Some(0) {
         return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1."));
@@ -59,8 +59,8 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Val
     }
     let (store, station) = (registry.store(), args.run.station.as_deref());
     let requests = targets.iter().map(|target| {
-        let mode = args.fixture_mode.and_then(ModeChoice::explicit).filter(|_| target.test_type == TestType::Pytest);
-        Request::full(&target.name, Some(target.test_type), mode, args.run.options())
+        let mode = args.fixture_mode.and_then(ModeChoice::explicit).filter(|_| target.test_type == TestType::TestId);
+        RunRequest::full(&target.name, Some(target.test_type), mode, args.run.options())
     });
     let requests: Vec<_> = requests.collect();
     refuse_repeat(service, &registry, station, &requests)?;
@@ -104,7 +104,7 @@ pub(super) fn refuse_repeat(
     service: &Service,
     registry: &Registry,
     station: Option<&str>,
-    requests: &[Request],
+    requests: &[RunRequest],
 ) -> Result<()> {
     let mut answered = locked(&service.answered_batches);
     if answered.is_empty() {

@@ -1,6 +1,6 @@
 //! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
 
-mod past;
+mod case_history;
 mod trends;
 
 use std::cell::RefCell;
@@ -14,7 +14,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::past::CasePast;
+pub use self::case_history::CaseHistory;
 pub use self::trends::{Point, Trend, points_of};
 use super::Store;
 use super::sync::{self, Folder, case_key};
@@ -37,7 +37,8 @@ pub struct RunRow {
     pub status: Status,
     pub outcome: Outcome,
     pub fixture_mode: RunMode,
-    pub test_name: String,
+    #[serde(rename = "test_name")]
+    pub station: String,
     pub started_at: DateTime<FixedOffset>,
     pub duration_seconds: f64,
     pub summary: Summary,
@@ -57,7 +58,7 @@ impl RunRow {
             status: record.status,
             outcome: record.outcome,
             fixture_mode: record.fixture_mode,
-            test_name: record.test_name.clone(),
+            station: record.station.clone(),
             started_at: record.started_at,
             duration_seconds: record.duration_seconds,
             summary: record.summary,
@@ -71,7 +72,7 @@ impl RunRow {
 
 /// Which of a target's runs count. The default is all of them.
 #[derive(Debug, Clone, Default)]
-pub struct Filter<'a> {
+pub struct RunFilter<'a> {
     pub mode: Option<RunMode>,
     pub station: Option<&'a str>,
     pub branch: Option<&'a str>,
@@ -87,10 +88,10 @@ pub struct Filter<'a> {
     pub before: Option<&'a ExecutionId>,
 }
 
-impl<'a> Filter<'a> {
+impl<'a> RunFilter<'a> {
     /// The earlier runs that `record` can be compared with: same mode, same station.
     pub fn whole_before(record: &'a RunRecord) -> Self {
-        Self { before: Some(&record.execution_id), ..Self::whole_on(record.fixture_mode, &record.test_name) }
+        Self { before: Some(&record.execution_id), ..Self::whole_on(record.fixture_mode, &record.station) }
     }
 
     /// The full runs and imports in one mode on one station.
@@ -158,7 +159,7 @@ impl Index {
     }
 
     /// Newest first.
-    pub fn runs(&self, target: &TargetKey, filter: &Filter, limit: usize) -> Result<Vec<RunRow>> {
+    pub fn runs(&self, target: &TargetKey, filter: &RunFilter, limit: usize) -> Result<Vec<RunRow>> {
         self.synced(target, |db, target| {
             if filter.upper_bound(db, target)? == 0 {
                 return Ok(Vec::new());
@@ -176,12 +177,12 @@ impl Index {
         })
     }
 
-    pub fn latest(&self, target: &TargetKey, filter: &Filter) -> Result<Option<RunRow>> {
+    pub fn latest(&self, target: &TargetKey, filter: &RunFilter) -> Result<Option<RunRow>> {
         Ok(self.runs(target, filter, 1)?.pop())
     }
 
     /// The latest run of each target that has one, newest first.
-    pub fn latest_of_each(&self, test_type: Option<TestType>, filter: &Filter) -> Result<Vec<(TargetKey, RunRow)>> {
+    pub fn latest_of_each(&self, test_type: Option<TestType>, filter: &RunFilter) -> Result<Vec<(TargetKey, RunRow)>> {
         let mut latest = Vec::new();
         for target in self.store.stored_targets() {
             if test_type.is_none_or(|wanted| wanted == target.test_type) {
@@ -204,7 +205,7 @@ impl Index {
         })
     }
 
-    pub fn count(&self, target: &TargetKey, filter: &Filter) -> Result<u64> {
+    pub fn count(&self, target: &TargetKey, filter: &RunFilter) -> Result<u64> {
         let count: i64 = self.synced(target, |db, target| {
             if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab {
                 return filter.upper_bound(db, target);
@@ -223,12 +224,12 @@ impl Index {
     }
 
     /// The past of each case of `record` that fails now or has ever failed, by its position in `record.cases`.
-    pub fn past_of(&self, record: &RunRecord) -> Result<BTreeMap<usize, CasePast>> {
-        self.synced(&record.target(), |db, target| past::of(db, target, record))
+    pub fn past_of(&self, record: &RunRecord) -> Result<BTreeMap<usize, CaseHistory>> {
+        self.synced(&record.target(), |db, target| case_history::of(db, target, record))
     }
 
     /// Spares the next query a rescan that `change` alone would cause.
-    pub fn overlook(&self, target: &TargetKey, change: &OwnChange) -> Result<()> {
+    pub fn accept_own_change(&self, target: &TargetKey, change: &OwnChange) -> Result<()> {
         self.with_db(|db| {
             let folder = Folder { db, store: &self.store, key: target };
             match folder.known()? {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Filter, Index, from_json};
+use super::{Index, RunFilter, from_json};
 use crate::record::{Case, ExecutionId, Measurement, Number, Reading, RunMode, RunRecord, TargetKey};
 use crate::refusal::Result;
 
@@ -13,7 +13,8 @@ pub struct Trend {
     pub case_id: String,
     pub name: String,
     pub fixture_mode: RunMode,
-    pub test_name: String,
+    #[serde(rename = "test_name")]
+    pub station: String,
     pub points: Vec<Point>,
 }
 
@@ -78,7 +79,7 @@ fn mean(all: &[&Measurement]) -> f64 {
 
 impl Index {
     /// The measurements of the newest `runs` runs.
-    pub fn trends(&self, target: &TargetKey, filter: &Filter, runs: usize) -> Result<Vec<Trend>> {
+    pub fn trends(&self, target: &TargetKey, filter: &RunFilter, runs: usize) -> Result<Vec<Trend>> {
         self.synced(target, |db, target| {
             if filter.upper_bound(db, target)? == 0 {
                 return Ok(Vec::new());
@@ -95,9 +96,9 @@ impl Index {
                 trends.entry(row.try_into()?).or_default().push(from_json(row, 4)?);
             }
             trends.retain(|(case_id, ..), _| filter.case_id.is_none_or(|wanted| wanted == case_id));
-            let trends = trends.into_iter().map(|((case_id, name, mode, test_name), points)| {
+            let trends = trends.into_iter().map(|((case_id, name, mode, station), points)| {
                 let fixture_mode = mode.parse().unwrap_or(RunMode::Unknown);
-                Trend { case_id, name, fixture_mode, test_name, points }
+                Trend { case_id, name, fixture_mode, station, points }
             });
             Ok(trends.collect())
         })

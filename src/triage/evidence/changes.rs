@@ -7,14 +7,14 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Evidence, LastPass, identifiers};
+use crate::git::{Change, ChangeKind, Repository};
 use crate::record::{Git, RunRecord};
 use crate::store::Store;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::text;
 use crate::triage::Mask;
 use crate::triage::coverage::Coverage;
 use crate::triage::excerpt::{self, Patch};
-use crate::triage::git::{Change, ChangeKind, Repository};
 
 const MAX_FILES: usize = 12;
 
@@ -44,12 +44,9 @@ pub struct Links {
 
 impl Evidence {
     pub(super) fn compare_surroundings(&mut self, passed: &RunRecord, failed: &RunRecord) {
-        let RunRecord { execution_id, test_name, git, .. } = passed;
-        self.last_pass = Some(LastPass {
-            execution_id: execution_id.clone(),
-            test_name: test_name.clone(),
-            commit: git.commit.clone(),
-        });
+        let RunRecord { execution_id, station, git, .. } = passed;
+        self.last_pass =
+            Some(LastPass { execution_id: execution_id.clone(), station: station.clone(), commit: git.commit.clone() });
         let left_out = git.left_out.keys().chain(failed.git.left_out.keys()).map(String::as_str);
         let unseen: BTreeSet<_> = left_out.filter(|path| !git.left_out_alike(&failed.git, path)).collect();
         if !unseen.is_empty() {
@@ -142,8 +139,9 @@ impl Evidence {
 }
 
 pub fn executed_by_failures(store: &Store, index: &Index, record: &RunRecord) -> HashSet<String> {
-    let latest =
-        || index.latest(&record.target(), &Filter { with_coverage: true, whole: true, ..Filter::default() }).ok()?;
+    let latest = || {
+        index.latest(&record.target(), &RunFilter { with_coverage: true, whole: true, ..RunFilter::default() }).ok()?
+    };
     let id = record.coverage.as_ref().map(|_| record.execution_id.clone()).or_else(|| Some(latest()?.execution_id));
     let coverage = id.and_then(|id| Coverage::read(store, &record.target(), &id).ok()).unwrap_or_default();
     let failed: HashSet<_> = record.failures.iter().map(|failure| &failure.id).collect();

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use self::changes::{Links, Suspect};
 use self::source::Sources;
-use super::git::Repository;
-use super::{Mask, groups, last_pass};
-use crate::record::{ExecutionId, FailureHistory, Frame, RunRecord};
+use super::{Mask, last_pass};
+use crate::git::Repository;
+use crate::record::{ExecutionId, FailureHistory, Frame, RunRecord, groups};
 use crate::store::Store;
-use crate::store::index::{Filter, Index};
+use crate::store::index::{Index, RunFilter};
 use crate::text;
 
 const MAX_CAUSES: usize = 5;
@@ -77,7 +77,8 @@ pub struct Cause {
 #[derive(Debug, Serialize)]
 pub struct LastPass {
     pub execution_id: ExecutionId,
-    pub test_name: String,
+    #[serde(rename = "test_name")]
+    pub station: String,
     pub commit: Option<String>,
 }
 
@@ -85,8 +86,8 @@ pub fn of(store: &Store, record: &RunRecord, budget: Budget, mask: Mask) -> Evid
     let index = Index::new(store);
     let repository = Repository::of(store, &[]);
     let tested = repository.as_ref().and_then(|repository| Some((repository, repository.tested_tree(&record.git)?)));
-    let last_pass = last_pass::of(store, &index, &record.target(), Filter::whole_before(record));
-    let earlier = index.runs(&record.target(), &Filter::whole_before(record), RECENT_RUNS);
+    let last_pass = last_pass::of(store, &index, &record.target(), RunFilter::whole_before(record));
+    let earlier = index.runs(&record.target(), &RunFilter::whole_before(record), RECENT_RUNS);
     let (failures, more_causes) = causes(record, budget.failures);
 
     let exact_tree = tested.as_ref().filter(|(_, (_, exact))| *exact).map(|(git, (tree, _))| (*git, tree.as_str()));

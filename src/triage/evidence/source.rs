@@ -6,12 +6,12 @@ use std::fs;
 use indexmap::IndexMap;
 
 use super::{Cause, identifiers};
+use crate::git::{self, Repository};
 use crate::record::Frame;
 use crate::registry::paths;
 use crate::store::Store;
 use crate::text;
 use crate::triage::Mask;
-use crate::triage::git::{self, Repository};
 
 const MAX_FILE_BYTES: u64 = 2 << 20;
 const LINES_BEFORE: usize = 6;

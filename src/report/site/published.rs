@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::record::{About, Requester, RunMode, RunRecord, TargetKey};
+use crate::record::{About, Requester, RunMode, RunRecord, TargetKey, is_valid_name};
 use crate::refusal::{Code, Result};
-use crate::registry::{self, Registry};
+use crate::registry::Registry;
 use crate::report::assets::plain_name;
-use crate::report::past::Past;
+use crate::report::earlier_runs::EarlierRuns;
 use crate::report::view::Capped;
-use crate::store::index::{Filter, Index, RunRow, Trend};
+use crate::store::index::{Index, RunFilter, RunRow, Trend};
 use crate::store::{Store, targets_in};
 use crate::{files, host};
 
 /// MkDocs leaves out folders whose name starts with a dot.
 pub const FOLDER: &str = ".test-envs";
-/// Holds each published run's `Past`, so that its page stays the same once the runs before it are pruned.
+/// Holds each published run's `EarlierRuns`, so that its page stays the same once the runs before it are pruned.
 const PASTS: &str = "pasts";
 /// Older runs stay in a history only if they were published.
 const RECENT_RUNS: usize = 30;
@@ -36,7 +36,7 @@ pub trait Entry: DeserializeOwned {
 
 /// One target's runs in one mode on one station.
 #[derive(Serialize, Deserialize)]
-pub struct Ledger {
+pub struct PublishedHistory {
     pub target: TargetKey,
     pub mode: RunMode,
     pub station: String,
@@ -65,7 +65,7 @@ pub struct Registered {
     pub unpublished: Vec<RunRow>,
 }
 
-impl Entry for Ledger {
+impl Entry for PublishedHistory {
     const FOLDER: &str = "runs";
 
     fn targets(&self) -> Vec<&TargetKey> {
@@ -87,7 +87,7 @@ pub fn read_all<T: Entry>(store: &Store, force: bool) -> Result<BTreeMap<PathBuf
     let paths = WalkDir::new(docs.join(FOLDER).join(T::FOLDER)).into_iter().flatten().map(|entry| entry.into_path());
     for path in paths.filter(|path| path.extension().is_some_and(|ending| ending == "json")) {
         let cause = match files::read_json::<T>(&path) {
-            Ok(entry) if entry.targets().iter().all(|target| registry::is_valid_name(&target.name)) => {
+            Ok(entry) if entry.targets().iter().all(|target| is_valid_name(&target.name)) => {
                 all.insert(path.strip_prefix(&docs).unwrap_or(&path).to_owned(), entry);
                 continue;
             }
@@ -105,8 +105,8 @@ pub fn read_all<T: Entry>(store: &Store, force: bool) -> Result<BTreeMap<PathBuf
 }
 
 pub fn path_of_runs(record: &RunRecord) -> PathBuf {
-    let name = format!("{}-{}", record.fixture_mode, file_name(&record.test_name));
-    [FOLDER, Ledger::FOLDER, record.test_type.as_str(), &record.test_id, &name].iter().collect()
+    let name = format!("{}-{}", record.fixture_mode, file_name(&record.station));
+    [FOLDER, PublishedHistory::FOLDER, record.test_type.as_str(), &record.test_id, &name].iter().collect()
 }
 
 pub fn path_of_past(record: &RunRecord) -> PathBuf {
@@ -130,20 +130,20 @@ fn file_name(station: &str) -> String {
     format!("{}-{}.json", plain_name(station), hex::encode(&Sha256::digest(station)[..4]))
 }
 
-impl Ledger {
+impl PublishedHistory {
     /// `old` with `record` added. A whole run brings the runs before it along, published or not.
     pub fn with(
         old: Option<Self>,
         registry: &Registry,
         store: &Store,
         record: &RunRecord,
-        past: &Past,
+        past: &EarlierRuns,
     ) -> Result<Self> {
         let target = record.target();
         let mut ledger = old.unwrap_or_else(|| Self {
             target: target.clone(),
             mode: record.fixture_mode,
-            station: record.test_name.clone(),
+            station: record.station.clone(),
             about: record.about.clone(),
             was_registered: false,
             runs: Vec::new(),
@@ -156,7 +156,7 @@ impl Ledger {
         if record.kind.is_whole() && ledger.latest().is_none_or(|latest| order(latest) <= own) {
             let index = Index::new(store);
             for before in [Some(&record.execution_id), None] {
-                let filter = Filter { before, ..Filter::whole_before(record) };
+                let filter = RunFilter { before, ..RunFilter::whole_before(record) };
                 let runs = index.runs(&target, &filter, RECENT_RUNS)?;
                 ledger.runs.extend(runs.into_iter().filter(|row| order(row) < own));
             }
@@ -181,14 +181,18 @@ impl Ledger {
 
     /// Whether `run` is a later one in this mode on this station, with another status than the published one.
     pub fn is_overturned_by(&self, run: &RunRow) -> bool {
-        (run.fixture_mode, &run.test_name) == (self.mode, &self.station)
+        (run.fixture_mode, &run.station) == (self.mode, &self.station)
             && self.latest().is_some_and(|latest| order(latest) < order(run) && latest.status != run.status)
     }
 }
 
 impl Station {
     /// This station's entry, and its path from `docs_dir`.
-    pub fn here(registry: &Registry, store: &Store, ledgers: &BTreeMap<PathBuf, Ledger>) -> Result<(PathBuf, Self)> {
+    pub fn here(
+        registry: &Registry,
+        store: &Store,
+        ledgers: &BTreeMap<PathBuf, PublishedHistory>,
+    ) -> Result<(PathBuf, Self)> {
         let (index, mut targets) = (Index::new(store), Vec::new());
         for target in registry.targets() {
             let key = target.key();

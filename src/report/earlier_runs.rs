@@ -8,7 +8,7 @@ use super::view::Capped;
 use crate::record::RunRecord;
 use crate::refusal::Result;
 use crate::store::Store;
-use crate::store::index::{Filter, Index, Trend, points_of};
+use crate::store::index::{Index, RunFilter, Trend, points_of};
 
 const MAX_TRENDS: usize = 12;
 const TREND_RUNS: usize = 20;
@@ -16,14 +16,14 @@ const TREND_RUNS: usize = 20;
 const MAX_TREND_POINTS: usize = 20_000;
 
 #[derive(Serialize, Deserialize)]
-pub struct Past {
+pub struct EarlierRuns {
     /// Against the record's `previous_run`, if its result can still be read.
     pub changes: Option<Changes>,
     /// Each ends with this run. First come those that fail now, then those that ever did.
     pub trends: Capped<Trend>,
 }
 
-impl Past {
+impl EarlierRuns {
     pub fn of(store: &Store, record: &RunRecord, warnings: &mut Vec<String>) -> Self {
         let previous = record.previous_run.as_ref().and_then(|id| store.read(&record.target(), id).ok());
         let mut trends = trends(store, record).unwrap_or_else(|refusal| {
@@ -46,7 +46,7 @@ fn trends(store: &Store, record: &RunRecord) -> Result<Vec<Trend>> {
     if measured == 0 {
         return Ok(Vec::new());
     }
-    let earlier = Filter::whole_before(record);
+    let earlier = RunFilter::whole_before(record);
     let runs = (MAX_TREND_POINTS / measured).clamp(2, TREND_RUNS) - 1;
     let old = Index::new(store).trends(&record.target(), &earlier, runs)?.into_iter();
     let mut old: IndexMap<_, _> = old.map(|trend| ((trend.case_id.clone(), trend.name.clone()), trend)).collect();

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::messages::{Announcement, Offer};
 use super::say;
+use crate::git::Repository;
+use crate::lab::messages::{Announcement, Offer};
 use crate::registry::Registry;
 use crate::run::live;
 use crate::store::Store;
-use crate::triage::git::Repository;
 use crate::{equipment, host};
 
 const ROUND_EVERY: Duration = Duration::from_secs(3);

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::record::Failure;
+use super::Failure;
 use crate::text;
 
 /// Unrelated bugs raise these with the same words.

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::link::json;
-use super::messages::Wishes;
+use super::messages::ReportOptions;
 use crate::files::{self, Durability, Lock};
 use crate::record::ExecutionId;
 use crate::refusal::{AtPath, Code, Refusal, Result};
@@ -16,7 +16,8 @@ use crate::store::Store;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub id: ExecutionId,
-    pub wishes: Wishes,
+    #[serde(rename = "wishes")]
+    pub reports: ReportOptions,
     /// Set if the station refused instead of starting.
     pub refusal: Option<Refusal>,
     /// When the broker last acknowledged the end.
@@ -27,15 +28,15 @@ const FOLDER: &str = ".lab";
 
 /// Whether a station in this project has yet to deliver the run, or may have to send it again.
 pub fn is_owed(store: &Store, id: &ExecutionId) -> bool {
-    Ledger { folder: store.dir().join(FOLDER) }.has(id)
+    Outbox { folder: store.dir().join(FOLDER) }.has(id)
 }
 
 #[derive(Clone)]
-pub struct Ledger {
+pub struct Outbox {
     folder: PathBuf,
 }
 
-impl Ledger {
+impl Outbox {
     /// The lock keeps a second station out of this project.
     pub fn open(store: &Store) -> Result<(Self, Lock)> {
         let folder = store.dir().join(FOLDER);

@@ -62,7 +62,7 @@ fn of_server() -> impl Iterator<Item = (String, String)> {
     let variables =
         env::vars_os().filter_map(|(name, value)| Some((canonical(name.to_str()?), value.into_string().ok()?)));
     // No pattern may tell a test where the lab's keys are.
-    variables.filter(|(name, _)| name != crate::lab::member::CREDENTIALS)
+    variables.filter(|(name, _)| name != crate::host::LAB_CREDENTIALS)
 }
 
 /// Windows ignores the case of names, so there one spelling has to stand for all.

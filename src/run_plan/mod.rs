@@ -2,6 +2,7 @@
 
 mod context;
 pub mod environment;
+mod instrument;
 pub mod interpreter;
 mod sandbox;
 pub mod secrets;
@@ -11,8 +12,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::context::Context;
+pub use self::instrument::{Instrument, WHOLE_BENCH};
 pub use self::secrets::Secrets;
-use crate::equipment::Instrument;
 use crate::record::{About, CaseRef, CoverageFormat, Kind, Mode, PandocFormat, Requester, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
@@ -22,7 +23,7 @@ use crate::{host, text};
 
 /// All that a caller can ask for: a name and options, never a path or an argument.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct RunRequest {
     pub target: String,
     pub test_type: Option<TestType>,
     pub mode: Option<Mode>,
@@ -33,7 +34,7 @@ pub struct Request {
     pub options: RunOptions,
 }
 
-impl Request {
+impl RunRequest {
     pub fn full(target: &str, test_type: Option<TestType>, mode: Option<Mode>, options: RunOptions) -> Self {
         Self { target: target.into(), test_type, mode, kind: Kind::Full, only: None, rounds: 1, options }
     }
@@ -71,7 +72,7 @@ pub struct RunPlan {
     pub requester: Requester,
     pub about: About,
     /// One for each scope in a run of `all`, else one.
-    pub parts: Vec<Part>,
+    pub parts: Vec<PartPlan>,
     /// Empty unless the mode is HIL.
     pub instruments: Vec<Instrument>,
     pub skips_matter: bool,
@@ -88,10 +89,10 @@ pub struct RunPlan {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Part {
+pub struct PartPlan {
     pub scope: Option<String>,
     pub context: Context,
-    pub runner: Runner,
+    pub runner: RunnerPlan,
     pub args: Argv,
     pub prepare: Vec<Argv>,
     pub only: Option<Vec<String>>,
@@ -102,13 +103,13 @@ pub struct Part {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Runner {
+pub enum RunnerPlan {
     Python { runner: PythonRunner, paths: Vec<String> },
     Command { argv: Argv, junit: Vec<String> },
 }
 
 impl RunPlan {
-    pub fn new(registry: &Registry, request: Request, requester: Requester) -> Result<Self> {
+    pub fn new(registry: &Registry, request: RunRequest, requester: Requester) -> Result<Self> {
         let key = registry.lookup(&request.target, request.test_type)?;
         let single = registry.target(&key);
         let mode = single.map_or(Ok(Mode::Mock), |target| choose_mode(target, request.mode))?;
@@ -121,14 +122,14 @@ impl RunPlan {
             return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1, and runs at most 100."));
         }
         let mut targets: Vec<_> =
-            single.map_or_else(|| registry.targets_of(TestType::Unittest).collect(), |one| vec![one]);
+            single.map_or_else(|| registry.targets_of(TestType::Scope).collect(), |one| vec![one]);
         if let (None, Some(only)) = (single, &request.only) {
             targets.retain(|target| only.iter().any(|case| case.belongs_to(target.name)));
         }
         if targets.is_empty() {
             return Err(Code::NotFound.because("The scopes of those cases are no longer registered. Run `all` again."));
         }
-        let parts = targets.iter().map(|target| Part::new(registry, *target, mode, single.is_none(), &request));
+        let parts = targets.iter().map(|target| PartPlan::new(registry, *target, mode, single.is_none(), &request));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         let instruments =
             single.filter(|_| mode == Mode::Hil).map_or(Vec::new(), |one| Instrument::for_run(registry, one));
@@ -186,16 +187,18 @@ impl RunPlan {
 
 pub const MAX_ROUNDS: u32 = 100;
 
-impl Part {
-    fn new(registry: &Registry, target: Target, mode: Mode, is_one_of_all: bool, request: &Request) -> Result<Self> {
+impl PartPlan {
+    fn new(registry: &Registry, target: Target, mode: Mode, is_one_of_all: bool, request: &RunRequest) -> Result<Self> {
         let (project, table) = (&registry.file.project, target.table);
         let for_mode = target.mode_table(mode).cloned().unwrap_or_default();
         let runner = match target.command(mode) {
-            Some(argv) => Runner::Command {
+            Some(argv) => RunnerPlan::Command {
                 argv: argv.to_vec(),
                 junit: table.junit.as_ref().map_or(Vec::new(), |patterns| patterns.as_slice().to_vec()),
             },
-            None => Runner::Python { runner: table.runner.unwrap_or_default(), paths: real_paths(registry, target)? },
+            None => {
+                RunnerPlan::Python { runner: table.runner.unwrap_or_default(), paths: real_paths(registry, target)? }
+            }
         };
         let context = Context::new(registry, Some(target), mode);
         let own_cases = |only: &Vec<CaseRef>| {
@@ -221,8 +224,8 @@ impl Part {
     /// What a person would type to run the same tests.
     pub fn plain_command(&self) -> Argv {
         let start = match &self.runner {
-            Runner::Command { argv, .. } => argv.clone(),
-            Runner::Python { runner, paths } => {
+            RunnerPlan::Command { argv, .. } => argv.clone(),
+            RunnerPlan::Python { runner, paths } => {
                 let python = self.context.python.as_ref().map_or("python".into(), |path| path.to_string_lossy());
                 [&[python.into(), "-m".into(), text::word(runner)], &paths[..]].concat()
             }
@@ -277,10 +280,10 @@ fn real_paths(registry: &Registry, target: Target) -> Result<Vec<String>> {
 fn listed_by_test_ids(registry: &Registry, running: TestType) -> (Vec<String>, Vec<String>) {
     let listed = |with_mock: bool| -> Vec<String> {
         let targets =
-            registry.targets_of(TestType::Pytest).filter(|target| target.modes().contains(&Mode::Mock) == with_mock);
+            registry.targets_of(TestType::TestId).filter(|target| target.modes().contains(&Mode::Mock) == with_mock);
         targets.flat_map(|target| target.paths()).map(|path| paths::as_on_disk(&registry.root, path)).collect()
     };
-    let hil_only = if running == TestType::Unittest { listed(false) } else { Vec::new() };
+    let hil_only = if running == TestType::Scope { listed(false) } else { Vec::new() };
     let mockable = if hil_only.is_empty() { Vec::new() } else { listed(true) };
     (hil_only, mockable)
 }

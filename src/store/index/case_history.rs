@@ -12,7 +12,7 @@ const BENCH: &str = "target = ?1 AND mode = ?2 AND station = ?3";
 const WINDOW: u32 = 100;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct CasePast {
+pub struct CaseHistory {
     pub failed_last_time: bool,
     /// That last failure was on the code that is being tested now.
     pub on_same_code: bool,
@@ -31,7 +31,7 @@ struct Earlier<'a> {
     code: Option<String>,
 }
 
-pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<usize, CasePast>> {
+pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<usize, CaseHistory>> {
     // Without one, each of the many small queries would lock and unlock the file.
     let _reading = Transaction::new_unchecked(db, TransactionBehavior::Deferred)?;
     let earlier = Earlier { db, target, record, code: code_of(record) };
@@ -49,7 +49,7 @@ impl Earlier<'_> {
         let sql = format!("SELECT key FROM failures WHERE {BENCH} AND key > ?4 ORDER BY key LIMIT 1");
         let mut query = self.db.prepare_cached(&sql)?;
         let (mut keys, mut after) = (HashSet::new(), i64::MIN);
-        let (mode, station) = (self.record.fixture_mode.as_str(), &self.record.test_name);
+        let (mode, station) = (self.record.fixture_mode.as_str(), &self.record.station);
         while let Some(key) = query.query_row((self.target, mode, station, after), |row| row.get(0)).optional()? {
             keys.insert(key);
             after = key;
@@ -57,9 +57,9 @@ impl Earlier<'_> {
         Ok(keys)
     }
 
-    fn past_of(&self, case: &Case) -> Result<CasePast> {
+    fn past_of(&self, case: &Case) -> Result<CaseHistory> {
         let (key, fails) = (case_key(&case.id), case.status.is_failure());
-        let mut past = CasePast::default();
+        let mut past = CaseHistory::default();
         if let Some((since, failed_code)) = self.failures(key, 1)?.first() {
             let later_pass = "runs INDEXED BY runs_by_bench CROSS JOIN cases USING (run) WHERE id > ?6";
             past.failed_last_time = !self.exists(later_pass, "cases.status = 'passed'", key, since)?;
@@ -121,7 +121,7 @@ impl Earlier<'_> {
     }
 
     fn values<'a>(&'a self, key: i64, extra: &'a dyn ToSql) -> impl rusqlite::Params + 'a {
-        let RunRecord { fixture_mode, test_name, execution_id, .. } = self.record;
-        (self.target, fixture_mode.as_str(), test_name, execution_id.as_str(), key, extra)
+        let RunRecord { fixture_mode, station, execution_id, .. } = self.record;
+        (self.target, fixture_mode.as_str(), station, execution_id.as_str(), key, extra)
     }
 }

@@ -1,16 +1,16 @@
 //! Whether a request that nobody has taken could ever be, going by what the stations announce.
 
 use super::caller::Caller;
-use super::messages::{Announcement, Offer, Order};
+use super::messages::{Announcement, Offer, Submission};
 use super::subjects::{self, LabId, STATIONS};
-use crate::plan::Request;
 use crate::record::{Mode, TestType};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::ALL_SCOPES;
+use crate::run_plan::RunRequest;
 use crate::{host, text};
 
 /// Why waiting is pointless, if it is. A named station gives its own reasons, so it only has to exist.
-pub fn obstacle(caller: &Caller, run: &LabId, order: &Order) -> Result<Option<Refusal>> {
+pub fn obstacle(caller: &Caller, run: &LabId, order: &Submission) -> Result<Option<Refusal>> {
     if !run.is_for_any() && caller.link.last(STATIONS, subjects::announcement(&run.to))?.is_some() {
         return Ok(None);
     }
@@ -33,13 +33,13 @@ pub fn unknown_station(name: &str, stations: &[Announcement]) -> Refusal {
     ))
 }
 
-fn for_any(request: &Request, stations: &[Announcement]) -> Option<Refusal> {
+fn for_any(request: &RunRequest, stations: &[Announcement]) -> Option<Refusal> {
     let name = text::head(&request.target, 100);
     let offers = stations.iter().flat_map(|station| station.targets.iter().map(move |offer| (station, offer)));
     let offers = offers.filter(|(_, offer)| request.test_type.is_none_or(|wanted| wanted == offer.test_type));
     let is_asked_for = |offer: &Offer| {
         offer.name.eq_ignore_ascii_case(&name)
-            || (offer.test_type == TestType::Unittest && name.eq_ignore_ascii_case(ALL_SCOPES))
+            || (offer.test_type == TestType::Scope && name.eq_ignore_ascii_case(ALL_SCOPES))
     };
     let mut able: Vec<_> = offers.clone().filter(|(_, offer)| is_asked_for(offer)).collect();
     if able.is_empty() {

@@ -5,14 +5,15 @@ use std::time::{Duration, Instant, SystemTime};
 use async_nats::jetstream::message::StreamMessage;
 use indexmap::IndexMap;
 
-use super::link::{Link, json};
-use super::messages::{self, Claim, Order, Wishes};
-use super::subjects::{self, ANY, LabId, MAX_QUEUE_SECONDS, WORK};
 use crate::equipment::{self, State};
-use crate::plan::{Request, RunOptions, RunPlan};
+use crate::lab::link::{Link, json};
+use crate::lab::messages::{self, Claim, ReportOptions, Submission};
+use crate::lab::subjects::{self, ANY, LabId, WORK};
 use crate::record::{ExecutionId, Kind, PandocFormat, Requester};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
+use crate::registry::broker::MAX_QUEUE_SECONDS;
+use crate::run_plan::{RunOptions, RunPlan, RunRequest};
 use crate::text;
 
 /// A claim that took longer, as across a PC's sleep, starts nothing.
@@ -31,7 +32,7 @@ pub struct Intake {
 struct Waiting {
     run: LabId,
     caller: String,
-    request: Result<Request>,
+    request: Result<RunRequest>,
     queue_seconds: u64,
     stored: StreamMessage,
     seen: Instant,
@@ -41,7 +42,7 @@ struct Waiting {
 /// A request that is now this station's alone, to run or to refuse.
 pub struct Taken {
     pub id: ExecutionId,
-    pub wishes: Wishes,
+    pub reports: ReportOptions,
     pub plan: Result<RunPlan>,
 }
 
@@ -109,7 +110,7 @@ impl Waiting {
     fn of(mut stored: StreamMessage) -> Option<Self> {
         let (_, run) = subjects::station_and_run(&stored.subject)?;
         let caller = stored.subject.rsplit('.').next()?.to_owned();
-        let order: Order = serde_json::from_slice(&std::mem::take(&mut stored.payload)).ok()?;
+        let order: Submission = serde_json::from_slice(&std::mem::take(&mut stored.payload)).ok()?;
         let request = serde_json::from_value(order.request).map_err(|cause| {
             Code::InvalidArgument.because(format!(
                 "This station, with test-envs {}, cannot read the request: {}. Use the same release on both.",
@@ -151,7 +152,7 @@ impl Waiting {
         let options = self.request.map_or_else(|_| RunOptions::default(), |request| request.options);
         Ok(Some(Taken {
             id: self.run.id,
-            wishes: Wishes { caller: self.caller, markdown: options.markdown, pandoc: options.pandoc },
+            reports: ReportOptions { caller: self.caller, markdown: options.markdown, pandoc: options.pandoc },
             plan: if is_in_time { plan } else { Err(messages::expired(self.queue_seconds)) },
         }))
     }

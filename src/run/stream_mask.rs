@@ -2,7 +2,7 @@
 
 use aho_corasick::AhoCorasick;
 
-use crate::plan::secrets::{self, MASK, Secrets};
+use crate::run_plan::secrets::{self, MASK, Secrets};
 
 pub enum Piece<'a> {
     Text(&'a [u8]),
@@ -10,7 +10,7 @@ pub enum Piece<'a> {
 }
 
 #[derive(Clone)]
-pub struct Filter {
+pub struct StreamMask {
     /// The secrets, then the marker if there is one.
     patterns: Vec<String>,
     secret_count: usize,
@@ -19,7 +19,7 @@ pub struct Filter {
     held: Vec<u8>,
 }
 
-impl Filter {
+impl StreamMask {
     pub fn new(marker: Option<&str>, secrets: &Secrets) -> Self {
         let patterns = secrets.spellings().iter().cloned().chain(marker.map(str::to_owned)).collect::<Vec<_>>();
         Self { finder: secrets::finder(&patterns), patterns, secret_count: secrets.spellings().len(), held: Vec::new() }
@@ -68,7 +68,7 @@ mod tests {
     use super::*;
 
     fn filtered<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> String {
-        let mut filter = Filter::new(Some("<m>"), &Secrets::new(&["abababab".into(), "abababab-long".into()]));
+        let mut filter = StreamMask::new(Some("<m>"), &Secrets::new(&["abababab".into(), "abababab-long".into()]));
         let mut out = Vec::new();
         for chunk in chunks.chain([&[][..]]) {
             filter.feed(chunk, |piece| match piece {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// An enum that is one fixed word in JSON, TOML, the index and on the command line, read in any letter case.
-macro_rules! words {
+macro_rules! vocabulary {
     ($(#[$about:meta])* $name:ident { $($(#[$meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$about])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -46,23 +46,23 @@ macro_rules! words {
     };
 }
 
-words!(TestType { Pytest = "pytest", Unittest = "unittest" });
-words!(Mode { Mock = "mock", Hil = "hil" });
-words!(
+vocabulary!(TestType { TestId = "pytest", Scope = "unittest" });
+vocabulary!(Mode { Mock = "mock", Hil = "hil" });
+vocabulary!(
     /// `marker` is the target's default mode.
     ModeChoice { Marker = "marker", Mock = "mock", Hil = "hil" }
 );
-words!(
+vocabulary!(
     /// `unknown` occurs only in imports.
     RunMode { Mock = "mock", Hil = "hil", Unknown = "unknown" }
 );
-words!(Kind { Full = "full", Rerun = "rerun", FlakyCheck = "flaky_check", Import = "import" });
-words!(Requester { Mcp = "mcp", Cli = "cli", Import = "import", Lab = "lab" });
-words!(
+vocabulary!(Kind { Full = "full", Rerun = "rerun", FlakyCheck = "flaky_check", Import = "import" });
+vocabulary!(Requester { Mcp = "mcp", Cli = "cli", Import = "import", Lab = "lab" });
+vocabulary!(
     /// From best to worst.
     Status { Pass = "PASS", Skip = "SKIP", Fail = "FAIL", Error = "ERROR", Running = "RUNNING" }
 );
-words!(
+vocabulary!(
     /// In the order of precedence: a run gets the first that fits.
     Outcome {
         Queued = "queued",
@@ -82,7 +82,7 @@ words!(
         Passed = "passed",
     }
 );
-words!(CaseStatus {
+vocabulary!(CaseStatus {
     Passed = "passed",
     Failed = "failed",
     Error = "error",
@@ -90,24 +90,24 @@ words!(CaseStatus {
     Xfailed = "xfailed",
     NotRun = "not_run",
 });
-words!(Phase { Setup = "setup", Call = "call", Teardown = "teardown" });
-words!(FailureHistory { New = "new", Recurring = "recurring", Flaky = "flaky" });
-words!(FlakyVerdict {
+vocabulary!(Phase { Setup = "setup", Call = "call", Teardown = "teardown" });
+vocabulary!(FailureHistory { New = "new", Recurring = "recurring", Flaky = "flaky" });
+vocabulary!(FlakyVerdict {
     StablePass = "stable_pass",
     StableFail = "stable_fail",
     Flaky = "flaky",
     Inconclusive = "inconclusive",
 });
-words!(ModelState { Done = "done", Pending = "pending", Unavailable = "unavailable", Skipped = "skipped" });
-words!(CoverageFormat { None = "none", Terminal = "terminal", Html = "html" });
-words!(PandocFormat { None = "none", Docx = "docx", Html = "html", Both = "both" });
-words!(Detail { Summary = "summary", Full = "full" });
+vocabulary!(ModelState { Done = "done", Pending = "pending", Unavailable = "unavailable", Skipped = "skipped" });
+vocabulary!(CoverageFormat { None = "none", Terminal = "terminal", Html = "html" });
+vocabulary!(PandocFormat { None = "none", Docx = "docx", Html = "html", Both = "both" });
+vocabulary!(Detail { Summary = "summary", Full = "full" });
 
 impl TestType {
     pub fn noun(self) -> &'static str {
         match self {
-            Self::Pytest => "TEST ID",
-            Self::Unittest => "scope",
+            Self::TestId => "TEST ID",
+            Self::Scope => "scope",
         }
     }
 }

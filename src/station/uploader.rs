@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use chrono::{TimeDelta, Utc};
 use sha2::{Digest, Sha256};
 
-use super::ledger::{Entry, Ledger};
-use super::link::{Link, json};
-use super::messages::{self, CHUNK_BYTES, Ended, Parcel, Started};
-use super::subjects::{self, FILES, RUNS};
-use super::{bundle, say};
+use super::say;
+use crate::lab::bundle;
+use crate::lab::link::{Link, json};
+use crate::lab::messages::{self, CHUNK_BYTES, Ended, Parcel, Started};
+use crate::lab::outbox::{Entry, Outbox};
+use crate::lab::subjects::{self, FILES, RUNS};
 use crate::record::{ExecutionId, RunRecord};
 use crate::refusal::{AtPath, Result};
 use crate::run::live;
@@ -27,7 +28,7 @@ const KEEP_DELIVERED: TimeDelta = TimeDelta::days(1);
 /// An upload that broke the link, as on a full broker, must not break each new one at once.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
-pub enum Errand {
+pub enum Notice {
     Connected(Arc<Link>),
     Taken(Entry),
     /// Some run has ended.
@@ -35,7 +36,7 @@ pub enum Errand {
     Stop,
 }
 
-struct Duty {
+struct Delivery {
     entry: Entry,
     /// What the present link is known to have been told.
     told_start: bool,
@@ -44,83 +45,84 @@ struct Duty {
     not_before: Instant,
 }
 
-impl Duty {
+impl Delivery {
     fn new(entry: Entry) -> (ExecutionId, Self) {
         (entry.id.clone(), Self { entry, told_start: false, told_end: false, failures: 0, not_before: Instant::now() })
     }
 }
 
-struct Courier {
+struct Uploader {
     store: Store,
-    ledger: Ledger,
+    outbox: Outbox,
 }
 
-pub fn start(store: Store, ledger: Ledger) -> (Sender<Errand>, JoinHandle<()>) {
-    let entries = ledger.entries().into_iter().filter_map(|entry| entry.inspect_err(|cause| say(cause)).ok());
-    let mut duties: BTreeMap<_, _> = entries.map(Duty::new).collect();
-    let courier = Courier { store, ledger };
-    let (sender, errands) = mpsc::channel();
+pub fn start(store: Store, outbox: Outbox) -> (Sender<Notice>, JoinHandle<()>) {
+    let entries = outbox.entries().into_iter().filter_map(|entry| entry.inspect_err(|cause| say(cause)).ok());
+    let mut deliveries: BTreeMap<_, _> = entries.map(Delivery::new).collect();
+    let uploader = Uploader { store, outbox };
+    let (sender, notices) = mpsc::channel();
     let thread = thread::spawn(move || {
         let (mut link, mut audited, mut stopping) = (None, Instant::now(), false);
         while !stopping {
             let mut audit = audited.elapsed() > AUDIT_EVERY;
-            match errands.recv_timeout(RETRY_EVERY) {
-                Ok(Errand::Connected(new)) => (link, audit) = (Some(new), true),
-                Ok(Errand::Taken(entry)) => {
-                    let _ = courier.ledger.sync(&entry.id).inspect_err(|cause| say(cause));
-                    duties.extend([Duty::new(entry)]);
+            match notices.recv_timeout(RETRY_EVERY) {
+                Ok(Notice::Connected(new)) => (link, audit) = (Some(new), true),
+                Ok(Notice::Taken(entry)) => {
+                    let _ = uploader.outbox.sync(&entry.id).inspect_err(|cause| say(cause));
+                    deliveries.extend([Delivery::new(entry)]);
                 }
-                Ok(Errand::Look) | Err(RecvTimeoutError::Timeout) => {}
-                Ok(Errand::Stop) | Err(RecvTimeoutError::Disconnected) => stopping = true,
+                Ok(Notice::Look) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Notice::Stop) | Err(RecvTimeoutError::Disconnected) => stopping = true,
             }
             if audit {
                 audited = Instant::now();
-                duties.values_mut().for_each(|duty| (duty.told_start, duty.told_end) = (false, false));
+                deliveries.values_mut().for_each(|delivery| (delivery.told_start, delivery.told_end) = (false, false));
             }
             if let Some(link) = &link {
-                duties.retain(|_, duty| courier.attend(link, duty));
+                deliveries.retain(|_, delivery| uploader.attend(link, delivery));
             }
         }
     });
     (sender, thread)
 }
 
-impl Courier {
-    /// Returns whether the duty remains.
-    fn attend(&self, link: &Link, duty: &mut Duty) -> bool {
-        if duty.told_end || link.is_broken() || Instant::now() < duty.not_before {
+impl Uploader {
+    /// Returns whether the delivery remains.
+    fn attend(&self, link: &Link, delivery: &mut Delivery) -> bool {
+        if delivery.told_end || link.is_broken() || Instant::now() < delivery.not_before {
             return true;
         }
-        if let Err(cause) = self.report(link, duty) {
-            say(format_args!("{} is not delivered yet: {cause}", duty.entry.id));
-            duty.not_before = Instant::now() + REST_AFTER_FAILURE * duty.failures.min(60);
-            duty.failures += 1;
+        if let Err(cause) = self.report(link, delivery) {
+            say(format_args!("{} is not delivered yet: {cause}", delivery.entry.id));
+            delivery.not_before = Instant::now() + REST_AFTER_FAILURE * delivery.failures.min(60);
+            delivery.failures += 1;
         }
-        let settled = duty.told_end && duty.entry.delivered_at.is_some_and(|time| Utc::now() - time > KEEP_DELIVERED);
+        let settled =
+            delivery.told_end && delivery.entry.delivered_at.is_some_and(|time| Utc::now() - time > KEEP_DELIVERED);
         if settled {
-            self.ledger.remove(&duty.entry.id);
+            self.outbox.remove(&delivery.entry.id);
         }
         !settled
     }
 
-    fn report(&self, link: &Link, duty: &mut Duty) -> Result<()> {
-        let (me, id) = (&link.access.member, &duty.entry.id);
-        if duty.entry.delivered_at.is_none() || !is_on_broker(link, id)? {
-            let Some(ended) = self.end_of(link, &duty.entry)? else {
-                if !duty.told_start {
+    fn report(&self, link: &Link, delivery: &mut Delivery) -> Result<()> {
+        let (me, id) = (&link.access.member, &delivery.entry.id);
+        if delivery.entry.delivered_at.is_none() || !is_on_broker(link, id)? {
+            let Some(ended) = self.end_of(link, &delivery.entry)? else {
+                if !delivery.told_start {
                     link.store(
                         subjects::started(&me.token(), id.as_str()),
                         json(&Started { station: me.name.clone() }),
                     )?;
-                    duty.told_start = true;
+                    delivery.told_start = true;
                 }
                 return Ok(());
             };
             link.store(subjects::ended(&me.token(), id.as_str()), json(&ended))?;
-            duty.entry.delivered_at = Some(Utc::now());
-            self.ledger.write(&duty.entry)?;
+            delivery.entry.delivered_at = Some(Utc::now());
+            self.outbox.write(&delivery.entry)?;
         }
-        duty.told_end = true;
+        delivery.told_end = true;
         Ok(())
     }
 
@@ -156,7 +158,7 @@ impl Courier {
             digest.update(&chunk);
             link.store(subjects::chunk(&link.access.member.token(), entry.id.as_str(), number), chunk)?;
         }
-        Ok(Parcel { bytes, sha256: hex::encode(digest.finalize()), wishes: entry.wishes.clone() })
+        Ok(Parcel { bytes, sha256: hex::encode(digest.finalize()), reports: entry.reports.clone() })
     }
 }
 

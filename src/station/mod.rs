@@ -1,5 +1,10 @@
 //! `test-envs station`: stays connected, starts what it takes, and answers questions about its runs.
 
+mod intake;
+mod monitor;
+mod uploader;
+
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,21 +15,20 @@ use std::time::{Duration, Instant};
 use async_nats::Message;
 use serde_json::{Value, json};
 
-use super::courier::{self, Errand};
-use super::intake::{Intake, Taken};
-use super::ledger::{Entry, Ledger};
-use super::link::{self, Link};
-use super::member::{Access, Role};
-use super::messages::{self, Announcement, Question, StationStatus};
-use super::subjects::{self, ANY};
-use super::{keeper, say};
+use self::intake::{Intake, Taken};
+use self::uploader::Notice;
 use crate::equipment;
-use crate::plan::RunPlan;
+use crate::lab::link::{self, Link};
+use crate::lab::member::{Access, Role};
+use crate::lab::messages::{self, Announcement, Query, StationStatus};
+use crate::lab::outbox::{Entry, Outbox};
+use crate::lab::subjects::{self, ANY};
 use crate::record::ExecutionId;
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::run::live::{self, Follower};
 use crate::run::{self, Launcher};
+use crate::run_plan::RunPlan;
 use crate::service::{budget, run_log, run_reply};
 use crate::store::Store;
 
@@ -48,9 +52,9 @@ struct Station<'a> {
     name: String,
     registry_path: PathBuf,
     store: Store,
-    ledger: Ledger,
+    outbox: Outbox,
     launcher: Launcher,
-    courier: Sender<Errand>,
+    uploader: Sender<Notice>,
     sender: Sender<Event>,
     events: Receiver<Event>,
     announcement: Announcement,
@@ -62,36 +66,36 @@ struct Station<'a> {
 /// Returns once `must_stop` is set and the runs have stopped.
 pub fn run(registry: &Registry, must_stop: &AtomicBool) -> Result<()> {
     let (access, store) = (Access::of(registry, Role::Station)?, registry.store());
-    let ((ledger, _only_station), name) = (Ledger::open(&store)?, access.member.name.clone());
+    let ((outbox, _only_station), name) = (Outbox::open(&store)?, access.member.name.clone());
     let (sender, events) = mpsc::channel();
     let changes = sender.clone();
-    keeper::start(name.clone(), registry.path.clone(), store.clone(), move |announcement| {
+    monitor::start(name.clone(), registry.path.clone(), store.clone(), move |announcement| {
         changes.send(Event::Changed(announcement.into())).is_ok()
     });
-    let (courier, courier_thread) = courier::start(store.clone(), ledger.clone());
+    let (uploader, uploader_thread) = uploader::start(store.clone(), outbox.clone());
     let mut station = Station {
-        announcement: keeper::announcement(&name, &registry.path, &store),
+        announcement: monitor::announcement(&name, &registry.path, &store),
         name,
         registry_path: registry.path.clone(),
         store,
-        ledger,
+        outbox,
         launcher: Launcher::with_standbys(),
-        courier,
+        uploader,
         sender,
         events,
         attached_runs: 0,
         must_stop,
     };
     let ended = station.stay_connected(&access);
-    let _ = station.courier.send(Errand::Stop);
-    let _ = courier_thread.join();
+    let _ = station.uploader.send(Notice::Stop);
+    let _ = uploader_thread.join();
     say(format_args!("{} has stopped", station.name));
     ended
 }
 
 /// Both would get every question, and the idle one would deny the other's runs.
 fn has_namesake(link: &Link) -> Result<bool> {
-    let answers = link.ask(&[&link.access.member.token()], link::json(&Question::Status {}), NAMESAKE_TIME)?;
+    let answers = link.ask(&[&link.access.member.token()], link::json(&Query::Status {}), NAMESAKE_TIME)?;
     Ok(answers.iter().any(Option::is_some))
 }
 
@@ -153,7 +157,7 @@ impl Station<'_> {
                 Some(Event::Claimed(subjects::station_and_run(&claim.subject)?.1.id))
             })?);
         }
-        let _ = self.courier.send(Errand::Connected(link.clone()));
+        let _ = self.uploader.send(Notice::Connected(link.clone()));
         let mut pause = Duration::ZERO;
         let (mut intake, mut announced, mut has_news) = (Intake::default(), None::<(Announcement, Instant)>, true);
         while !self.is_done() {
@@ -165,7 +169,7 @@ impl Station<'_> {
                 }
             }
             if std::mem::take(&mut has_news) {
-                intake.read_new(link, |id| self.ledger.has(id))?;
+                intake.read_new(link, |id| self.outbox.has(id))?;
                 pause = Duration::ZERO;
             }
             let events: Vec<_> = self.events.recv_timeout(pause).into_iter().chain(self.events.try_iter()).collect();
@@ -200,11 +204,11 @@ impl Station<'_> {
         }
     }
 
-    fn start(&mut self, Taken { id, wishes, plan }: Taken) {
-        let mut entry = Entry { id, wishes, refusal: None, delivered_at: None };
+    fn start(&mut self, Taken { id, reports, plan }: Taken) {
+        let mut entry = Entry { id, reports, refusal: None, delivered_at: None };
         let started = plan.and_then(|plan| {
-            let what = format!("{} ({}) for {}", plan.target.name, plan.mode(), entry.wishes.caller);
-            self.ledger.write(&entry)?;
+            let what = format!("{} ({}) for {}", plan.target.name, plan.mode(), entry.reports.caller);
+            self.outbox.write(&entry)?;
             self.launch(plan, &entry.id).map(|()| what)
         });
         match started {
@@ -212,10 +216,10 @@ impl Station<'_> {
             Err(refusal) => {
                 say(format_args!("{} refused: {refusal}", entry.id));
                 entry.refusal = Some(refusal);
-                let _ = self.ledger.write(&entry);
+                let _ = self.outbox.write(&entry);
             }
         }
-        let _ = self.courier.send(Errand::Taken(entry));
+        let _ = self.uploader.send(Notice::Taken(entry));
     }
 
     fn launch(&mut self, mut plan: RunPlan, id: &ExecutionId) -> Result<()> {
@@ -228,7 +232,7 @@ impl Station<'_> {
         let detached = plan.detach;
         let run = self.launcher.start(plan, Some(id.clone()))?;
         self.attached_runs += usize::from(!detached);
-        let (store, courier, station) = (self.store.clone(), self.courier.clone(), self.sender.clone());
+        let (store, uploader, station) = (self.store.clone(), self.uploader.clone(), self.sender.clone());
         thread::spawn(move || {
             let began = Instant::now();
             let mut is_checked = false;
@@ -241,19 +245,19 @@ impl Station<'_> {
                     let _ = live::cancel(&store, run.id());
                 }
             }
-            let _ = courier.send(Errand::Look);
+            let _ = uploader.send(Notice::Look);
             let _ = station.send(Event::Ended { detached });
         });
         Ok(())
     }
 
-    /// On the thread that takes work, so that no question falls between a claim and its entry in the ledger.
+    /// On the thread that takes work, so that no question falls between a claim and its entry in the outbox.
     fn answer(&self, link: &Arc<Link>, message: Message) {
         let question = serde_json::from_slice(&message.payload).map_err(|_| {
             Code::InvalidArgument.because("The station does not know that question. Use the same release on both.")
         });
-        let question = question.and_then(|question: Question| match question.run() {
-            Some(id) if !self.ledger.has(id) => Err(messages::not_started(&self.name)),
+        let question = question.and_then(|question: Query| match question.run() {
+            Some(id) if !self.outbox.has(id) => Err(messages::not_started(&self.name)),
             _ => Ok(question),
         });
         let (link, store, registry_path) = (link.clone(), self.store.clone(), self.registry_path.clone());
@@ -264,21 +268,25 @@ impl Station<'_> {
     }
 }
 
-fn look_up(store: &Store, registry_path: &std::path::Path, question: Question) -> Result<Value> {
+fn look_up(store: &Store, registry_path: &std::path::Path, question: Query) -> Result<Value> {
     match question {
-        Question::Status {} => Ok(json!(StationStatus {
+        Query::Status {} => Ok(json!(StationStatus {
             is_free: run::is_free(store),
             running: live::ids(store),
             equipment: equipment::states(Registry::load(registry_path).ok().as_ref()),
         })),
         // Null once the run has ended, while its result is on the way.
-        Question::Progress { id } => {
-            Ok(json!(Follower::open(store, &id).map(|run| run_reply::running(store, &run.fold))))
-        }
-        Question::Log { id, search, cursor } => {
+        Query::Progress { id } => Ok(json!(Follower::open(store, &id).map(|run| run_reply::running(store, &run.fold)))),
+        Query::Log { id, search, cursor } => {
             let (is_running, offset) = (live::is_alive(store, &id), budget::offset(cursor.as_deref())? as u64);
             run_log::page(&run_log::open(store, &id)?, is_running, offset, search.as_deref())
         }
-        Question::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),
+        Query::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),
     }
+}
+
+/// A line in the station's log. A log that cannot be written stops nothing.
+fn say(message: impl std::fmt::Display) {
+    let line = crate::text::printable(message.to_string().as_bytes());
+    let _ = writeln!(std::io::stderr(), "{} {line}", chrono::Local::now().format("%F %T"));
 }
