@@ -11,4 +11,4 @@ if __name__ == "__main__":
         del sys.path[0]
     sys.path.append(os.path.dirname(folder))
     package = os.path.basename(folder)
-    sys.exit(__import__(f"{package}.launch", fromlist=["main"]).main(sys.argv[1:]))
+    sys.exit(__import__(f"{package}.start", fromlist=["main"]).main(sys.argv[1:]))

@@ -13,7 +13,7 @@ from .ct_result import CaseRecord, CtResult
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .order import Order
+    from .channel.order import Order
 
 ORDER: pytest.StashKey[Order] = pytest.StashKey()
 """On the config, when test-envs runs pytest."""

@@ -2,6 +2,7 @@
 
 mod collection;
 mod faults;
+mod layout;
 mod plugins;
 mod unittest;
 

@@ -7,7 +7,7 @@ from decimal import Context, Decimal
 from numbers import Rational
 from typing import TYPE_CHECKING, Any, Union, cast
 
-from . import text
+from ..base import text
 
 # Not imported for real: plain pytest does not, so a project may have a module of that name.
 if TYPE_CHECKING:

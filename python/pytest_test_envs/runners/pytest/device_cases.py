@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults, text
-from .pytest_collection import case_id_of
-from .selection import DEVICE_SEPARATOR
+from ...base import faults, text
+from ..selection import DEVICE_SEPARATOR
+from .collection import case_id_of
 
 if TYPE_CHECKING:
     from collections.abc import Generator
 
-    from .channel import Events
+    from ...channel.pipes import Events
 
 _STATUSES = {"PASS": "passed", "IGNORE": "skipped"}
 

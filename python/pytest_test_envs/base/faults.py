@@ -27,7 +27,7 @@ _RUNNERS = {
     "execnet",
     "__channelexec__",
     "__main__",
-    __package__,
+    places.PACKAGE_NAME,
 }
 
 

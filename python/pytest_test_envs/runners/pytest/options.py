@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .pytest_collection import marked_test_id
+from .collection import marked_test_id
 
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
-    from .order import Order
+    from ...channel.order import Order
 
 
 class ProjectOptions:

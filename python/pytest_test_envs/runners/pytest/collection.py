@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults, places, plugin, text
-from .order import PathSet, enclosing_names, ids_where_defined
-from .selection import Selection
+from ... import plugin
+from ...base import faults, places, text
+from ...channel.order import PathSet, enclosing_names, ids_where_defined
+from ..selection import Selection
 
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
-    from .channel import Events
-    from .order import Order
+    from ...channel.order import Order
+    from ...channel.pipes import Events
 
 CASE_ID: pytest.StashKey[str] = pytest.StashKey()
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from . import places
-from .channel import decode
+from ..base import places
+from .pipes import decode
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator

@@ -10,16 +10,16 @@ import traceback
 import unittest
 from typing import TYPE_CHECKING
 
-from . import faults, places, text
-from .order import PathSet
-from .selection import Selection
+from ...base import faults, places, text
+from ...channel.order import PathSet
+from ..selection import Selection
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from types import ModuleType
 
-    from .channel import Events
-    from .order import Order
+    from ...channel.order import Order
+    from ...channel.pipes import Events
 
 _IGNORED_FOLDERS = (".*", "__pycache__", "node_modules", "site-packages", "*.egg")
 _OUTPUT_FOLDERS = ("build", "dist")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from . import faults, text
+from ..base import faults, text
 
 if TYPE_CHECKING:
-    from .channel import Events
+    from ..channel.pipes import Events
 
 DEVICE_SEPARATOR = " > "
 """Between the id of a host case and the name of a case that ran on the device."""

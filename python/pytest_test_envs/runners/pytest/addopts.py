@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from _pytest.pathlib import fnmatch_ex
 
-from . import text
-from .order import PathSet
-from .pytest_collection import node_id
-from .pytest_options import all_options
-from .selection import Selection
+from ...base import text
+from ...channel.order import PathSet
+from ..selection import Selection
+from .collection import node_id
+from .options import all_options
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Generator, Iterator, Sequence
 
-    from .channel import Events
-    from .order import Order
+    from ...channel.order import Order
+    from ...channel.pipes import Events
 
 # These let an earlier run decide what this one covers.
 _RESUMING = ("lf", "stepwise", "stepwise_skip", "stepwise_reset")

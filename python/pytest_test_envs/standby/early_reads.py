@@ -11,7 +11,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import places
+from ..base import places
 
 if TYPE_CHECKING:
     from types import FrameType
@@ -24,7 +24,14 @@ _READERS = (
     (os.path, ("exists", "isfile", "isdir")),
 )
 # What these read is checked in other ways.
-_ACCOUNTED_FOR = {"importlib", "_frozen_importlib", "_frozen_importlib_external", "_pytest", "pluggy", __package__}
+_ACCOUNTED_FOR = {
+    "importlib",
+    "_frozen_importlib",
+    "_frozen_importlib_external",
+    "_pytest",
+    "pluggy",
+    places.PACKAGE_NAME,
+}
 _STANDARD_LIBRARY = (os.path.join(os.path.dirname(os.__file__), ""), "<frozen ")
 
 

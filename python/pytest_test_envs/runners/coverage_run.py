@@ -8,10 +8,10 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from . import faults, places, text
+from ..base import faults, places, text
 
 if TYPE_CHECKING:
-    from .channel import Events
+    from ..channel.pipes import Events
 
 
 def start(settings: dict[str, Any], events: Events) -> CoverageRun | None:

@@ -12,19 +12,21 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults, plugin, text, unrun
-from .attempt import Attempt
-from .ct_result import CaseRecord, OutOfLimitsError
-from .pytest_collection import case_id_of, skip_reason
+from ... import plugin
+from ...base import faults, text
+from ...ct_result import CaseRecord, OutOfLimitsError
+from .. import unrun
+from ..attempt import Attempt
+from .collection import case_id_of, skip_reason
 
 if TYPE_CHECKING:
     from collections.abc import Generator
     from warnings import WarningMessage
 
-    from .channel import Events
-    from .coverage_run import CoverageRun
-    from .order import Order
-    from .stopping import Stopper
+    from ...channel.order import Order
+    from ...channel.pipes import Events
+    from ...channel.stopping import Stopper
+    from ..coverage_run import CoverageRun
 
 
 class Cases:

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults, plugin, text
-from .pytest_addopts import Addopts
-from .pytest_cases import Cases
-from .pytest_collection import Collection, root_cause
-from .pytest_options import ProjectOptions
+from ... import plugin
+from ...base import faults, text
+from .addopts import Addopts
+from .cases import Cases
+from .collection import Collection, root_cause
+from .options import ProjectOptions
 
 if TYPE_CHECKING:
     from collections.abc import Generator
 
-    from .channel import Events
-    from .launch import Launch
-    from .order import Order
-    from .stopping import Stopper
+    from ...channel.order import Order
+    from ...channel.pipes import Events
+    from ...channel.stopping import Stopper
+    from ..launch import Launch
 
     Wrapper = Generator[None, Any, None]
 

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from _pytest.capture import TeeCaptureIO
 
-from . import bytecode, plugin, text
-from .channel import Events, decode, print_to_log
-from .order import Order
-from .pytest_addopts import Addopts
-from .pytest_cases import Cases
-from .pytest_collection import Collection, case_id_of
-from .pytest_options import ProjectOptions
-from .pytest_runner import Progress, as_arguments
-from .stopping import Stopper, in_background
+from ... import plugin
+from ...base import text
+from ...channel.order import Order
+from ...channel.pipes import Events, decode, print_to_log
+from ...channel.stopping import Stopper, in_background
+from .. import bytecode
+from .addopts import Addopts
+from .cases import Cases
+from .collection import Collection, case_id_of
+from .options import ProjectOptions
+from .runner import Progress, as_arguments
 from .xdist_controller import POLL_SECONDS, STOP_FILE
 
 if TYPE_CHECKING:

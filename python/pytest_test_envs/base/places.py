@@ -7,7 +7,8 @@ import sys
 from functools import cache
 
 ROOT = os.getcwd()
-PACKAGE = os.path.dirname(os.path.abspath(__file__))
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+PACKAGE_NAME = __name__.partition(".")[0]
 
 
 def _folder(path: str) -> str:

@@ -9,17 +9,19 @@ import unittest
 import warnings
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import faults, gate, text, unrun
-from .attempt import Attempt
-from .order import ids_where_defined
-from .stopping import functions_on_stack, is_tearing_down
-from .unittest_loader import Loader
+from ... import gate
+from ...base import faults, text
+from ...channel.order import ids_where_defined
+from ...channel.stopping import functions_on_stack, is_tearing_down
+from .. import unrun
+from ..attempt import Attempt
+from .loader import Loader
 
 if TYPE_CHECKING:
     from types import FrameType
 
-    from .launch import Launch
-    from .order import Order
+    from ...channel.order import Order
+    from ..launch import Launch
 
 # The same as pytest's.
 _PASSED, _FAILED, _INTERRUPTED, _USAGE_ERROR, _NO_TESTS = 0, 1, 2, 4, 5

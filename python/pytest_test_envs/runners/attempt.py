@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any
 
-from . import faults, text
+from ..base import faults, text
 
 if TYPE_CHECKING:
-    from .channel import Events
+    from ..channel.pipes import Events
 
 _MAX_FAULTS = 50
 """A loop of subtests can fail thousands of times."""

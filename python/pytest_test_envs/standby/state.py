@@ -10,7 +10,7 @@ import sys
 from importlib.machinery import all_suffixes
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from . import places
+from ..base import places
 from .early_reads import EarlyReads
 
 if TYPE_CHECKING:

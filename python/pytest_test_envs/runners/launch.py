@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 from typing import TYPE_CHECKING
 
-from . import bytecode, places, text
-from .channel import Channel
-from .order import Order
-from .stopping import Stopper
+from ..base import text
+from ..channel.order import Order
+from ..channel.pipes import Channel
+from ..channel.stopping import Stopper
+from . import bytecode
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from ..standby.state import Standby
     from .coverage_run import CoverageRun
-    from .standby import Standby
 
 
 class Launch:
@@ -31,9 +31,9 @@ class Launch:
         self.coverage: CoverageRun | None = None
         self.standby: Standby | None = None
         if is_standby:
-            from . import standby
+            from ..standby import state
 
-            self.standby = standby.Standby()
+            self.standby = state.Standby()
 
     def await_order(self, tools: dict[str, str], settings: Iterable[str] = ()) -> Order:
         """Pauses until the supervisor speaks. Does not return if there is nothing to run."""
@@ -67,35 +67,3 @@ class Launch:
             self.coverage.finish()
         self.channel.send("finished", code)
         return code
-
-
-def main(argv: list[str]) -> int:
-    runner, start, count, *rest = argv
-    launch = Launch(rest[: int(count)], rest[int(count) :], is_standby=start == "standby")
-    sys.path.insert(0, places.ROOT)
-    # An inherited "ignore" would make a stop skip every teardown.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    if runner == "unittest":
-        from . import unittest_runner
-
-        return launch.finish(unittest_runner.run(launch))
-
-    try:
-        import pytest
-    except Exception as error:
-        is_missing = isinstance(error, ModuleNotFoundError) and error.name == "pytest"
-        return _refuse(launch, "is not installed" if is_missing else f"cannot be imported ({text.headline(error)})")
-    if not hasattr(pytest, "StashKey"):
-        return _refuse(launch, "7 or newer is not installed")
-    from . import pytest_runner
-
-    return launch.finish(pytest_runner.run(launch))
-
-
-def _refuse(launch: Launch, state: str) -> int:
-    message = (
-        f"pytest {state} for {sys.executable}. Run `test-envs setup`, "
-        "or set `python` in test_envs.toml to a virtualenv that has it."
-    )
-    launch.channel.send("problem", {"outcome": "environment_error", "message": message})
-    return 1

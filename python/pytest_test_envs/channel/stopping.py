@@ -11,13 +11,13 @@ import time
 import traceback
 from typing import TYPE_CHECKING, Callable
 
-from . import faults
-from .channel import point_at_null
+from ..base import faults
+from .pipes import point_at_null
 
 if TYPE_CHECKING:
     from types import FrameType
 
-    from .channel import Channel, Events
+    from .pipes import Channel, Events
 
 # The functions of pytest and unittest that run teardowns.
 _TEARDOWNS = {

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import faults
-from .attempt import Attempt
-from .channel import decode
+from ...base import faults
+from ...channel.pipes import decode
+from ..attempt import Attempt
 
 if TYPE_CHECKING:
-    from .launch import Launch
-    from .order import Order
+    from ...channel.order import Order
+    from ..launch import Launch
 
 STOP_FILE = "stop"
 POLL_SECONDS = 0.1

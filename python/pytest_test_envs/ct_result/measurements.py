@@ -6,9 +6,10 @@ import math
 from collections import Counter
 from typing import Any
 
-from . import exact, text
+from ..base import text
+from ..base.text import json_number
+from . import exact
 from .exact import Exact, Real
-from .text import json_number
 
 MAX_POINTS = 1000
 

@@ -1,0 +1,1 @@
+"""Text, paths and faults, which every other part uses."""

@@ -1,0 +1,1 @@
+"""The pytest and unittest runners, and what they share."""

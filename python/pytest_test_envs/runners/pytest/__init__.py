@@ -1,0 +1,1 @@
+"""Runs pytest for the supervisor."""

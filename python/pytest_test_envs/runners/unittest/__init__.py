@@ -1,0 +1,1 @@
+"""Runs unittest cases for the supervisor, without pytest."""

@@ -1,0 +1,1 @@
+"""A runner that is started ahead of its order."""
