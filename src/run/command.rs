@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 
 use super::child::{self, Wiring};
 use super::session::{Message, Session, Stop};
-use super::{Deadline, finish, log};
+use super::{Deadline, log, provenance};
 use crate::record::Outcome;
 use crate::record::event::Event;
 use crate::registry::paths;
@@ -113,7 +113,7 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
     if part.only.is_some() {
         session.record(Event::Warning("A `command` cannot be narrowed to some cases, so all of it ran.".into()));
     }
-    finish::provenance(session);
+    provenance::record(session);
     session.record(Event::Step(format!("running {}", argv[0])));
     let grace = Duration::from_secs(part.grace_seconds);
     let step = Step {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Local};
 
-use super::finish;
+use super::{finish, session};
 use crate::files::{self, Lock};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
@@ -86,7 +86,7 @@ fn recover_one(store: &Store, id: &ExecutionId, make_safe: &mut dyn FnMut(&Execu
         let own = store.files(&fold.header.target, id);
         [own.result, own.markdown, own.docx, own.html].iter().for_each(|path| files::remove_drafts(path));
         let strays = process::end_strays(&fold.header.owner, Duration::from_secs(fold.header.grace_seconds));
-        finish::leftovers(&strays).into_iter().for_each(|warning| fold.apply(warning));
+        session::leftovers(&strays).into_iter().for_each(|warning| fold.apply(warning));
         let message = "The run's supervisor was killed, or the machine went down.".to_owned();
         fold.apply(Event::Stop { outcome: Outcome::Interrupted, message });
         let mut problems = make_safe(id);

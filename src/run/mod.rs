@@ -2,13 +2,17 @@
 
 mod bench;
 mod child;
+mod collect;
 mod command;
+mod complete;
 mod crash;
 mod finish;
+mod held_back;
 mod launcher;
 pub mod live;
 pub mod log;
 mod pipes;
+mod provenance;
 mod python;
 mod queue;
 mod session;

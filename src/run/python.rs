@@ -7,9 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::{Value, json};
 
 use super::child::Child;
-use super::session::{Message, Session};
+use super::session::{Message, Session, leftovers};
 use super::standby::Launch;
-use super::{Deadline, UNKILLABLE, crash, finish, log};
+use super::{Deadline, UNKILLABLE, crash, log, provenance};
 use crate::record::event::Event;
 use crate::record::{CoverageFormat, Fault, Outcome, TestType};
 use crate::registry::paths;
@@ -109,7 +109,7 @@ impl<'a> PythonProcess<'a> {
         let log_start = session.log_size();
         let pid = session.attend(child);
         // While Python starts, and before any of the project's code can change a file.
-        finish::provenance(session);
+        provenance::record(session);
         Self {
             launch,
             order,
@@ -221,7 +221,7 @@ impl<'a> PythonProcess<'a> {
                 self.hear(session, &line);
             }
         });
-        finish::leftovers(&killed).into_iter().for_each(|warning| session.record(warning));
+        leftovers(&killed).into_iter().for_each(|warning| session.record(warning));
         if self.finished.is_none() {
             let own_bytes = (session.log_size() - self.log_start).min(crash::DUMP_BYTES);
             let output = log::open(&session.plan.store, &session.plan.target, session.id()).tail(own_bytes);

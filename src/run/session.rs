@@ -13,8 +13,7 @@ use super::child::Child;
 use super::live::Journal;
 use super::standby::Standby;
 use super::stream_mask::StreamMask;
-use super::{finish, log, pipes};
-use crate::host;
+use super::{log, pipes};
 use crate::process::{OWNER_VARIABLE, Tree};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
@@ -22,6 +21,7 @@ use crate::record::{ExecutionId, Mode, Outcome, Requester};
 use crate::refusal::Refusal;
 use crate::run_plan::environment::Variables;
 use crate::run_plan::{RunPlan, Secrets};
+use crate::{host, text};
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -226,7 +226,7 @@ impl Session {
 
     pub fn sweep_and_warn(&mut self) {
         let killed = self.sweep(|_, _, _| {});
-        finish::leftovers(&killed).into_iter().for_each(|warning| self.record(warning));
+        leftovers(&killed).into_iter().for_each(|warning| self.record(warning));
     }
 
     fn read_pipe(&mut self, read: impl FnOnce(&SyncSender<Message>) + Send + 'static) {
@@ -237,4 +237,10 @@ impl Session {
             sender.send(Message::PipeClosed)
         });
     }
+}
+
+/// The warning that names the processes that had to be killed.
+pub fn leftovers(killed: &[String]) -> Option<Event> {
+    let names = text::head(&killed.join(", "), 600);
+    (!killed.is_empty()).then(|| Event::Warning(format!("Processes were left running and were killed: {names}.")))
 }

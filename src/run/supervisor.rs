@@ -13,7 +13,7 @@ use super::command::{Step, StepFailure};
 use super::live::{self, Journal};
 use super::session::{Alarms, Session, Stop};
 use super::standby::{Launch, Standby};
-use super::{Deadline, Instruction, SupervisorReply, bench, command, finish, log, python, queue};
+use super::{Deadline, Instruction, SupervisorReply, bench, collect, command, finish, log, provenance, python, queue};
 use crate::equipment::Reservation;
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Mode, Outcome};
@@ -106,10 +106,10 @@ fn supervise(
     }
     dismiss(std::mem::take(&mut session.standbys));
     if plan.rounds > 1 {
-        finish::notice_edits(&mut session);
+        provenance::notice_edits(&mut session);
     }
     let duration = started.elapsed().as_secs_f64();
-    let collected = finish::collect(&plan.store, &session.fold, &session.secrets);
+    let collected = collect::collect(&plan.store, &session.fold, &session.secrets);
     collected.into_iter().for_each(|event| session.record(event));
     turn.iter_mut().for_each(|turn| turn.claim = None);
 
@@ -180,7 +180,7 @@ fn execute(session: &mut Session, claim: Option<&Reservation>) {
             }
             None => run_part(session, part, number, deadline),
         }
-        finish::provenance(session);
+        provenance::record(session);
         if session.fold.was_called_off() || (plan.parts.len() == 1 && session.fold.is_hopeless()) {
             return;
         }

@@ -1,0 +1,45 @@
+//! Turns a run's fold into its record, with what the log, the coverage files and the history know.
+
+use super::{crash, live, log};
+use crate::record::event::Event;
+use crate::record::fold::Fold;
+use crate::record::{Outcome, RunRecord};
+use crate::store::Store;
+use crate::store::index::Index;
+use crate::{text, triage};
+
+const OUTPUT_TAIL_BYTES: u64 = 2000;
+const CASE_OUTPUT_BYTES: u64 = 4000;
+/// Later failures have their output in the log only.
+const CASES_WITH_OUTPUT: usize = 200;
+
+pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> RunRecord {
+    let (target, id) = (fold.header.target.clone(), fold.header.execution_id.clone());
+    let files = store.files(&target, &id);
+    let gap = log::seal(&files.log, &live::folder(store, &id), fold.header.max_log_bytes).unwrap_or_else(|cause| {
+        fold.apply(Event::Warning(format!("The end of the log could not be written: {cause}.")));
+        log::Gap::default()
+    });
+    if gap.dropped > 0 {
+        fold.apply(Event::Warning(format!(
+            "The log passed max_log_mb: {} bytes from its middle were left out.",
+            gap.dropped
+        )));
+    }
+    let (mut record, log) = (fold.finish(duration), log::Reader::sealed(&files.log));
+    for range in record.cases.iter_mut().filter_map(|case| case.log_range.as_mut()) {
+        *range = (gap.place_of(range.0), gap.place_of(range.1));
+    }
+    for case in record.cases.iter_mut().filter(|case| case.status.is_failure()).take(CASES_WITH_OUTPUT) {
+        case.output = case.output.take().or_else(|| Some(log.tail_of(case.log_range?, CASE_OUTPUT_BYTES)));
+    }
+    record.output_tail = match record.outcome {
+        Outcome::Crashed => text::tail(crash::split(&log.tail(crash::DUMP_BYTES)).0, OUTPUT_TAIL_BYTES as usize),
+        _ => log.tail(OUTPUT_TAIL_BYTES),
+    };
+    record.result_path = store.relative(&files.result);
+    record.reports = store.existing_reports(&record);
+    record.coverage = triage::coverage::summary(store, &target, &id);
+    triage::history::annotate(index, &mut record);
+    record
+}
