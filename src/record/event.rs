@@ -1,4 +1,4 @@
-//! What a run's journal holds, one JSON object a line. The Python runners write the same lines.
+//! The facts that a run's journal holds, one JSON object a line. The Python runners write the same lines.
 
 use std::collections::BTreeMap;
 
@@ -78,12 +78,6 @@ pub enum Event {
     Warning(String),
 
     // From here on: what runners say.
-    /// A Python runner has paused and waits for its order. Never journaled.
-    Ready {
-        watch: Vec<String>,
-    },
-    /// A standby refuses its order because the project now shadows a module that it loaded. Never journaled.
-    Stale {},
     Hello {
         python: String,
         tools: BTreeMap<String, String>,

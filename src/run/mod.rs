@@ -1,6 +1,7 @@
 //! Runs: a supervisor process for each, and the launcher that starts it.
 
 mod bench;
+mod channel;
 mod child;
 mod collect;
 mod command;

@@ -4,14 +4,13 @@ use std::io::Write;
 use std::process::{ChildStdin, ExitStatus};
 use std::time::{Duration, Instant, SystemTime};
 
-use serde_json::{Value, json};
-
+use super::channel::{FromRunner, Handshake, Order, ToRunner};
 use super::child::Child;
 use super::session::{Message, Session, leftovers};
 use super::standby::Launch;
 use super::{Deadline, UNKILLABLE, crash, log, provenance};
 use crate::record::event::Event;
-use crate::record::{CoverageFormat, Fault, Outcome, TestType};
+use crate::record::{Fault, Outcome};
 use crate::registry::paths;
 use crate::run_plan::PartPlan;
 use crate::{process, text};
@@ -27,7 +26,7 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, launch: &Launch, number
         session.record(Event::CollectionError(Fault::saying(message)));
         return;
     }
-    let order = order(session, part, launch, number);
+    let order = Order::new(session, part, &launch.paths, number);
     let signature = if session.standbys.is_empty() { String::new() } else { launch.signature() };
     let standby = session.standbys.iter().position(|standby| standby.signature == signature);
     if let Some(standby) = standby.map(|position| session.standbys.remove(position)) {
@@ -47,38 +46,9 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, launch: &Launch, number
     }
 }
 
-fn order(session: &Session, part: &PartPlan, launch: &Launch, number: usize) -> Value {
-    let plan = &session.plan;
-    let files = plan.store.files(&plan.target, session.id());
-    let html = files.coverage.join(if number == 0 { "html".into() } else { format!("html-{number}") });
-    let coverage = (plan.options.coverage != CoverageFormat::None).then(|| {
-        json!({
-            "source": if plan.source.is_empty() { vec![".".to_owned()] } else { plan.source.clone() },
-            "omit": [plan.store.dir().join("*")],
-            "data": files.coverage.join(format!("part-{number}.json")),
-            "html": (plan.options.coverage == CoverageFormat::Html).then_some(html),
-        })
-    });
-    json!({
-        "paths": launch.paths,
-        "env": session.variables(),
-        "mode": plan.mode(),
-        "test_id": plan.target.name,
-        "is_scope": plan.target.test_type == TestType::Scope,
-        "only": part.only,
-        "hil_only": plan.hil_only,
-        "mockable": plan.mockable,
-        "secrets": session.secrets.spellings(),
-        "grace_seconds": part.grace_seconds,
-        "marker": session.marker,
-        "attachments_dir": files.attachments,
-        "coverage": coverage,
-    })
-}
-
 struct PythonProcess<'a> {
     launch: &'a Launch,
-    order: &'a Value,
+    order: &'a Order,
     pid: u32,
     log_start: u64,
     tree: usize,
@@ -102,7 +72,7 @@ impl<'a> PythonProcess<'a> {
         mut child: Child,
         part: &PartPlan,
         launch: &'a Launch,
-        order: &'a Value,
+        order: &'a Order,
         standby_since: Option<SystemTime>,
     ) -> Self {
         let control = child.process.stdin.take();
@@ -152,7 +122,7 @@ impl<'a> PythonProcess<'a> {
                 self.stopped_at = Some(Instant::now());
                 // Without its order it has nothing to tear down.
                 self.kill_at = Some(Instant::now() + if self.has_begun { self.grace } else { Duration::ZERO });
-                self.say("stop");
+                self.say(&ToRunner::Stop);
             }
             let is_deaf = self.stopped_at.is_some_and(|at| at.elapsed() > ACKNOWLEDGE_LIMIT);
             if is_deaf && !self.was_interrupted {
@@ -170,34 +140,42 @@ impl<'a> PythonProcess<'a> {
 
     fn hear(&mut self, session: &mut Session, line: &[u8]) {
         let line = line.trim_ascii();
-        let event = match serde_json::from_slice(line) {
-            Ok(event) => event,
-            Err(_) if line.is_empty() => return,
+        match FromRunner::parse(line) {
+            Ok(FromRunner::Handshake(handshake)) => self.shake_hands(handshake),
+            Ok(FromRunner::Fact(_)) if self.standby_since.is_some() && !self.has_begun => {}
+            Ok(FromRunner::Fact(event)) => {
+                self.react_to(&event);
+                session.record_line(line, event);
+            }
+            Err(_) if line.is_empty() => {}
             // A `sitecustomize` or a shim may print before the runner has taken over stdout.
-            Err(_) if !self.has_begun => return session.print(&text::printable(line)),
+            Err(_) if !self.has_begun => session.print(&text::printable(line)),
             // It may have been a failure, so the run must not pass.
             Err(cause) => {
-                return session.problem(Outcome::Errored, format!("A message from the runner is unreadable: {cause}."));
+                session.problem(Outcome::Errored, format!("A message from the runner is unreadable: {cause}."))
             }
-        };
-        match &event {
-            Event::Ready { watch } if self.stopped_at.is_none() => {
-                if self.standby_since.is_some_and(|since| self.launch.is_outdated(watch, since)) {
+        }
+    }
+
+    fn shake_hands(&mut self, handshake: Handshake) {
+        match handshake {
+            Handshake::Ready { .. } if self.stopped_at.is_some() => {}
+            Handshake::Ready { watch } => {
+                if self.standby_since.is_some_and(|since| self.launch.is_outdated(&watch, since)) {
                     self.control = None;
                 } else {
-                    self.has_begun = self.say(&self.order.to_string());
+                    self.has_begun = self.say(&ToRunner::Order(self.order));
                 }
-                return;
             }
-            Event::Stale {} => {
-                self.has_begun = false;
-                return;
-            }
-            Event::Ready { .. } => return,
-            _ if self.standby_since.is_some() && !self.has_begun => return,
+            Handshake::Stale {} => self.has_begun = false,
+        }
+    }
+
+    fn react_to(&mut self, event: &Event) {
+        match event {
             Event::Stack(_) if !self.was_interrupted => {
                 self.was_interrupted = true;
-                self.say("interrupt");
+                self.say(&ToRunner::Interrupt);
             }
             Event::Finished(code) => {
                 self.finished = Some(*code);
@@ -206,12 +184,12 @@ impl<'a> PythonProcess<'a> {
             }
             _ => {}
         }
-        session.record_line(line, event);
     }
 
     /// False if the runner is gone.
-    fn say(&mut self, line: &str) -> bool {
-        self.control.as_mut().is_some_and(|control| control.write_all(format!("{line}\n").as_bytes()).is_ok())
+    fn say(&mut self, message: &ToRunner) -> bool {
+        let open = self.control.as_mut().zip(message.line().ok());
+        open.is_some_and(|(control, line)| control.write_all(line.as_bytes()).is_ok())
     }
 
     fn conclude(mut self, session: &mut Session) {

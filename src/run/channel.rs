@@ -1,0 +1,111 @@
+//! The lines that pass between a supervisor and its Python runner.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::session::Session;
+use crate::record::event::Event;
+use crate::record::{CoverageFormat, Mode, TestType};
+use crate::run_plan::PartPlan;
+use crate::run_plan::environment::Variables;
+
+/// A line from the runner. A request that waits for an answer belongs here, and its answer in `ToRunner`.
+#[expect(clippy::large_enum_variant, reason = "nearly every line is a fact, and none is kept")]
+pub enum FromRunner {
+    /// Goes into the journal.
+    Fact(Event),
+    Handshake(Handshake),
+}
+
+/// What a runner says before it has taken its order.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handshake {
+    /// It has paused, and waits for its order.
+    Ready { watch: Vec<String> },
+    /// A standby refuses its order, because the project now shadows a module that it loaded.
+    Stale {},
+}
+
+impl FromRunner {
+    pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
+        let fact = serde_json::from_slice(line).map(Self::Fact);
+        fact.or_else(|cause| serde_json::from_slice(line).map(Self::Handshake).map_err(|_| cause))
+    }
+}
+
+/// A line to the runner.
+pub enum ToRunner<'a> {
+    Order(&'a Order),
+    /// Start no more cases, and answer with the main thread's stack.
+    Stop,
+    /// Raise `KeyboardInterrupt`, unless a teardown is under way.
+    Interrupt,
+}
+
+impl ToRunner<'_> {
+    pub fn line(&self) -> serde_json::Result<String> {
+        Ok(match self {
+            Self::Order(order) => serde_json::to_string(order)? + "\n",
+            Self::Stop => "stop\n".into(),
+            Self::Interrupt => "interrupt\n".into(),
+        })
+    }
+}
+
+/// What to run, and all that a standby could not know when it started.
+#[derive(Serialize)]
+pub struct Order {
+    paths: Vec<String>,
+    env: Variables,
+    mode: Mode,
+    test_id: String,
+    is_scope: bool,
+    only: Option<Vec<String>>,
+    hil_only: Vec<String>,
+    mockable: Vec<String>,
+    secrets: Vec<String>,
+    grace_seconds: u64,
+    marker: String,
+    attachments_dir: PathBuf,
+    coverage: Option<CoverageOrder>,
+}
+
+#[derive(Serialize)]
+struct CoverageOrder {
+    source: Vec<String>,
+    omit: Vec<PathBuf>,
+    data: PathBuf,
+    html: Option<PathBuf>,
+}
+
+impl Order {
+    /// `number` counts the parts of the run.
+    pub fn new(session: &Session, part: &PartPlan, paths: &[String], number: usize) -> Self {
+        let plan = &session.plan;
+        let files = plan.store.files(&plan.target, session.id());
+        let html = files.coverage.join(if number == 0 { "html".into() } else { format!("html-{number}") });
+        let coverage = (plan.options.coverage != CoverageFormat::None).then(|| CoverageOrder {
+            source: if plan.source.is_empty() { vec![".".to_owned()] } else { plan.source.clone() },
+            omit: vec![plan.store.dir().join("*")],
+            data: files.coverage.join(format!("part-{number}.json")),
+            html: (plan.options.coverage == CoverageFormat::Html).then_some(html),
+        });
+        Self {
+            paths: paths.to_vec(),
+            env: session.variables(),
+            mode: plan.mode(),
+            test_id: plan.target.name.clone(),
+            is_scope: plan.target.test_type == TestType::Scope,
+            only: part.only.clone(),
+            hil_only: plan.hil_only.clone(),
+            mockable: plan.mockable.clone(),
+            secrets: session.secrets.spellings().to_vec(),
+            grace_seconds: part.grace_seconds,
+            marker: session.marker.clone(),
+            attachments_dir: files.attachments,
+            coverage,
+        }
+    }
+}
