@@ -55,6 +55,8 @@ pub enum Event {
         git: Git,
         artifacts: Vec<Artifact>,
     },
+    /// Those of a later scope in a run of `all`.
+    Artifacts(Vec<Artifact>),
     /// Source files were edited between the rounds of a flaky check.
     CodeChanged,
     /// The present part was told to stop: `timeout`, `cancelled` or `interrupted`.

@@ -81,6 +81,7 @@ impl Fold {
                 }
             }
             Event::Provenance { git, artifacts } => (self.git, self.artifacts) = (git, artifacts),
+            Event::Artifacts(more) => more.into_iter().for_each(|one| add_once(&mut self.artifacts, one, usize::MAX)),
             Event::CodeChanged => (self.has_code_changed, self.git.fingerprint) = (true, None),
             Event::Hello { python, tools } => {
                 self.activity = None;

@@ -113,7 +113,7 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
     if part.only.is_some() {
         session.record(Event::Warning("A `command` cannot be narrowed to some cases, so all of it ran.".into()));
     }
-    provenance::record(session);
+    provenance::record(session, part);
     session.record(Event::Step(format!("running {}", argv[0])));
     let grace = Duration::from_secs(part.grace_seconds);
     let step = Step {

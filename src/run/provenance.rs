@@ -4,29 +4,33 @@ use super::session::Session;
 use crate::record::Artifact;
 use crate::record::event::Event;
 use crate::registry::paths;
-use crate::run_plan::{RunPlan, RunnerPlan};
+use crate::run_plan::{PartPlan, RunPlan, RunnerPlan};
+use crate::store::Store;
 use crate::{files, git};
 
-/// Records which code and firmware are tested, once: after `prepare`, which may build them.
-pub fn record(session: &mut Session) {
-    if std::mem::replace(&mut session.has_provenance, true) {
+/// Call it after the part's `prepare`, which may build its artifacts. Only the first call for a part counts.
+pub fn record(session: &mut Session, part: &PartPlan) {
+    if !session.hashed_scopes.insert(part.scope.clone()) {
         return;
     }
     let plan = session.plan.clone();
-    let mut artifacts = Vec::new();
-    for pattern in &plan.artifacts {
-        let found = paths::matching(&plan.store.root, pattern);
-        if found.is_empty() {
-            artifacts.push(Artifact { path: paths::with_slashes(pattern), sha256: None });
-        }
-        artifacts.extend(
-            found.iter().map(|path| Artifact { path: plan.store.relative(path), sha256: files::sha256(path).ok() }),
-        );
-    }
+    let artifacts: Vec<_> = part.artifacts.iter().flat_map(|pattern| hashed(&plan.store, pattern)).collect();
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
-    session.record(Event::Provenance { git: git::snapshot(&plan.store, &generated(&plan)), artifacts });
+    if session.hashed_scopes.len() == 1 {
+        session.record(Event::Provenance { git: git::snapshot(&plan.store, &generated(&plan)), artifacts });
+    } else {
+        session.record(Event::Artifacts(artifacts));
+    }
+}
+
+fn hashed(store: &Store, pattern: &str) -> Vec<Artifact> {
+    let found = paths::matching(&store.root, pattern);
+    if found.is_empty() {
+        return vec![Artifact { path: paths::with_slashes(pattern), sha256: None }];
+    }
+    found.iter().map(|path| Artifact { path: store.relative(path), sha256: files::sha256(path).ok() }).collect()
 }
 
 /// Rounds that tested different code say nothing of flakiness.

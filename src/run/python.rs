@@ -79,7 +79,7 @@ impl<'a> PythonProcess<'a> {
         let log_start = session.log_size();
         let pid = session.attend(child);
         // While Python starts, and before any of the project's code can change a file.
-        provenance::record(session);
+        provenance::record(session, part);
         Self {
             launch,
             order,

@@ -1,5 +1,6 @@
 //! The supervisor's state for one run, with its one owner: threads only read pipes and send messages here.
 
+use std::collections::HashSet;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -58,7 +59,8 @@ pub struct Session {
     pub standbys: Vec<Standby>,
     /// Every tree started since the last sweep. A daemon that `prepare` starts lives as long as the tests.
     pub trees: Vec<Tree>,
-    pub has_provenance: bool,
+    /// The parts whose artifacts are recorded.
+    pub hashed_scopes: HashSet<Option<String>>,
     log: Arc<Mutex<Option<log::Writer>>>,
     alarms: Alarms,
     sender: SyncSender<Message>,
@@ -79,7 +81,7 @@ impl Session {
             fold: Fold::new(header),
             standbys: Vec::new(),
             trees: Vec::new(),
-            has_provenance: false,
+            hashed_scopes: HashSet::new(),
             log: Arc::default(),
             alarms,
             sender,

@@ -180,7 +180,7 @@ fn execute(session: &mut Session, claim: Option<&Reservation>) {
             }
             None => run_part(session, part, number, deadline),
         }
-        provenance::record(session);
+        provenance::record(session, part);
         if session.fold.was_called_off() || (plan.parts.len() == 1 && session.fold.is_hopeless()) {
             return;
         }

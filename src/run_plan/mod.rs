@@ -77,7 +77,6 @@ pub struct RunPlan {
     pub instruments: Vec<Instrument>,
     pub skips_matter: bool,
     pub detach: bool,
-    pub artifacts: Vec<String>,
     pub collect: Vec<String>,
     pub source: Vec<String>,
     /// What HIL-only TEST IDs list, and what the others do. A scope skips what is only in the first.
@@ -95,6 +94,7 @@ pub struct PartPlan {
     pub runner: RunnerPlan,
     pub args: Argv,
     pub prepare: Vec<Argv>,
+    pub artifacts: Vec<String>,
     pub only: Option<Vec<String>>,
     /// What to put before each command. Empty if the part is not confined.
     pub sandbox: Argv,
@@ -166,7 +166,6 @@ impl RunPlan {
             instruments,
             skips_matter: mode == Mode::Hil && !table.allow_skips,
             detach: table.detach,
-            artifacts: gather(|target| &target.table.artifacts),
             collect: gather(|target| &target.table.collect),
             source: project.source.clone(),
             hil_only,
@@ -215,6 +214,7 @@ impl PartPlan {
             runner,
             args: [table.args.clone(), for_mode.args].concat(),
             prepare: [table.prepare.clone(), for_mode.prepare].concat(),
+            artifacts: table.artifacts.clone(),
             only: request.only.as_ref().map(own_cases),
             timeout_seconds: for_mode.timeout_seconds.or(table.timeout_seconds).unwrap_or(project.timeout_seconds),
             grace_seconds: for_mode.grace_seconds.or(table.grace_seconds).unwrap_or(project.grace_seconds),
