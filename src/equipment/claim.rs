@@ -109,6 +109,13 @@ impl Reservation {
         self.covering("unsafe").filter_map(|name| Mark::remedy(&name, run).err()).collect()
     }
 
+    /// What is marked unsafe, and is owed a `safe_state`.
+    pub fn unsafe_names(&self) -> Vec<String> {
+        self.covering("unsafe")
+            .filter(|name| Mark::read(name).is_some_and(|mark| !mark.is_ok_and(|mark| mark.safe_state.is_none())))
+            .collect()
+    }
+
     fn covering(&self, extension: &str) -> impl Iterator<Item = String> {
         let is_whole = self.names.contains(WHOLE_BENCH);
         names_with(extension)

@@ -74,6 +74,8 @@ pub enum Event {
         outcome: Outcome,
         message: String,
     },
+    /// The equipment that is not known to be safe now. A later one replaces it.
+    UnsafeEquipment(Vec<String>),
     /// Where in the log each of the present part's cases started, then where the last one ended.
     LogMarks(Vec<u64>),
     Collect(Vec<Attachment>),

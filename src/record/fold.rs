@@ -32,6 +32,7 @@ pub struct Fold {
     devices: Vec<Map<String, Value>>,
     collected: Option<Vec<Attachment>>,
     warnings: Vec<String>,
+    unsafe_equipment: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, serde::Deserialize)]
@@ -67,6 +68,7 @@ impl Fold {
             devices: Vec::new(),
             collected: None,
             warnings: Vec::new(),
+            unsafe_equipment: Vec::new(),
         }
     }
 
@@ -88,6 +90,7 @@ impl Fold {
                 self.python.get_or_insert(python);
                 self.tools.extend(tools);
             }
+            Event::UnsafeEquipment(names) => self.unsafe_equipment = names,
             Event::Collect(files) => self.collected = Some(files),
             Event::Device(device) => add_once(&mut self.devices, device, MAX_DEVICES),
             Event::Warning(warning) => add_once(&mut self.warnings, warning, MAX_WARNINGS),
@@ -148,6 +151,7 @@ impl Fold {
         let was_edited = self.has_code_changed && rounds.chunk_by(|a, b| a.outcome == b.outcome).count() == 2;
         let flaky_check = (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds, was_edited));
         let Round { outcome, cases } = flaky::merge(rounds, was_edited);
+        let outcome = if self.unsafe_equipment.is_empty() { outcome } else { outcome.min(Outcome::EnvironmentError) };
         let codes = || self.parts.iter().filter_map(PartState::exit_code);
         let mut record = RunRecord {
             schema_version: SCHEMA_VERSION,
@@ -175,6 +179,7 @@ impl Fold {
             failures: cases.iter().filter_map(failure_of).collect(),
             collection_errors,
             problems,
+            unsafe_equipment: self.unsafe_equipment,
             fixed: Vec::new(),
             previous_run: None,
             warnings: self.warnings,

@@ -77,6 +77,9 @@ pub struct RunRecord {
     /// Why the outcome is what it is, where the cases do not show it.
     #[serde(default)]
     pub problems: Vec<String>,
+    /// Equipment that was not known to be safe when the run ended. It may be powered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsafe_equipment: Vec<String>,
     /// Cases that failed when last run and passed now, on changed code.
     #[serde(default)]
     pub fixed: Vec<String>,

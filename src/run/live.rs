@@ -90,7 +90,8 @@ fn recover_one(store: &Store, id: &ExecutionId, make_safe: &mut dyn FnMut(&Execu
         let message = "The run's supervisor was killed, or the machine went down.".to_owned();
         fold.apply(Event::Stop { outcome: Outcome::Interrupted, message });
         let mut problems = make_safe(id);
-        problems.extend(equipment::left_unsafe_by(id).iter().map(|name| {
+        let left_unsafe = equipment::left_unsafe_by(id);
+        problems.extend(left_unsafe.iter().map(|name| {
             format!(
                 "{name} was still marked unsafe when this result was written: look at the bench. \
                  `test-envs equipment recover` runs its safe_state."
@@ -99,6 +100,7 @@ fn recover_one(store: &Store, id: &ExecutionId, make_safe: &mut dyn FnMut(&Execu
         problems
             .into_iter()
             .for_each(|message| fold.apply(Event::Problem { outcome: Outcome::EnvironmentError, message }));
+        fold.apply(Event::UnsafeEquipment(left_unsafe));
         let last_event = fs::metadata(live.join(JOURNAL)).and_then(|metadata| metadata.modified()).ok();
         let duration =
             last_event.zip(fold.started_at).map(|(end, start)| DateTime::<Local>::from(end).fixed_offset() - start);

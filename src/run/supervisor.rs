@@ -104,6 +104,9 @@ fn supervise(
         (Ok(()), Some(turn)) => execute(&mut session, turn.claim.as_ref()),
         (Ok(()), None) => {}
     }
+    if let Some(claim) = turn.as_ref().and_then(|turn| turn.claim.as_ref()) {
+        session.record(Event::UnsafeEquipment(claim.unsafe_names()));
+    }
     dismiss(std::mem::take(&mut session.standbys));
     if plan.rounds > 1 {
         provenance::notice_edits(&mut session);
