@@ -26,8 +26,10 @@ pub use self::project::{Output, Project};
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// The binary that cargo built, or the one that `TEST_ENVS_TEST_BINARY` names.
 pub fn binary() -> PathBuf {
-    std::path::absolute(env!("CARGO_BIN_EXE_test-envs")).unwrap()
+    let named = env::var_os("TEST_ENVS_TEST_BINARY");
+    std::path::absolute(named.unwrap_or_else(|| env!("CARGO_BIN_EXE_test-envs").into())).unwrap()
 }
 
 /// A path in this repository.
