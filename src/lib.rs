@@ -1,6 +1,7 @@
 //! The inside of the `test-envs` binary. It is not a public API: docs/architecture.md is the map.
 
 pub mod adopt;
+pub mod api;
 pub mod cli;
 pub mod equipment;
 pub mod files;

@@ -66,12 +66,12 @@ impl Command {
                 host.sort();
                 host.dedup();
                 let adopted = init::init(&init::registry_path(cli.service.registry_path()), &host)?;
-                cli.show(&json!(adopted), |_| describe_init(&adopted));
+                cli.show(json!(adopted), |_| describe_init(&adopted));
             }
             Self::Check { strict } => {
                 let registry = cli.service.registry()?;
                 let checked = check::check(&registry);
-                cli.show(&json!(checked), |_| {
+                cli.show(json!(checked), |_| {
                     let valid = format!("{} is valid.", registry.path.display());
                     let counts = format!("TEST IDs: {}, scopes: {}.", checked.test_ids, checked.scopes);
                     format!("{}{valid} {counts}", warning_lines(&checked.warnings))
@@ -121,8 +121,8 @@ fn show_imports(cli: &Context, store: &Store, imported: &[Imported], each: bool)
     };
     let remark = |reply: &Value| if reply["already_imported"] == true { "already imported" } else { "imported" };
     match imported {
-        [one] if !each => cli.show(&reply_of(one), |reply| format!("{}\n{}", print::run(reply), remark(reply))),
-        _ => cli.show(&json!({"runs": imported.iter().map(reply_of).collect::<Vec<_>>()}), |reply| {
+        [one] if !each => cli.show(reply_of(one), |reply| format!("{}\n{}", print::run(reply), remark(reply))),
+        _ => cli.show(json!({"runs": imported.iter().map(reply_of).collect::<Vec<_>>()}), |reply| {
             let runs = print::items(&reply["runs"]).iter();
             print::table(&runs.map(|run| [print::headline(run), vec![remark(run).into()]].concat()).collect::<Vec<_>>())
         }),

@@ -72,7 +72,7 @@ impl Args {
             }
         }
         cli.show(
-            &json!({"equipment": equipment::states(registry), "problems": problems, "warnings": warnings}),
+            json!({"equipment": equipment::states(registry), "problems": problems, "warnings": warnings}),
             |reply| {
                 let row = |one: &serde_json::Value| ["name", "state", "holder"].map(|key| plain(&one[key])).to_vec();
                 let rows: Vec<_> = items(&reply["equipment"]).iter().map(row).collect();

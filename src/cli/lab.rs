@@ -62,7 +62,7 @@ impl Command {
             Self::Lab(Lab::Init { folder, host, port, station, caller, remove }) => {
                 let written =
                     init::init(&folder, Changes { hosts: host, port, stations: station, callers: caller, remove })?;
-                cli.show(&json!(written), |_| next_steps(&written));
+                cli.show(json!(written), |_| next_steps(&written));
             }
             Self::Lab(Lab::Stations { name }) => {
                 let stations = remote::stations(&cli.service.registry()?, name.as_deref())?;
@@ -71,7 +71,7 @@ impl Command {
             }
             Self::Lab(Lab::Sync) => {
                 let collected = remote::sync(&cli.service.registry()?)?;
-                cli.show(&json!({"fetched": collected.fetched.len(), "warnings": collected.warnings}), |reply| {
+                cli.show(json!({"fetched": collected.fetched.len(), "warnings": collected.warnings}), |reply| {
                     let warnings =
                         items(&reply["warnings"]).iter().map(|warning| format!("warning: {}\n", plain(warning)));
                     format!("{}Results fetched: {}", warnings.collect::<String>(), reply["fetched"])

@@ -16,11 +16,12 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::mcp::paging::Paged;
 use crate::record::Requester;
 use crate::refusal::{Code, Result};
-use crate::service::{Call, Service, budget};
+use crate::service::{Call, Service};
 use crate::{mcp, process, run};
 
 pub const REFUSED: u8 = 2;
@@ -72,9 +73,14 @@ impl Context {
         Call { default_wait: std::time::Duration::MAX, ..Call::default() }
     }
 
-    /// Prints the reply as JSON, or as `for_people` words it.
-    pub fn show(&self, reply: &Value, for_people: impl FnOnce(&Value) -> String) {
-        print::line(&if self.json { budget::fit(reply.clone()).to_string() } else { for_people(reply) });
+    /// Prints the page of `reply` that a tool would give, as JSON or as `for_people` words it.
+    pub fn show<T: Paged>(&self, reply: T, for_people: impl FnOnce(&T) -> String) {
+        print::line(&if self.json { reply.to_json().to_string() } else { for_people(&reply.page()) });
+    }
+
+    /// The same, but a person gets all of it.
+    pub fn show_whole<T: Paged>(&self, reply: T, for_people: impl FnOnce(&T) -> String) {
+        print::line(&if self.json { reply.to_json().to_string() } else { for_people(&reply) });
     }
 }
 

@@ -43,11 +43,11 @@ impl Command {
         match self {
             Self::List { query, full } => list(cli, ListAllArgs { query, detail: full.then_some(Detail::Full) })?,
             Self::Envs => {
-                cli.show(&envs::get_test_envs(&cli.service, &cli.call(), envs::EnvsArgs::default())?, environment)
+                cli.show(envs::get_test_envs(&cli.service, &cli.call(), envs::EnvsArgs::default())?, environment)
             }
             Self::Setup => {
                 let ready = json!({"ready": setup::setup(&cli.service.registry()?)?});
-                cli.show(&ready, |reply| format!("Ready: {}", plain(&reply["ready"])));
+                cli.show(ready.clone(), |reply| format!("Ready: {}", plain(&reply["ready"])));
             }
             Self::Schema { of } => {
                 let generator = schemars::generate::SchemaSettings::draft07().into_generator();

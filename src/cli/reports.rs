@@ -95,14 +95,14 @@ impl Command {
             }
             Self::Publish { all: true, force, .. } => {
                 let each = |reply: &Value| print::items(&reply["published"]).iter().map(published).collect();
-                cli.show(&reports::publish_all(&cli.service, force)?, each);
+                cli.show(reports::publish_all(&cli.service, force)?, each);
             }
             Self::Publish { run, force, .. } => {
-                cli.show(&reports::publish(&cli.service, run.choice(cli)?, force)?, published);
+                cli.show(reports::publish(&cli.service, run.choice(cli)?, force)?, published);
             }
             Self::Prune { name, older_than, keep, dry_run } => {
                 let reply = reports::prune(&cli.service, PruneArgs { name, older_than, keep, dry_run })?;
-                cli.show(&reply, pruned);
+                cli.show(reply.clone(), pruned);
                 if !print::items(&reply["errors"]).is_empty() {
                     return Ok(ExitCode::from(REFUSED));
                 }
@@ -147,7 +147,7 @@ fn write_reports(
     }
     let reply = reports::rewrite(&registry, record, markdown, pandoc);
     if printed.is_empty() {
-        cli.show(&reply, |reply| {
+        cli.show(reply.clone(), |reply| {
             let row = |label: &str, text: String| vec![format!("  {label}"), text];
             let written = reply["reports"].as_object().into_iter().flatten();
             let mut rows: Vec<_> = written.map(|(kind, path)| row(kind, print::plain(path))).collect();
@@ -169,7 +169,7 @@ fn write_reference_docx(cli: &Context) -> Result<()> {
     if !create_new(&path, &docx::reference().at(&path)?)? {
         return Err(Code::Conflict.because(format!("{shown} already exists. Move it away to start again.")));
     }
-    cli.show(&json!({"path": shown}), |_| format!("Wrote {shown}. DOCX reports take their styles from it."));
+    cli.show(json!({"path": shown}), |_| format!("Wrote {shown}. DOCX reports take their styles from it."));
     Ok(())
 }
 
@@ -182,7 +182,7 @@ fn write_templates(cli: &Context) -> Result<()> {
     }
     let lines =
         written.iter().map(|path| format!("wrote {path}\n")).chain(kept.iter().map(|path| format!("kept  {path}\n")));
-    cli.show(&json!({"written": written, "kept": kept}), |_| lines.collect());
+    cli.show(json!({"written": written, "kept": kept}), |_| lines.collect());
     Ok(())
 }
 

@@ -165,13 +165,13 @@ impl Command {
             Self::Show { execution_id, case, wait, cursor } => {
                 let args = GetRunArgs { execution_id, wait_seconds: (!wait).then_some(0.0), case_id: case, cursor };
                 let reply = inspect::get_run(service, &cli.call(), args)?;
-                cli.show(&reply, |reply| in_words(cli, reply));
+                cli.show(reply.clone(), |reply| in_words(cli, reply));
                 Ok(ExitCode::SUCCESS)
             }
             Self::Log { execution_id, search, follow, cursor } => log(cli, &execution_id, search, follow, cursor),
             Self::Cancel { execution_id } => {
                 let reply = inspect::cancel_run(service, &cli.call(), CancelArgs { execution_id })?;
-                cli.show(&reply, |reply| in_words(cli, reply));
+                cli.show(reply.clone(), |reply| in_words(cli, reply));
                 Ok(ExitCode::SUCCESS)
             }
         }
@@ -196,7 +196,7 @@ fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Value>) -> Result
     let reply = start(&call);
     bar.inspect(ProgressBar::finish_and_clear);
     let reply = reply?;
-    cli.show(&reply, |reply| in_words(cli, reply));
+    cli.show(reply.clone(), |reply| in_words(cli, reply));
     Ok(print::exit_code(&reply))
 }
 

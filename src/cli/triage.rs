@@ -93,24 +93,26 @@ impl Command {
         match self {
             Self::History { name, case, mode, branch, limit, page: Page { cursor } } => {
                 let args = HistoryArgs { test_id: name, case_id: case, fixture_mode: mode, branch, limit, cursor };
-                cli.show(&history::get_test_history(service, call, args)?, history_text);
+                cli.show(history::get_test_history(service, call, args)?, history_text);
             }
             Self::Diagnose { execution_id, wait } => {
                 let args =
                     DiagnoseArgs { execution_id: execution_id.map_or_else(|| latest(cli), Ok)?, wait_seconds: wait };
-                cli.show(&diagnosis::diagnose_failure(service, call, args)?, diagnosis_text);
+                cli.show(diagnosis::diagnose_failure(service, call, args)?, diagnosis_text);
             }
             Self::Diff { path, base, since_last_pass, mode, page: Page { cursor } } => {
                 let args = DiffArgs { base, since_last_pass, fixture_mode: mode, path, cursor };
-                cli.show(&diff::get_branch_diff(service, call, args)?, diff_text);
+                cli.show(diff::get_branch_diff(service, call, args)?, diff_text);
             }
             Self::Coverage { path, execution_id, page: Page { cursor } } => {
                 let args = CoverageArgs { path, execution_id, cursor };
-                cli.show(&coverage::get_test_coverage_for_file(service, call, args)?, coverage_text);
+                cli.show(coverage::get_test_coverage_for_file(service, call, args)?, coverage_text);
             }
             Self::Note { name, text, case } => {
                 let reply = notes::set_note(service, call, NoteArgs { test_id: name, text, case_id: case })?;
-                cli.show(&reply, |reply| if reply["note"].is_null() { "Note deleted." } else { "Note saved." }.into());
+                cli.show(reply.clone(), |reply| {
+                    if reply["note"].is_null() { "Note deleted." } else { "Note saved." }.into()
+                });
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -12,13 +12,14 @@ use rmcp::model::{
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::budget;
 use super::tools::{Effect, TOOLS};
 use super::{Answer, Request, Server};
 use crate::record::fold::Progress;
 use crate::record::{ExecutionId, Outcome, Status};
 use crate::refusal::Result;
+use crate::service::Call;
 use crate::service::inspect::{self, CancelArgs, GetRunArgs};
-use crate::service::{Call, budget};
 use crate::text;
 
 /// A host with tasks does the waiting itself, so a run becomes a task this soon.

@@ -1,6 +1,8 @@
 //! The MCP adapter, over stdio. Nothing but the protocol writes to stdout.
 
+pub mod budget;
 mod calls;
+pub mod paging;
 mod resources;
 mod schema;
 mod tools;

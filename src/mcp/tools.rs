@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::paging::Paged;
 use super::schema;
 use crate::refusal::Result;
 use crate::service::{self, Call, Service};
@@ -28,16 +29,16 @@ pub struct Tool {
     pub operation: Box<Operation>,
 }
 
-fn tool<Args: JsonSchema + DeserializeOwned + 'static>(
+fn tool<Args: JsonSchema + DeserializeOwned + 'static, Reply: Paged + 'static>(
     name: &'static str,
     effect: Effect,
-    operation: fn(&Service, &Call, Args) -> Result<Value>,
+    operation: fn(&Service, &Call, Args) -> Result<Reply>,
     description: &'static str,
 ) -> Tool {
     let operation = Box::new(move |service: &Service, call: &Call, arguments| {
         // With a broken registry, that is the answer whatever the arguments.
         let args = schema::parse(arguments).map_err(|invalid| service.registry().err().unwrap_or(invalid))?;
-        operation(service, call, args)
+        operation(service, call, args).map(Paged::to_json)
     });
     Tool { name, description, effect, schema: schema::of::<Args>, operation }
 }

@@ -36,7 +36,7 @@ struct Measured {
 pub fn get_test_coverage_for_file(service: &Service, _: &Call, args: CoverageArgs) -> Result<Value> {
     let store = service.registry()?.store();
     let path = project_path(&store, &args.path)?;
-    let start = budget::offset(args.cursor.as_deref())?;
+    let start = crate::api::offset(args.cursor.as_deref())?;
     let runs = match args.execution_id {
         Some(id) => {
             let record = store.find(&ExecutionId::try_from(id)?)?;

@@ -53,7 +53,7 @@ pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Va
     let registry = service.registry()?;
     let store = registry.store();
     let index = Index::new(&store);
-    let offset = budget::offset(args.cursor.as_deref())?;
+    let offset = crate::api::offset(args.cursor.as_deref())?;
     let only = args.path.as_deref().map(|path| project_path(&store, path)).transpose()?;
     if args.base.is_some() && args.since_last_pass.is_some() {
         return Err(Code::InvalidArgument.because("Give `base` or `since_last_pass`, not both."));

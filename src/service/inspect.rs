@@ -36,7 +36,7 @@ pub struct CancelArgs {
 pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Value> {
     let registry = service.registry()?;
     let store = registry.store();
-    let (patience, offset) = (Patience::new(call, args.wait_seconds)?, budget::offset(args.cursor.as_deref())?);
+    let (patience, offset) = (Patience::new(call, args.wait_seconds)?, crate::api::offset(args.cursor.as_deref())?);
     let id = ExecutionId::try_from(args.execution_id)?;
     if let Some(mut batch) = Roll::open(&store, &id).filter(|_| args.case_id.is_none()) {
         return batch::wait(&registry, &mut batch, call, patience).map(|()| batch.reply(offset));

@@ -30,11 +30,23 @@ pub struct ListArgs {
 }
 
 pub fn get_test_list_pytest(service: &Service, _call: &Call, args: ListArgs) -> Result<Value> {
-    Ok(page(&service.registry()?, TestType::TestId, &args.list, budget::offset(args.cursor.as_deref())?, budget::LIMIT))
+    Ok(page(
+        &service.registry()?,
+        TestType::TestId,
+        &args.list,
+        crate::api::offset(args.cursor.as_deref())?,
+        budget::LIMIT,
+    ))
 }
 
 pub fn get_test_list_unittest(service: &Service, _call: &Call, args: ListArgs) -> Result<Value> {
-    Ok(page(&service.registry()?, TestType::Scope, &args.list, budget::offset(args.cursor.as_deref())?, budget::LIMIT))
+    Ok(page(
+        &service.registry()?,
+        TestType::Scope,
+        &args.list,
+        crate::api::offset(args.cursor.as_deref())?,
+        budget::LIMIT,
+    ))
 }
 
 pub fn get_test_list_all(service: &Service, _call: &Call, args: ListAllArgs) -> Result<Value> {

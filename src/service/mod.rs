@@ -1,7 +1,7 @@
 //! One function for each operation. MCP, the command line and the lab all come through here.
 
 pub mod batch;
-pub mod budget;
+use crate::mcp::budget;
 pub mod coverage;
 pub mod diagnosis;
 pub mod diff;
@@ -21,7 +21,7 @@ pub mod waiting;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::record::fold::Progress;
 use crate::record::{ExecutionId, Mode, Requester, TargetKey};
@@ -80,11 +80,21 @@ pub struct Call {
     pub on_progress: Option<ProgressListener>,
     /// How long to wait when `wait_seconds` is left out.
     pub default_wait: Duration,
+    /// When the call must answer, whatever it waits for.
+    pub deadline: Option<Instant>,
+    /// How much the adapter shows at once, for what is too dear to make whole, such as a log.
+    pub page_bytes: usize,
 }
 
 impl Default for Call {
     fn default() -> Self {
-        Self { cancelled: Arc::default(), on_progress: None, default_wait: DEFAULT_WAIT }
+        Self {
+            cancelled: Arc::default(),
+            on_progress: None,
+            default_wait: DEFAULT_WAIT,
+            deadline: None,
+            page_bytes: budget::LIMIT,
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub fn get_run_log(service: &Service, call: &Call, args: LogArgs) -> Result<Valu
     let registry = service.registry()?;
     let store = registry.store();
     let (id, offset) =
-        (ExecutionId::try_from(args.execution_id.clone())?, budget::offset(args.cursor.as_deref())? as u64);
+        (ExecutionId::try_from(args.execution_id.clone())?, crate::api::offset(args.cursor.as_deref())? as u64);
     if let Some(run) = remote::elsewhere(&registry, &id)
         && let Some(page) = remote::log(&registry, call, run, &args)?
     {

@@ -33,7 +33,7 @@ impl Patience {
                 );
             }
         };
-        Ok(Self(Instant::now().checked_add(wait)))
+        Ok(Self(Instant::now().checked_add(wait).into_iter().chain(call.deadline).min()))
     }
 
     pub fn is_spent(self) -> bool {

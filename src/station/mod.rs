@@ -29,7 +29,7 @@ use crate::registry::Registry;
 use crate::run::live::{self, Follower};
 use crate::run::{self, Launcher};
 use crate::run_plan::RunPlan;
-use crate::service::{budget, run_log, run_reply};
+use crate::service::{run_log, run_reply};
 use crate::store::Store;
 
 /// How soon the station notices what no message tells it, such as equipment that a person has released.
@@ -278,7 +278,7 @@ fn look_up(store: &Store, registry_path: &std::path::Path, question: Query) -> R
         // Null once the run has ended, while its result is on the way.
         Query::Progress { id } => Ok(json!(Follower::open(store, &id).map(|run| run_reply::running(store, &run.fold)))),
         Query::Log { id, search, cursor } => {
-            let (is_running, offset) = (live::is_alive(store, &id), budget::offset(cursor.as_deref())? as u64);
+            let (is_running, offset) = (live::is_alive(store, &id), crate::api::offset(cursor.as_deref())? as u64);
             run_log::page(&run_log::open(store, &id)?, is_running, offset, search.as_deref())
         }
         Query::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),

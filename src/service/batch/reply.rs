@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::roll::{Member, Roll, State};
+use crate::mcp::budget;
 use crate::record::{Outcome, Status};
 use crate::refusal::{Code, Refusal};
-use crate::service::{budget, run_reply};
+use crate::service::run_reply;
 use crate::text;
 
 const MESSAGE_BYTES: usize = 240;

@@ -1,44 +1,38 @@
 //! Keeps every reply within what hosts show to a model.
 
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::refusal::{Code, Result};
 use crate::text;
 
 /// VS Code moves a larger reply into a file.
 pub const LIMIT: usize = 8000;
 const SHORTEST_CUT: usize = 120;
 
-pub fn size(value: &Value) -> usize {
-    value.to_string().len()
+pub fn size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |bytes| bytes.len())
 }
 
 /// The bytes that `reply` can still take.
-pub fn room_in(reply: &Value) -> usize {
+pub fn room_in(reply: &impl Serialize) -> usize {
     LIMIT.saturating_sub(size(reply))
 }
 
 /// As many of `items` as fit in `room` bytes, and always the first, so that paging makes headway.
-pub fn take(items: impl IntoIterator<Item = Value>, mut room: usize) -> Vec<Value> {
-    let mut taken = Vec::new();
-    for item in items {
-        match room.checked_sub(size(&item) + 1) {
-            Some(left) => room = left,
-            None if taken.is_empty() => return vec![shrink(item, room.max(SHORTEST_CUT * 4))],
-            None => break,
-        }
-        taken.push(item);
-    }
-    taken
+pub fn take<T: Serialize>(items: impl IntoIterator<Item = T>, room: usize) -> Vec<T> {
+    let mut used = 0;
+    let fits = |(position, item): &(usize, T)| {
+        used += size(item) + 1;
+        used <= room || *position == 0
+    };
+    items.into_iter().enumerate().take_while(fits).map(|(_, item)| item).collect()
 }
 
-/// A cursor is a position in a list, and opaque to callers.
-pub fn offset(cursor: Option<&str>) -> Result<usize> {
-    let invalid = |_| {
-        Code::InvalidArgument
-            .because("`cursor` is not one that we gave. Pass `next_cursor` as it came, or leave it out.")
-    };
-    cursor.map_or(Ok(0), |cursor| cursor.parse().map_err(invalid))
+/// Cuts `items` to `room` bytes. Returns how many there were, if any had to go.
+pub fn cut<T: Serialize>(items: &mut Vec<T>, room: usize) -> Option<usize> {
+    let total = items.len();
+    items.truncate(take(items.iter(), room).len());
+    (items.len() < total).then_some(total)
 }
 
 /// The last resort for a reply that is still too large. It says that it was cut.
