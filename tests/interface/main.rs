@@ -14,5 +14,6 @@ mod files;
 mod lab;
 mod runs;
 mod stable;
+mod stored;
 mod transcript;
 mod triage;
