@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
+use serde_json::Value;
 
 /// At most `limit` bytes from the start of `text`, with `…` where it was cut.
 pub fn head(text: &str, limit: usize) -> String {
@@ -60,9 +61,27 @@ pub fn with_nearest_name(message: &str) -> String {
     }
 }
 
-/// The word that stands for a unit variant in JSON.
+/// A unit variant, a text or a number as JSON has it, without quotes. Null is empty.
 pub fn word(value: impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::Null => String::new(),
+        Value::String(word) => word,
+        other => other.to_string(),
+    }
+}
+
+pub fn json_size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |bytes| bytes.len())
+}
+
+/// As many of `items` as fit in `room` bytes of JSON, and always the first, so that paging makes headway.
+pub fn fitting<T: Serialize>(items: impl IntoIterator<Item = T>, room: usize) -> Vec<T> {
+    let mut used = 0;
+    let fits = |(position, item): &(usize, T)| {
+        used += json_size(item) + 1;
+        used <= room || *position == 0
+    };
+    items.into_iter().enumerate().take_while(fits).map(|(_, item)| item).collect()
 }
 
 /// Tells apart the uses of one name.

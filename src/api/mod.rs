@@ -2,6 +2,16 @@
 //!
 //! A reply is whole from its cursor on. The adapter that shows it cuts it to a page.
 
+pub mod coverage;
+pub mod diagnosis;
+pub mod diff;
+pub mod envs;
+pub mod history;
+pub mod lab;
+pub mod lists;
+pub mod reports;
+pub mod setup;
+
 use crate::refusal::{Code, Result};
 
 /// A cursor is a position in a list, and opaque to callers.

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::{Context, print};
 use crate::adopt::hosts::McpHost;
 use crate::adopt::import::{self, ImportRequest, Imported, Origin};
-use crate::adopt::{check, init};
+use crate::adopt::init;
+use crate::api::setup::CheckReply;
 use crate::record::Mode;
 use crate::refusal::Result;
-use crate::service::run_reply;
+use crate::service::{run_reply, setup};
 use crate::store::Store;
 use crate::text;
 
@@ -62,23 +63,15 @@ pub enum Command {
 impl Command {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
         match self {
-            Self::Init { mut host } => {
-                host.sort();
-                host.dedup();
-                let adopted = init::init(&init::registry_path(cli.service.registry_path()), &host)?;
-                cli.show(json!(adopted), |_| describe_init(&adopted));
-            }
+            Self::Init { host } => cli.show(setup::init(&cli.service, host)?, describe_init),
             Self::Check { strict } => {
-                let registry = cli.service.registry()?;
-                let checked = check::check(&registry);
-                cli.show(json!(checked), |_| {
-                    let valid = format!("{} is valid.", registry.path.display());
+                let reply = setup::check(&cli.service)?;
+                let fails = strict && !reply.checked.warnings.is_empty();
+                cli.show(reply, |CheckReply { checked, registry }| {
                     let counts = format!("TEST IDs: {}, scopes: {}.", checked.test_ids, checked.scopes);
-                    format!("{}{valid} {counts}", warning_lines(&checked.warnings))
+                    format!("{}{} is valid. {counts}", warning_lines(&checked.warnings), registry.display())
                 });
-                if strict && !checked.warnings.is_empty() {
-                    return Ok(ExitCode::FAILURE);
-                }
+                return Ok(u8::from(fails).into());
             }
             Self::Import { files, name, each, branch, commit, station, mode, exit_code } => {
                 let registry = cli.service.registry()?;

@@ -2,13 +2,12 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
-
-use super::print::{self, items, plain};
+use super::print::{self, safe};
+use super::project::facts;
 use super::{Context, flag_set_by};
-use crate::equipment::{self, State};
-use crate::host;
+use crate::api::envs::EquipmentReply;
 use crate::refusal::Result;
+use crate::service::envs::bench as equipment;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,54 +36,29 @@ enum Action {
 
 impl Args {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
-        let (registry, mut warnings) = match cli.service.registry() {
-            Ok(registry) => (Some(registry), Vec::new()),
-            Err(invalid) => {
-                let stand_in = cli.service.stand_in_registry();
-                if equipment::states(stand_in.as_ref()).is_empty() {
-                    return Err(invalid);
-                }
-                (stand_in, vec![invalid.message])
-            }
-        };
-        let registry = registry.as_ref();
-        let registered = |name: &str| equipment::lookup(registry, name);
-        let mut problems = Vec::new();
-        match self.action.unwrap_or(Action::List) {
-            Action::List => {}
-            Action::Hold { name, reason } => {
-                let person = host::setting("USER").or_else(|| host::setting("USERNAME")).unwrap_or("a person".into());
-                let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
-                let since = chrono::Local::now().format("%Y-%m-%d %H:%M");
-                let holder = format!("{person} on {} since {since}{reason}", host::station_name());
-                if equipment::hold(&registered(&name)?, &holder)? == State::Unsafe {
-                    warnings.push(format!(
-                        "{name} is held, but may be powered: make it safe by hand, then run `test-envs equipment clear {name}`."
-                    ));
-                }
-            }
-            Action::Release { name } => equipment::release(&registered(&name)?)?,
-            Action::Clear { name } => equipment::clear(&registered(&name)?)?,
+        let service = &cli.service;
+        let reply = match self.action.unwrap_or(Action::List) {
+            Action::List => equipment::list(service),
+            Action::Hold { name, reason } => equipment::hold(service, &name, reason.as_deref()),
+            Action::Release { name } => equipment::release(service, &name),
+            Action::Clear { name } => equipment::clear(service, &name),
             Action::Recover => {
                 // Leaving would free the lock while `safe_state` still runs.
                 flag_set_by(signal_hook::consts::TERM_SIGNALS);
-                problems = equipment::recover()?;
+                equipment::recover(service)
             }
-        }
-        cli.show(
-            json!({"equipment": equipment::states(registry), "problems": problems, "warnings": warnings}),
-            |reply| {
-                let row = |one: &serde_json::Value| ["name", "state", "holder"].map(|key| plain(&one[key])).to_vec();
-                let rows: Vec<_> = items(&reply["equipment"]).iter().map(row).collect();
-                if rows.is_empty() {
-                    problems
-                        .first()
-                        .map_or("The registry has no [equipment] tables.".into(), |problem| print::safe(problem))
-                } else {
-                    print::table(&rows) + &print::safe(&[&warnings[..], &problems].concat().join("\n"))
-                }
-            },
-        );
-        Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(3) })
+        }?;
+        let code = if reply.problems.is_empty() { 0 } else { 3 };
+        cli.show(reply, equipment_text);
+        Ok(ExitCode::from(code))
     }
+}
+
+fn equipment_text(EquipmentReply { equipment, problems, warnings }: &EquipmentReply) -> String {
+    let rows: Vec<_> =
+        equipment.iter().map(|one| vec![safe(&one.name), facts(&one.state), facts(&one.holder)]).collect();
+    if rows.is_empty() {
+        return safe(problems.first().map_or("The registry has no [equipment] tables.", String::as_str));
+    }
+    print::table(&rows) + &safe(&[&warnings[..], problems].concat().join("\n"))
 }

@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::print::{self, items, plain};
+use super::print::{self, safe};
+use super::project::facts;
+use super::reports::warnings;
 use super::{Context, flag_set_by};
+use crate::api::lab::StationReply;
 use crate::host::LAB_CREDENTIALS;
 use crate::lab::init::{self, Changes, Written};
 use crate::refusal::Result;
 use crate::registry::{self, Registry};
-use crate::service::remote;
+use crate::service::envs::lab;
 use crate::station;
 
 #[derive(clap::Subcommand)]
@@ -62,21 +64,16 @@ impl Command {
             Self::Lab(Lab::Init { folder, host, port, station, caller, remove }) => {
                 let written =
                     init::init(&folder, Changes { hosts: host, port, stations: station, callers: caller, remove })?;
-                cli.show(json!(written), |_| next_steps(&written));
+                cli.show(written, next_steps);
             }
             Self::Lab(Lab::Stations { name }) => {
-                let stations = remote::stations(&cli.service.registry()?, name.as_deref())?;
+                let reply = lab::stations(&cli.service.registry()?, name.as_deref())?;
                 // Whole, unlike a tool's reply.
-                print::line(&if cli.json { json!({"stations": stations}).to_string() } else { table(&stations) });
+                print::line(&if cli.json { serde_json::json!(reply).to_string() } else { table(&reply.stations) });
             }
-            Self::Lab(Lab::Sync) => {
-                let collected = remote::sync(&cli.service.registry()?)?;
-                cli.show(json!({"fetched": collected.fetched.len(), "warnings": collected.warnings}), |reply| {
-                    let warnings =
-                        items(&reply["warnings"]).iter().map(|warning| format!("warning: {}\n", plain(warning)));
-                    format!("{}Results fetched: {}", warnings.collect::<String>(), reply["fetched"])
-                });
-            }
+            Self::Lab(Lab::Sync) => cli.show(lab::sync(&cli.service)?, |reply| {
+                format!("{}Results fetched: {}", warnings(&reply.warnings), reply.fetched)
+            }),
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -95,26 +92,22 @@ fn next_steps(written: &Written) -> String {
     text
 }
 
-fn table(stations: &[Value]) -> String {
+fn table(stations: &[StationReply]) -> String {
     let mut rows = vec![["STATION", "STATE", "COMMIT", "HIL", "EQUIPMENT", "RUNNING"].map(String::from).to_vec()];
     let mut notes = String::new();
     for station in stations {
-        let equipment =
-            items(&station["equipment"]).iter().map(|one| format!("{} {}", plain(&one["name"]), plain(&one["state"])));
+        let equipment = station.equipment.iter().map(|one| format!("{} {}", safe(&one.name), facts(&one.state)));
         rows.push(vec![
-            plain(&station["name"]),
-            plain(&station["state"]),
-            plain(&station["commit"]),
-            if station["pytest_hil_allow"] == true { "allowed" } else { "closed" }.into(),
+            safe(&station.name),
+            facts(&station.state),
+            facts(&station.commit),
+            if station.pytest_hil_allow { "allowed" } else { "closed" }.into(),
             equipment.collect::<Vec<_>>().join(", "),
-            plain(&station["running"]),
+            facts(&station.running),
         ]);
-        notes
-            .extend(station.get("problem").map(|problem| format!("{}: {}\n", plain(&station["name"]), plain(problem))));
-        let targets = items(&station["targets"]).iter();
-        notes.extend(
-            targets.map(|target| format!("  {} ({})\n", plain(&target["name"]), plain(&target["fixture_modes"]))),
-        );
+        notes.extend(station.problem.iter().map(|problem| format!("{}: {problem}\n", station.name)));
+        let targets = station.details.iter().flat_map(|details| &details.targets);
+        notes.extend(targets.map(|target| format!("  {} ({})\n", target.name, facts(&target.fixture_modes))));
     }
-    if stations.is_empty() { "No station has joined this lab.".into() } else { print::table(&rows) + &notes }
+    if stations.is_empty() { "No station has joined this lab.".into() } else { print::table(&rows) + &safe(&notes) }
 }

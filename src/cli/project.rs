@@ -2,15 +2,18 @@
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::Context;
-use super::print::{self, items, plain};
-use crate::record::{Detail, RunRecord, TestType};
+use super::print::{self, safe};
+use crate::api::envs::{EnvsArgs, EnvsReply};
+use crate::api::lists::{Entries, ListAllArgs, ListAllReply, ListEntry, ListedPath, ListedTarget};
+use crate::record::{Detail, RunRecord};
 use crate::refusal::Result;
 use crate::registry::format::RegistryFile;
-use crate::service::lists::{self, ListAllArgs};
-use crate::service::{envs, setup};
+use crate::service::{Call, envs, lists, setup};
+use crate::text;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -41,13 +44,14 @@ pub enum Schema {
 impl Command {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
         match self {
-            Self::List { query, full } => list(cli, ListAllArgs { query, detail: full.then_some(Detail::Full) })?,
-            Self::Envs => {
-                cli.show(envs::get_test_envs(&cli.service, &cli.call(), envs::EnvsArgs::default())?, environment)
+            Self::List { query, full } => {
+                let call = if cli.json { cli.call() } else { Call { page_bytes: usize::MAX, ..cli.call() } };
+                let args = ListAllArgs { query, detail: full.then_some(Detail::Full) };
+                cli.show_whole(lists::get_test_list_all(&cli.service, &call, args)?, list_text);
             }
+            Self::Envs => cli.show(envs::get_test_envs(&cli.service, &cli.call(), EnvsArgs::default())?, envs_text),
             Self::Setup => {
-                let ready = json!({"ready": setup::setup(&cli.service.registry()?)?});
-                cli.show(ready.clone(), |reply| format!("Ready: {}", plain(&reply["ready"])));
+                cli.show(setup::setup(&cli.service.registry()?)?, |reply| format!("Ready: {}", facts(&reply.ready)))
             }
             Self::Schema { of } => {
                 let generator = schemars::generate::SchemaSettings::draft07().into_generator();
@@ -62,51 +66,68 @@ impl Command {
     }
 }
 
-fn list(cli: &Context, args: ListAllArgs) -> Result<()> {
-    if cli.json {
-        return lists::get_test_list_all(&cli.service, &cli.call(), args).map(|reply| print::line(&reply.to_string()));
-    }
-    let registry = cli.service.registry()?;
-    let [test_ids, scopes] =
-        [TestType::TestId, TestType::Scope].map(|kind| lists::page(&registry, kind, &args, 0, usize::MAX));
+fn list_text(reply: &ListAllReply) -> String {
     let mut rows = vec![["NAME", "MODES", "PATH", ""].map(String::from).to_vec()];
-    for entry in items(&test_ids["test_ids"]).iter().chain(items(&scopes["scopes"])) {
-        let latest = items(&entry["latest"])
-            .iter()
-            .map(|run| format!("{} {}", plain(&run["fixture_mode"]), print::status(&run["status"])));
-        let remarks = ["description", "problem", "note"].map(|key| plain(&entry[key])).into_iter().chain(latest);
-        rows.push(vec![
-            plain(entry.get("test_id").unwrap_or(&entry["scope"])),
-            entry.get("fixture_modes").map_or("scope".into(), plain),
-            if entry["path"].is_null() { "(command)".into() } else { crate::text::head(&plain(&entry["path"]), 60) },
-            remarks.filter(|remark| !remark.is_empty()).collect::<Vec<_>>().join("; "),
-        ]);
+    for list in [&reply.test_ids, &reply.scopes] {
+        let (Entries::TestIds(entries) | Entries::Scopes(entries)) = &list.entries;
+        rows.extend(entries.iter().map(list_row));
     }
-    print::line(&if rows.len() > 1 {
+    if rows.len() > 1 {
         print::table(&rows)
     } else {
         "No target matches. `test-envs init` registers a project's tests.".into()
-    });
-    Ok(())
+    }
 }
 
-fn environment(reply: &Value) -> String {
-    let facts = |value: &Value| match value.as_object() {
-        Some(_) if value["configured"] == false => "not configured".into(),
-        Some(_) if value["available"] == false => "not available".into(),
-        Some(fields) => {
-            let shown = fields.iter().filter(|(key, value)| {
-                !["available", "configured"].contains(&key.as_str()) && !value.is_null() && !value.is_object()
-            });
-            shown.map(|(key, value)| format!("{key} {}", plain(value))).collect::<Vec<_>>().join(", ")
-        }
-        None => plain(value),
+fn list_row(entry: &ListEntry) -> Vec<String> {
+    let (name, modes, path) = match &entry.target {
+        ListedTarget::TestId { test_id, fixture_modes, path, .. } => (test_id, facts(fixture_modes), path),
+        ListedTarget::Scope { scope, path, .. } => (scope, "scope".into(), path),
     };
-    let mut rows = Vec::new();
-    for (key, value) in reply.as_object().into_iter().flatten() {
-        let label = console::style(if key == "mcp" { "gates" } else { key }).dim().to_string();
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        rows.extend(values.iter().map(|value| vec![label.clone(), facts(value)]));
+    let path = if matches!(path, ListedPath::Command) { "(command)".into() } else { text::head(&facts(path), 60) };
+    let latest = entry.details.iter().flat_map(|details| &details.latest);
+    let latest = latest.map(|run| format!("{} {}", run.fixture_mode, print::status(&serde_json::json!(run.status))));
+    let remarks = [&entry.description, &entry.problem, &entry.note].map(facts).into_iter().chain(latest);
+    vec![name.clone(), modes, path, remarks.filter(|remark| !remark.is_empty()).collect::<Vec<_>>().join("; ")]
+}
+
+fn envs_text(reply: &EnvsReply) -> String {
+    let EnvsReply { python, pandoc, mkdocs, ollama, .. } = reply;
+    let probed = |available: bool, facts: String| if available { facts } else { "not available".into() };
+    let model = if ollama.configured { probed(ollama.available, facts(ollama)) } else { "not configured".into() };
+    let mut rows = vec![
+        ("test_name", safe(&reply.station)),
+        ("project", safe(&reply.project)),
+        ("registry", facts(&reply.registry)),
+        ("version", reply.version.into()),
+        ("os", safe(&reply.os)),
+        ("python", probed(python.available, facts(python))),
+        ("pandoc", probed(pandoc.program.available, facts(&pandoc.program))),
+        ("mkdocs", probed(mkdocs.program.available, facts(mkdocs))),
+        ("ollama", model),
+        ("gates", facts(&reply.gates)),
+    ];
+    rows.extend(reply.equipment.iter().map(|one| ("equipment", facts(one))));
+    rows.extend(reply.live_runs.iter().map(|id| ("live_runs", id.to_string())));
+    rows.extend(reply.problems.iter().map(|problem| ("problems", safe(problem))));
+    if let Some(lab) = &reply.lab {
+        rows.extend(lab.stations.iter().map(|station| ("stations", facts(station))));
+        rows.extend(lab.more_stations.iter().map(|more| ("more_stations", facts(more))));
     }
-    print::table(&rows)
+    let row = |(label, facts)| vec![console::style(label).dim().to_string(), facts];
+    print::table(&rows.into_iter().map(row).collect::<Vec<_>>())
+}
+
+/// Any value on one line. A struct gives the name and value of each field that is set and is not a probe's verdict.
+pub(super) fn facts(value: &impl Serialize) -> String {
+    let joined = |parts: Vec<String>| parts.join(", ");
+    let item = |item: &Value| if item.is_object() { item.to_string() } else { facts(item) };
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::Object(mut fields) => {
+            fields.retain(|name, value| !value.is_null() && name != "available" && name != "configured");
+            joined(fields.iter().map(|(name, value)| format!("{name} {}", facts(value))).collect())
+        }
+        Value::Array(items) => joined(items.iter().map(item).collect()),
+        other => safe(&text::word(other)),
+    }
 }

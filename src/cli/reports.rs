@@ -1,21 +1,19 @@
 //! Commands that write reports, publish them and prune old runs.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use chrono::TimeDelta;
 use indicatif::DecimalBytes;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Context, REFUSED, print};
-use crate::files::{self, Durability};
+use super::print::{self, safe};
+use super::{Context, REFUSED};
+use crate::api::reports::{ExportArgs, PruneArgs, PruneReply, PublishReply};
 use crate::one_of;
-use crate::record::{ExecutionId, PandocFormat};
-use crate::refusal::{AtPath, Code, Result};
-use crate::report::{self, docx, junit, templates};
-use crate::service::reports::{self, Choice, PruneArgs};
+use crate::record::PandocFormat;
+use crate::refusal::Result;
+use crate::service::reports::{self, exports};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -74,151 +72,74 @@ pub struct Run {
     name_or_id: Option<String>,
 }
 
-impl Run {
-    fn choice(self, cli: &Context) -> Result<Choice> {
-        let Some(word) = self.name_or_id else { return Ok(Choice::default()) };
-        let registry = cli.service.registry()?;
-        let is_id = |id: ExecutionId| id.time().is_some() || registry.store().target_of(&id).is_some();
-        Ok(if registry.lookup(&word, None).is_err() && ExecutionId::try_from(word.clone()).is_ok_and(is_id) {
-            Choice { execution_id: Some(word), ..Choice::default() }
-        } else {
-            Choice { name: Some(word), ..Choice::default() }
-        })
-    }
-}
-
 impl Command {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
+        let service = &cli.service;
         match self {
-            Self::Report { run, pandoc, no_markdown, junit, summary } => {
-                write_reports(cli, run, !no_markdown, pandoc.unwrap_or(PandocFormat::None), junit, summary)?;
-            }
-            Self::Publish { all: true, force, .. } => {
-                let each = |reply: &Value| print::items(&reply["published"]).iter().map(published).collect();
-                cli.show(reports::publish_all(&cli.service, force)?, each);
-            }
-            Self::Publish { run, force, .. } => {
-                cli.show(reports::publish(&cli.service, run.choice(cli)?, force)?, published);
-            }
-            Self::Prune { name, older_than, keep, dry_run } => {
-                let reply = reports::prune(&cli.service, PruneArgs { name, older_than, keep, dry_run })?;
-                cli.show(reply.clone(), pruned);
-                if !print::items(&reply["errors"]).is_empty() {
-                    return Ok(ExitCode::from(REFUSED));
+            Self::Report { run: Run { name_or_id }, pandoc, no_markdown, junit, summary } => {
+                let pandoc = pandoc.unwrap_or(PandocFormat::None);
+                let args = ExportArgs { name_or_id, markdown: !no_markdown, pandoc, junit, summary };
+                let reply = exports::export(service, &args)?;
+                eprint!("{}", warnings(&reply.summary_warnings));
+                if reply.text.is_empty() {
+                    cli.show(reply.run, |run| exported(run, &args));
+                } else {
+                    print::line(&reply.text);
                 }
             }
-            Self::ReferenceDocx => write_reference_docx(cli)?,
-            Self::Templates => write_templates(cli)?,
+            Self::Publish { all: true, force, .. } => {
+                cli.show(reports::publish_all(service, force)?, |all| all.published.iter().map(published).collect());
+            }
+            Self::Publish { run, force, .. } => cli.show(reports::publish(service, run.name_or_id, force)?, published),
+            Self::Prune { name, older_than, keep, dry_run } => {
+                let reply = reports::prune(service, PruneArgs { name, older_than, keep, dry_run })?;
+                let code = if reply.errors.is_empty() { 0 } else { REFUSED };
+                cli.show(reply, pruned);
+                return Ok(code.into());
+            }
+            Self::ReferenceDocx => cli.show(exports::reference_docx(service)?, |reply| {
+                format!("Wrote {}. DOCX reports take their styles from it.", reply.path)
+            }),
+            Self::Templates => cli.show(exports::templates(service)?, |reply| {
+                let written = reply.written.iter().map(|path| format!("wrote {path}\n"));
+                written.chain(reply.kept.iter().map(|path| format!("kept  {path}\n"))).collect()
+            }),
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn write_reports(
-    cli: &Context,
-    run: Run,
-    markdown: bool,
-    pandoc: PandocFormat,
-    junit: Option<PathBuf>,
-    summary: Option<PathBuf>,
-) -> Result<()> {
-    let registry = cli.service.registry()?;
-    let mut record = run.choice(cli)?.find(&registry)?;
-    let is_stdout = |path: &Path| path == Path::new("-");
-    let mut printed = String::new();
-    if let Some(path) = &junit {
-        let xml = junit::export(&record).at(path)?;
-        if is_stdout(path) {
-            printed += &String::from_utf8_lossy(&xml);
-        } else {
-            std::path::absolute(path).and_then(|path| files::replace(&path, &xml, Durability::Derived)).at(path)?;
-        }
+fn exported(run: &Value, args: &ExportArgs) -> String {
+    let row = |label: &str, text: String| vec![format!("  {label}"), text];
+    let written = run["reports"].as_object().into_iter().flatten();
+    let mut rows: Vec<_> = written.map(|(kind, path)| row(kind, print::plain(path))).collect();
+    for (kind, path) in [("junit", &args.junit), ("summary", &args.summary)] {
+        rows.extend(path.iter().map(|path| row(kind, path.display().to_string())));
     }
-    if let Some(path) = &summary {
-        let (text, warnings) = report::summary(&registry.store(), &record).at(path)?;
-        warnings.iter().for_each(|warning| eprintln!("warning: {}", print::safe(warning)));
-        record.warnings.extend(warnings);
-        if is_stdout(path) {
-            printed += &text;
-        } else {
-            let file = create_parent(path).and_then(|()| OpenOptions::new().append(true).create(true).open(path));
-            file.and_then(|mut file| write!(file, "\n{text}")).at(path)?;
-        }
-    }
-    let reply = reports::rewrite(&registry, record, markdown, pandoc);
-    if printed.is_empty() {
-        cli.show(reply.clone(), |reply| {
-            let row = |label: &str, text: String| vec![format!("  {label}"), text];
-            let written = reply["reports"].as_object().into_iter().flatten();
-            let mut rows: Vec<_> = written.map(|(kind, path)| row(kind, print::plain(path))).collect();
-            for (kind, path) in [("junit", &junit), ("summary", &summary)] {
-                rows.extend(path.iter().map(|path| row(kind, path.display().to_string())));
-            }
-            print::table(&[print::headline(reply)]) + &print::table(&rows) + &warnings(&reply["warnings"])
-        });
-    } else {
-        print::line(&printed);
-    }
-    Ok(())
+    let all: Vec<_> = print::items(&run["warnings"]).iter().map(print::plain).collect();
+    print::table(&[print::headline(run)]) + &print::table(&rows) + &warnings(&all)
 }
 
-fn write_reference_docx(cli: &Context) -> Result<()> {
-    let store = cli.service.registry()?.store();
-    let path = store.reference_docx();
-    let shown = store.relative(&path);
-    if !create_new(&path, &docx::reference().at(&path)?)? {
-        return Err(Code::Conflict.because(format!("{shown} already exists. Move it away to start again.")));
-    }
-    cli.show(json!({"path": shown}), |_| format!("Wrote {shown}. DOCX reports take their styles from it."));
-    Ok(())
+pub(super) fn warnings(all: &[String]) -> String {
+    all.iter().map(|warning| format!("warning: {}\n", safe(warning))).collect()
 }
 
-fn write_templates(cli: &Context) -> Result<()> {
-    let store = cli.service.registry()?.store();
-    let (mut written, mut kept) = (Vec::new(), Vec::new());
-    for (name, source) in templates::BUILT_IN {
-        let path = store.root.join(&store.settings.templates).join(name);
-        if create_new(&path, source.as_bytes())? { &mut written } else { &mut kept }.push(store.relative(&path));
-    }
-    let lines =
-        written.iter().map(|path| format!("wrote {path}\n")).chain(kept.iter().map(|path| format!("kept  {path}\n")));
-    cli.show(json!({"written": written, "kept": kept}), |_| lines.collect());
-    Ok(())
+fn published(reply: &PublishReply) -> String {
+    let unchanged = if reply.files_changed == 0 { " (unchanged)" } else { "" };
+    let page = safe(&format!("{} ({})  {}", reply.test_id, reply.fixture_mode, reply.mkdocs));
+    format!("{}  {page}{unchanged}\n{}", print::status(&serde_json::json!(reply.status)), warnings(&reply.warnings))
 }
 
-/// False if the file is already there.
-fn create_new(path: &Path, content: &[u8]) -> Result<bool> {
-    create_parent(path).at(path)?;
-    match File::create_new(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        created => created.and_then(|mut file| file.write_all(content)).map(|()| true).at(path),
-    }
-}
-
-fn create_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
-}
-
-fn warnings(all: &Value) -> String {
-    print::items(all).iter().map(|warning| format!("warning: {}\n", print::plain(warning))).collect()
-}
-
-fn published(reply: &Value) -> String {
-    let unchanged = if reply["files_changed"] == 0 { " (unchanged)" } else { "" };
-    let [name, mode, page] = ["test_id", "fixture_mode", "mkdocs"].map(|key| print::plain(&reply[key]));
-    format!("{}  {name} ({mode})  {page}{unchanged}\n{}", print::status(&reply["status"]), warnings(&reply["warnings"]))
-}
-
-fn pruned(reply: &Value) -> String {
-    let row = |run: &Value| vec![print::plain(&run["test_id"]), print::plain(&run["execution_id"])];
+fn pruned(reply: &PruneReply) -> String {
+    let rows: Vec<_> = reply.runs.iter().map(|run| vec![safe(&run.test_id), run.execution_id.to_string()]).collect();
     format!(
         "{}{}{} {} {} ({}).",
-        print::table(&print::items(&reply["runs"]).iter().map(row).collect::<Vec<_>>()),
-        warnings(&reply["errors"]),
-        if reply["dry_run"] == true { "Would delete" } else { "Deleted" },
-        reply["total"],
-        if reply["total"] == 1 { "run" } else { "runs" },
-        DecimalBytes(reply["bytes"].as_u64().unwrap_or(0)),
+        print::table(&rows),
+        warnings(&reply.errors),
+        if reply.dry_run { "Would delete" } else { "Deleted" },
+        reply.total,
+        if reply.total == 1 { "run" } else { "runs" },
+        DecimalBytes(reply.bytes),
     )
 }
 

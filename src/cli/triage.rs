@@ -1,21 +1,21 @@
 //! Commands that look into a failure without running anything.
 
+use std::fmt::Display;
 use std::process::ExitCode;
 
 use console::style;
-use serde_json::Value;
 
 use super::Context;
-use super::print::{self, items, plain};
-use crate::one_of;
-use crate::record::Mode;
-use crate::refusal::{Code, Result};
-use crate::service::coverage::{self, CoverageArgs};
-use crate::service::diagnosis::{self, DiagnoseArgs};
-use crate::service::diff::{self, DiffArgs};
-use crate::service::history::{self, HistoryArgs};
-use crate::service::notes::{self, NoteArgs};
-use crate::store::index::{Index, RunFilter};
+use super::print::{self, safe};
+use crate::api::coverage::{CoverageArgs, CoverageReply};
+use crate::api::diagnosis::{DiagnoseArgs, Diagnosed, DiagnosisReply};
+use crate::api::diff::{ChangedFile, DiffArgs, DiffReply, Since};
+use crate::api::history::{HistoryArgs, HistoryReply, NoteArgs, PastRun, ShortTrend};
+use crate::record::{Mode, ModelState};
+use crate::refusal::Result;
+use crate::service::{coverage, diagnosis, diff, history, notes};
+use crate::triage::evidence::{Cause, Evidence};
+use crate::{one_of, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -96,8 +96,8 @@ impl Command {
                 cli.show(history::get_test_history(service, call, args)?, history_text);
             }
             Self::Diagnose { execution_id, wait } => {
-                let args =
-                    DiagnoseArgs { execution_id: execution_id.map_or_else(|| latest(cli), Ok)?, wait_seconds: wait };
+                let execution_id = execution_id.map_or_else(|| history::latest_id(service), Ok)?;
+                let args = DiagnoseArgs { execution_id, wait_seconds: wait };
                 cli.show(diagnosis::diagnose_failure(service, call, args)?, diagnosis_text);
             }
             Self::Diff { path, base, since_last_pass, mode, page: Page { cursor } } => {
@@ -110,129 +110,121 @@ impl Command {
             }
             Self::Note { name, text, case } => {
                 let reply = notes::set_note(service, call, NoteArgs { test_id: name, text, case_id: case })?;
-                cli.show(reply.clone(), |reply| {
-                    if reply["note"].is_null() { "Note deleted." } else { "Note saved." }.into()
-                });
+                cli.show(reply, |reply| if reply.note.is_none() { "Note deleted." } else { "Note saved." }.into());
             }
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn latest(cli: &Context) -> Result<String> {
-    let runs = Index::new(&cli.service.registry()?.store()).latest_of_each(None, &RunFilter::default())?;
-    let latest = runs.first().map(|(_, run)| run.execution_id.to_string());
-    latest.ok_or_else(|| Code::NotFound.because("Nothing has run yet. Start with `test-envs run NAME`."))
-}
-
-fn history_text(reply: &Value) -> String {
-    let row = |run: &Value| {
-        let code = plain(&run["commit"]) + if run["dirty"] == true { "+edits" } else { "" };
-        let mut cells = vec![plain(&run["execution_id"]), print::status(&run["status"]).to_string()];
-        cells.extend(run.get("case_status").map(plain));
-        cells.extend(["kind", "counts", "fixture_mode", "test_name", "branch"].map(|key| plain(&run[key])));
-        cells.into_iter().chain([code]).collect()
+fn history_text(reply: &HistoryReply) -> String {
+    let row = |run: &PastRun| {
+        let mut cells = vec![run.execution_id.to_string(), print::status(&serde_json::json!(run.status)).to_string()];
+        cells.extend(run.case_status.map(|status| status.to_string()));
+        cells.extend([run.kind.as_str(), &run.counts, run.fixture_mode.as_str(), &run.station].map(safe));
+        cells.extend([or_blank(&run.branch), or_blank(&run.commit) + if run.dirty { "+edits" } else { "" }]);
+        cells
     };
-    let trend = |trend: &Value| {
-        let [name, case, mode, station, unit] =
-            ["name", "case_id", "fixture_mode", "test_name", "unit"].map(|key| plain(&trend[key]));
-        let values: Vec<_> = items(&trend["values"]).iter().map(plain).collect();
-        format!("{name} in {case} ({mode}, {station}), oldest first: {} {unit}", values.join(" "))
+    let trend = |ShortTrend { name, case_id, fixture_mode, station, unit, values, .. }: &ShortTrend| {
+        let values = values.iter().map(text::word).collect::<Vec<_>>().join(" ");
+        format!("{name} in {case_id} ({fixture_mode}, {station}), oldest first: {values} {}", or_blank(unit))
     };
-    let case_note = |note: &Value| format!("{}: {}", plain(&note["case_id"]), plain(&note["text"]));
-    let runs = items(&reply["runs"]);
+    let case_notes = reply.case_notes.iter().map(|note| format!("{}: {}", note.case_id, note.text));
     [
-        print::table(&runs.iter().map(row).collect::<Vec<_>>()),
-        format!("{} of {} runs of {}\n", runs.len(), reply["total"], plain(&reply["test_id"])),
-        section("Trends", items(&reply["trends"]).iter().map(trend).chain(lines(&reply["more_trends"]))),
-        section("Notes", lines(&reply["note"]).chain(items(&reply["case_notes"]).iter().map(case_note))),
-        footer(reply),
+        print::table(&reply.runs.iter().map(row).collect::<Vec<_>>()),
+        format!("{} of {} runs of {}\n", reply.runs.len(), reply.total, safe(&reply.test_id)),
+        section("Trends", reply.trends.iter().map(trend).chain(reply.more_trends.clone())),
+        section("Notes", reply.note.iter().cloned().chain(case_notes)),
+        section("Warnings", &reply.warnings),
+        footer(&reply.next_cursor),
     ]
     .concat()
 }
 
-fn diagnosis_text(reply: &Value) -> String {
-    let (evidence, model) = (&reply["evidence"], &reply["model"]);
-    let cause = |cause: &Value| {
-        let more = cause["count"].as_u64().unwrap_or(0).saturating_sub(items(&cause["case_ids"]).len() as u64);
+fn diagnosis_text(reply: &DiagnosisReply) -> String {
+    let (none, model) = (Evidence::default(), &reply.model);
+    let evidence = reply.evidence.as_ref().unwrap_or(&none);
+    let (status, test_id, id) = match &reply.run {
+        Diagnosed::Ended { status, test_id, execution_id, .. } => {
+            (serde_json::json!(status), test_id.clone(), execution_id.to_string())
+        }
+        Diagnosed::Running(run) => {
+            (run["status"].clone(), print::plain(&run["test_id"]), print::plain(&run["execution_id"]))
+        }
+    };
+    let cause = |cause: &Cause| {
+        let more = cause.count.saturating_sub(cause.case_ids.len());
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        let locals = cause["locals"].as_object().into_iter().flatten();
-        let locals = locals.map(|(name, value)| format!("\n  {} = {}", print::safe(name), plain(value)));
-        let [cases, history, location, message] =
-            ["case_ids", "history", "location", "message"].map(|key| plain(&cause[key]));
-        let title = format!("{cases}{more} {history}").trim().to_owned();
-        format!("{title}\n  {location}  {}{}", message.replace('\n', "\n  "), locals.collect::<String>())
+        let title = format!("{}{more} {}", cause.case_ids.join(", "), or_blank(&cause.history));
+        let locals: String = cause.locals.iter().map(|(name, value)| format!("\n  {name} = {value}")).collect();
+        format!("{}\n  {}  {}{locals}", title.trim(), or_blank(&cause.location), cause.message.replace('\n', "\n  "))
     };
-    let changes =
-        ["commits", "changed_artifacts", "changed_environment"].into_iter().flat_map(|key| lines(&evidence[key]));
-    let said = ["cause", "suggestion", "reason"].into_iter().flat_map(|key| lines(&model[key]));
+    let changes = evidence.commits.iter().chain(&evidence.changed_artifacts).chain(&evidence.changed_environment);
+    let said = [&model.cause, &model.suggestion, &model.reason].into_iter().flatten();
     [
-        format!(
-            "{}  {}  {}\n",
-            print::status(&reply["status"]),
-            plain(&reply["test_id"]),
-            plain(&reply["execution_id"])
-        ),
-        section("Failures", items(&evidence["failures"]).iter().map(cause).chain(lines(&evidence["problems"]))),
-        section("Source", lines(&evidence["source"])),
-        section("Earlier runs, oldest first", lines(&evidence["earlier_runs"])),
-        section("Last pass", lines(&evidence["last_pass"]["execution_id"])),
-        section("Changes", changes.chain(lines(&evidence["diff"]).map(|diff| coloured(&diff)))),
-        section("Remarks", lines(&evidence["remarks"]).chain(lines(&evidence["prompt"])).chain(lines(&reply["notes"]))),
-        section(&format!("Model ({})", plain(&model["state"])), said.filter(|_| model["state"] != "skipped")),
+        format!("{}  {}  {id}\n", print::status(&status), safe(&test_id)),
+        section("Failures", evidence.failures.iter().map(cause).chain(evidence.problems.clone())),
+        section("Source", [&evidence.source]),
+        section("Earlier runs, oldest first", [&evidence.earlier_runs]),
+        section("Last pass", evidence.last_pass.iter().map(|pass| pass.execution_id.as_str())),
+        titled("Changes", changes.map(|change| safe(change)).chain([coloured(&evidence.diff)])),
+        section("Remarks", evidence.remarks.iter().chain(&evidence.prompt).chain(&reply.notes)),
+        section(&format!("Model ({})", model.state), said.filter(|_| model.state != ModelState::Skipped)),
     ]
     .concat()
 }
 
-fn diff_text(reply: &Value) -> String {
-    let row = |file: &Value| {
-        let counts = file.get("withheld").map_or_else(|| format!("+{} -{}", file["added"], file["removed"]), plain);
-        vec![plain(&file["status"]), plain(&file["path"]), counts, plain(&file["targets"])]
+fn diff_text(reply: &DiffReply) -> String {
+    let row = |ChangedFile { change, targets }: &ChangedFile| {
+        let counts = format!("+{} -{}", change.added.unwrap_or(0), change.removed.unwrap_or(0));
+        let counts = change.withheld.map_or(counts, String::from);
+        vec![text::word(change.status), safe(&change.path), counts, targets.join(", ")]
     };
-    let start = reply.get("base").unwrap_or(&reply["last_pass"]["execution_id"]);
-    let cut = reply.get("diff_cut").map(|_| "The diff is cut. `test-envs diff PATH` shows the whole of one file's.\n");
+    let start = match &reply.since {
+        Since::Base(base) => base,
+        Since::LastPass { execution_id, .. } => execution_id.as_str(),
+    };
+    let cut = reply.diff_cut.map(|_| "The diff is cut. `test-envs diff PATH` shows the whole of one file's.\n");
     [
-        format!("Files changed since {}: {}\n", plain(start), reply["total"]),
-        print::table(&items(&reply["files"]).iter().map(row).collect::<Vec<_>>()),
-        format!("\n{}{}", coloured(&plain(&reply["diff"])), cut.unwrap_or_default()),
-        section("Targets that cover them", lines(&reply["targets"])),
-        footer(reply),
+        format!("Files changed since {}: {}\n", safe(start), reply.total),
+        print::table(&reply.files.iter().map(row).collect::<Vec<_>>()),
+        format!("\n{}{}", coloured(&reply.diff), cut.unwrap_or_default()),
+        section("Targets that cover them", &reply.targets),
+        section("Warnings", &reply.warnings),
+        footer(&reply.next_cursor),
     ]
     .concat()
 }
 
-fn coverage_text(reply: &Value) -> String {
-    let [path, target, run] = ["path", "test_id", "execution_id"].map(|key| plain(&reply[key]));
-    let percent = reply["percent"].as_f64().unwrap_or_default();
-    let edited = if reply["edited_since"] == true { ", edited since" } else { "" };
+fn coverage_text(reply: &CoverageReply) -> String {
+    let CoverageReply { path, percent, statements, test_id, execution_id, .. } = reply;
+    let edited = if reply.edited_since { ", edited since" } else { "" };
     [
-        format!("{path}: {percent}% of {} statements in {target} {run}{edited}\n", reply["statements"]),
-        section("Missing lines", lines(&plain(&reply["missing"]).into())),
-        section("Executed by", lines(&reply["cases"])),
-        footer(reply),
+        safe(&format!("{path}: {percent}% of {statements} statements in {test_id} {execution_id}{edited}\n")),
+        section("Missing lines", [reply.missing.join(", ")]),
+        section("Executed by", &reply.cases),
+        footer(&reply.next_cursor),
     ]
     .concat()
 }
 
-fn footer(reply: &Value) -> String {
-    let more = lines(&reply["next_cursor"]).map(|cursor| format!("\nFor more, add --cursor {cursor}\n"));
-    section("Warnings", lines(&reply["warnings"])) + &more.collect::<String>()
+fn footer(next_cursor: &Option<impl Display>) -> String {
+    next_cursor.iter().map(|cursor| format!("\nFor more, add --cursor {cursor}\n")).collect()
 }
 
-/// A text, or each text of a list, unless it is empty.
-fn lines(value: &Value) -> impl Iterator<Item = String> {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-        .map(plain)
-        .filter(|text| !text.is_empty())
+fn section(title: &str, texts: impl IntoIterator<Item: AsRef<str>>) -> String {
+    titled(title, texts.into_iter().map(|text| safe(text.as_ref())))
 }
 
-fn section(title: &str, parts: impl Iterator<Item = String>) -> String {
+/// Nothing if all `parts` are empty.
+fn titled(title: &str, parts: impl Iterator<Item = String>) -> String {
     let body: String =
         parts.flat_map(|part| part.lines().map(|line| format!("  {line}\n")).collect::<Vec<_>>()).collect();
     if body.is_empty() { body } else { format!("\n{}\n{body}", style(title).bold()) }
+}
+
+fn or_blank(value: &Option<impl Display>) -> String {
+    value.iter().map(|value| safe(&value.to_string())).collect()
 }
 
 fn coloured(diff: &str) -> String {
@@ -241,5 +233,5 @@ fn coloured(diff: &str) -> String {
         Some('-') => format!("{}\n", style(line).red()),
         _ => format!("{line}\n"),
     };
-    diff.lines().map(line).collect()
+    safe(diff).lines().map(line).collect()
 }

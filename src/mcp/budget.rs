@@ -4,28 +4,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::text;
+pub use crate::text::{fitting as take, json_size as size};
 
 /// VS Code moves a larger reply into a file.
 pub const LIMIT: usize = 8000;
 const SHORTEST_CUT: usize = 120;
 
-pub fn size(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |bytes| bytes.len())
-}
-
 /// The bytes that `reply` can still take.
 pub fn room_in(reply: &impl Serialize) -> usize {
     LIMIT.saturating_sub(size(reply))
-}
-
-/// As many of `items` as fit in `room` bytes, and always the first, so that paging makes headway.
-pub fn take<T: Serialize>(items: impl IntoIterator<Item = T>, room: usize) -> Vec<T> {
-    let mut used = 0;
-    let fits = |(position, item): &(usize, T)| {
-        used += size(item) + 1;
-        used <= room || *position == 0
-    };
-    items.into_iter().enumerate().take_while(fits).map(|(_, item)| item).collect()
 }
 
 /// Cuts `items` to `room` bytes. Returns how many there were, if any had to go.

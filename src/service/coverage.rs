@@ -3,28 +3,15 @@
 use std::fs;
 use std::time::SystemTime;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use super::{Call, Service, budget};
+use super::{Call, Service};
+use crate::api::coverage::{CoverageArgs, CoverageReply, OtherRun};
 use crate::record::{ExecutionId, TargetKey};
 use crate::refusal::{Code, Result};
 use crate::registry::paths;
 use crate::store::Store;
 use crate::store::index::{Index, RunRow};
-use crate::text;
 use crate::triage::coverage::{self, Coverage, FileCoverage};
-
-const RANGE_BYTES: usize = 3_000;
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct CoverageArgs {
-    pub path: String,
-    /// Default: the latest run with coverage of it.
-    pub execution_id: Option<String>,
-    pub cursor: Option<String>,
-}
+use crate::{api, text};
 
 struct Measured {
     target: TargetKey,
@@ -33,10 +20,10 @@ struct Measured {
     file: FileCoverage,
 }
 
-pub fn get_test_coverage_for_file(service: &Service, _: &Call, args: CoverageArgs) -> Result<Value> {
+pub fn get_test_coverage_for_file(service: &Service, _: &Call, args: CoverageArgs) -> Result<CoverageReply> {
     let store = service.registry()?.store();
     let path = project_path(&store, &args.path)?;
-    let start = crate::api::offset(args.cursor.as_deref())?;
+    let offset = api::offset(args.cursor.as_deref())?;
     let runs = match args.execution_id {
         Some(id) => {
             let record = store.find(&ExecutionId::try_from(id)?)?;
@@ -48,40 +35,30 @@ pub fn get_test_coverage_for_file(service: &Service, _: &Call, args: CoverageArg
     measured.sort_by_key(|one| (one.file.cases.is_empty(), !one.file.was_executed(), !one.run.kind.is_whole()));
     let Measured { target, run, path, file } = measured.remove(0);
 
-    let others = measured.iter().filter(|other| other.file.was_executed()).take(5).map(|other| {
-        let percent = coverage::percent([&other.file]);
-        json!({"test_id": other.target.name, "execution_id": other.run.execution_id, "percent": percent})
+    let others = measured.into_iter().filter(|other| other.file.was_executed()).take(5).map(|other| OtherRun {
+        test_id: other.target.name,
+        execution_id: other.run.execution_id,
+        percent: coverage::percent([&other.file]),
     });
     let modified = fs::metadata(store.root.join(&path)).and_then(|metadata| metadata.modified());
     let ended = SystemTime::from(run.started_at + chrono::TimeDelta::seconds(run.duration_seconds.min(1e9) as i64));
-    let mut reply = json!({
-        "path": path,
-        "test_id": target.name,
-        "execution_id": run.execution_id,
-        "kind": run.kind,
-        "fixture_mode": run.fixture_mode,
-        "percent": coverage::percent([&file]),
-        "statements": file.statements.len(),
-        "missing": [],
-        "cases": [],
-        "total_cases": file.cases.len(),
-        "next_cursor": usize::MAX.to_string(),
-        "edited_since": !modified.is_ok_and(|time| time <= ended),
-        "other_runs": others.collect::<Vec<_>>(),
-    });
-    // One cursor goes through the ranges and then through the cases.
     let ranges = file.missing_ranges();
-    let missing = budget::take(ranges.iter().skip(start).map(|range| json!(range)), RANGE_BYTES);
-    let mut end = start.saturating_add(missing.len());
-    reply["missing"] = missing.into();
-    if let Some(skipped) = end.checked_sub(ranges.len()) {
-        let cases = file.cases.iter().skip(skipped).map(|id| json!(text::head(id, 1000)));
-        let cases = budget::take(cases, budget::room_in(&reply));
-        end += cases.len();
-        reply["cases"] = cases.into();
-    }
-    reply["next_cursor"] = json!((end < ranges.len() + file.cases.len()).then(|| end.to_string()));
-    Ok(budget::fit(reply))
+    Ok(CoverageReply {
+        path,
+        test_id: target.name,
+        execution_id: run.execution_id,
+        kind: run.kind,
+        fixture_mode: run.fixture_mode,
+        percent: coverage::percent([&file]),
+        statements: file.statements.len(),
+        cases: file.cases.iter().skip(offset.saturating_sub(ranges.len())).map(|id| text::head(id, 1000)).collect(),
+        missing: ranges.into_iter().skip(offset).collect(),
+        total_cases: file.cases.len(),
+        next_cursor: None,
+        edited_since: !modified.is_ok_and(|time| time <= ended),
+        other_runs: others.collect(),
+        offset,
+    })
 }
 
 pub(super) fn project_path(store: &Store, written: &str) -> Result<String> {

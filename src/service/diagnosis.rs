@@ -4,12 +4,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
-
 use super::waiting::{self, Patience, Waited};
-use super::{Call, Service, budget};
+use super::{Call, Service};
+use crate::api::diagnosis::{DiagnoseArgs, Diagnosed, DiagnosisReply};
 use crate::record::{Diagnosis, ExecutionId, ModelState, RunRecord, Status};
 use crate::refusal::Result;
 use crate::registry::Registry;
@@ -23,54 +20,45 @@ const BUDGET: Budget = Budget { failures: 2_000, source: 1_300, diff: 3_000 };
 /// Also the shortest wait, which is enough to find that Ollama is down.
 const POLL: Duration = Duration::from_millis(200);
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct DiagnoseArgs {
-    pub execution_id: String,
-    /// For the model. Default 45.
-    pub wait_seconds: Option<f64>,
-}
-
-pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> Result<Value> {
+pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> Result<DiagnosisReply> {
     let registry = service.registry()?;
     let store = registry.store();
     let patience = Patience::new(call, args.wait_seconds)?;
     let record = match waiting::for_any(&store, call, &ExecutionId::try_from(args.execution_id)?, patience)? {
         Waited::Ended(record) => *record,
-        Waited::Running(mut reply) => {
-            reply["evidence"] = json!({"failures": [], "diff": ""});
-            reply["model"] = json!(without_answer(ModelState::Pending, "The run has not ended."));
-            return Ok(budget::fit(reply));
+        Waited::Running(running) => {
+            let (run, model) =
+                (Diagnosed::Running(running), without_answer(ModelState::Pending, "The run has not ended."));
+            return Ok(DiagnosisReply { run, evidence: None, model, next: None, notes: Vec::new() });
         }
     };
     let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
     let model = model(&registry, &record, call, patience);
-    let mut reply = json!({
-        "execution_id": record.execution_id,
-        "test_id": record.test_id,
-        "fixture_mode": record.fixture_mode,
-        "status": record.status,
-        "outcome": record.outcome,
-        "evidence": {"failures": [], "diff": ""},
-        "model": model,
-        "next": next_step(&record, &model),
-    });
     let notes = store.notes(&record.target()).unwrap_or_default();
     let of_failures = record.failures.iter().filter_map(|failure| notes.cases.get(&failure.id));
-    let notes: Vec<_> =
-        notes.target.iter().chain(of_failures).take(3).map(|note| text::head(&note.text, 200)).collect();
-    if !notes.is_empty() {
-        reply["notes"] = notes.into();
-    }
+    let mut reply = DiagnosisReply {
+        run: Diagnosed::Ended {
+            execution_id: record.execution_id.clone(),
+            test_id: record.test_id.clone(),
+            fixture_mode: record.fixture_mode,
+            status: record.status,
+            outcome: record.outcome,
+        },
+        evidence: None,
+        next: Some(next_step(&record, &model)),
+        model,
+        notes: notes.target.iter().chain(of_failures).take(3).map(|note| text::head(&note.text, 200)).collect(),
+    };
     if record.status != Status::Pass {
         for divisor in [1, 2, 4] {
             let budget = Budget { diff: BUDGET.diff / divisor, source: BUDGET.source / divisor.min(2), ..BUDGET };
-            reply["evidence"] = json!(evidence::of(&store, &record, budget, &|text| secrets.mask(text)));
-            if budget::room_in(&reply) > 0 {
+            reply.evidence = Some(evidence::of(&store, &record, budget, &|text| secrets.mask(text)));
+            if text::json_size(&reply) < call.page_bytes {
                 break;
             }
         }
     }
-    Ok(budget::fit(reply))
+    Ok(reply)
 }
 
 fn model(registry: &Registry, record: &RunRecord, call: &Call, patience: Patience) -> Diagnosis {

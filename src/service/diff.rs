@@ -4,56 +4,41 @@ use std::collections::BTreeSet;
 use std::io;
 
 use indexmap::IndexSet;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::coverage::project_path;
 use super::history::known_target;
-use super::{Call, Service, budget};
-use crate::git::{Change, Comparison, Repository, Snapshot};
+use super::{Call, Service};
+use crate::api::diff::{ChangedFile, DiffArgs, DiffReply, Since};
+use crate::git::{Change, Repository, Snapshot};
 use crate::record::{Git, Mode, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry, Target, paths};
 use crate::run_plan::Secrets;
 use crate::store::index::{Index, RunFilter};
 use crate::triage::coverage::{self, Coverage};
-use crate::triage::excerpt::{self, Patch};
+use crate::triage::excerpt::Patch;
 use crate::triage::{last_pass, line_by_line};
-use crate::{host, text};
+use crate::{api, host, text};
 
+/// Each patch costs a git process, so only the files of one page are listed.
 const FILE_LIST_BYTES: usize = 2_500;
-const TARGET_LIST_BYTES: usize = 800;
 const MOST_TARGETS_OF_FILE: usize = 5;
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct DiffArgs {
-    /// Branch, tag or commit. Default: the main branch.
-    pub base: Option<String>,
-    /// TEST ID or scope, in place of base.
-    pub since_last_pass: Option<String>,
-    /// Of that pass. Default: the latest run's.
-    pub fixture_mode: Option<Mode>,
-    /// Only this file or folder.
-    pub path: Option<String>,
-    pub cursor: Option<String>,
-}
 
 /// Where the diff starts.
 struct Start {
     tree: String,
     /// That of the last pass, if the diff starts there.
     git: Git,
-    /// The keys of the reply that say so.
-    about: Value,
+    since: Since,
+    commit: Option<String>,
     warnings: Vec<String>,
 }
 
-pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Value> {
+pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<DiffReply> {
     let registry = service.registry()?;
     let store = registry.store();
     let index = Index::new(&store);
-    let offset = crate::api::offset(args.cursor.as_deref())?;
+    let offset = api::offset(args.cursor.as_deref())?;
     let only = args.path.as_deref().map(|path| project_path(&store, path)).transpose()?;
     if args.base.is_some() && args.since_last_pass.is_some() {
         return Err(Code::InvalidArgument.because("Give `base` or `since_last_pass`, not both."));
@@ -76,26 +61,37 @@ pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Va
     // Edits explain more than new files do, and a folder of build output would bury them.
     comparison.changes.sort_by_key(|change| (change.withheld.is_some(), change.removed == Some(0)));
 
-    let mut reply = start.about;
-    reply["branch"] = json!(present.git.branch);
-    reply["total"] = comparison.changes.len().into();
-    reply["changed_outside_project"] = comparison.outside.into();
-    reply["warnings"] = start.warnings.into();
-    reply["next_cursor"] = usize::MAX.to_string().into();
-    let is_one_file = matches!(&comparison.changes[..], [change] if Some(&change.path) == only.as_ref());
-    let skipped = if is_one_file { 0 } else { offset.min(comparison.changes.len()) };
-    let listed = add_files(&mut reply, &Reach::of(&registry, &index)?, &comparison.changes, skipped);
+    let (changes, reach) = (&comparison.changes, Reach::of(&registry, &index)?);
+    let is_one_file = matches!(&changes[..], [change] if Some(&change.path) == only.as_ref());
+    let skipped = if is_one_file { 0 } else { offset };
+    let files = changes.iter().skip(skipped).map(|change| ChangedFile {
+        change: change.clone(),
+        targets: reach.targets_of(change).take(MOST_TARGETS_OF_FILE).map(String::from).collect(),
+    });
+    let files = text::fitting(files, FILE_LIST_BYTES);
+    let end = skipped + files.len();
+    let targets: IndexSet<_> = changes.iter().flat_map(|change| reach.targets_of(change)).collect();
     let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
-    let patches = patches(&comparison, listed, &secrets).map_err(git_failed)?;
-    let next = match &patches[..] {
-        [patch] if is_one_file => add_page_of_patch(&mut reply, &patch.text, offset),
-        _ => {
-            add_excerpt(&mut reply, &patches);
-            Some(skipped + listed.len()).filter(|end| *end < comparison.changes.len())
-        }
+    let patch = |ChangedFile { change, .. }: &ChangedFile| {
+        Ok(Patch { path: change.path.clone(), text: secrets.mask(&comparison.patch(change).map_err(git_failed)?) })
     };
-    reply["next_cursor"] = json!(next.map(|next| next.to_string()));
-    Ok(budget::fit(reply))
+    Ok(DiffReply {
+        since: start.since,
+        base_commit: start.commit,
+        branch: present.git.branch,
+        total: changes.len(),
+        changed_outside_project: comparison.outside,
+        warnings: start.warnings,
+        next_cursor: (end < changes.len()).then(|| end.to_string()),
+        more_targets: None,
+        patches: files.iter().map(patch).collect::<Result<_>>()?,
+        files,
+        targets: targets.into_iter().map(String::from).collect(),
+        targets_without_coverage: reach.0.iter().filter(|(_, executed)| executed.is_none()).count(),
+        diff_cut: None,
+        diff: String::new(),
+        first_line: is_one_file.then_some(offset),
+    })
 }
 
 fn branch_point(repository: &Repository, present: &Snapshot, base: Option<&str>) -> Result<Start> {
@@ -105,12 +101,7 @@ fn branch_point(repository: &Repository, present: &Snapshot, base: Option<&str>)
     };
     let commit = commit.map(|commit| repository.fork_point(&commit));
     let tree = commit.clone().map_or_else(|| repository.empty_tree(), Ok).map_err(git_failed)?;
-    Ok(Start {
-        tree,
-        git: Git::default(),
-        about: json!({"base": text::head(name, 200), "base_commit": commit}),
-        warnings: Vec::new(),
-    })
+    Ok(Start { tree, git: Git::default(), since: Since::Base(text::head(name, 200)), commit, warnings: Vec::new() })
 }
 
 fn last_pass(
@@ -147,59 +138,13 @@ fn last_pass(
         ))
     })?;
     let lost = "Git no longer has the uncommitted changes of the last pass, so the diff starts at its commit.";
-    let about = json!({
-        "last_pass": {"execution_id": passed.execution_id, "fixture_mode": passed.fixture_mode, "test_name": passed.station},
-        "base_commit": passed.git.commit,
-    });
-    Ok(Start { tree, git: passed.git, about, warnings: (!exact).then(|| lost.to_owned()).into_iter().collect() })
-}
-
-/// Lists the changes after the first `skipped` while they fit, and returns those.
-fn add_files<'a>(reply: &mut Value, reach: &Reach, changes: &'a [Change], skipped: usize) -> &'a [Change] {
-    let file = |change: &Change| {
-        let mut file = json!(change);
-        file["targets"] = json!(reach.targets_of(change).take(MOST_TARGETS_OF_FILE).collect::<Vec<_>>());
-        file
+    let since = Since::LastPass {
+        execution_id: passed.execution_id,
+        fixture_mode: passed.fixture_mode,
+        test_name: passed.station,
     };
-    let files = budget::take(changes[skipped..].iter().map(file), FILE_LIST_BYTES);
-    let listed = &changes[skipped..][..files.len()];
-    let targets: IndexSet<_> = changes.iter().flat_map(|change| reach.targets_of(change)).collect();
-    let shown = budget::take(targets.iter().map(|name| json!(name)), TARGET_LIST_BYTES);
-    if shown.len() < targets.len() {
-        reply["more_targets"] = format!("{} more: narrow with path.", targets.len() - shown.len()).into();
-    }
-    reply["files"] = files.into();
-    reply["targets"] = shown.into();
-    reply["targets_without_coverage"] = reach.0.iter().filter(|(_, executed)| executed.is_none()).count().into();
-    listed
-}
-
-fn patches(comparison: &Comparison, changes: &[Change], secrets: &Secrets) -> io::Result<Vec<Patch>> {
-    let patch =
-        |change: &Change| Ok(Patch { path: change.path.clone(), text: secrets.mask(&comparison.patch(change)?) });
-    changes.iter().map(patch).collect()
-}
-
-fn add_excerpt(reply: &mut Value, patches: &[Patch]) {
-    reply["diff_cut"] = "The diff is cut. Give `path` for the whole of one file's.".into();
-    reply["diff"] = "".into();
-    let room = budget::room_in(reply);
-    // Quotes and line ends take two bytes in JSON, so the first try may be too long.
-    let mut tries = (0..=10).rev().map(|tenths| excerpt::of(patches, room * tenths / 10, |_, _| 0));
-    if let Some(excerpt) = tries.find(|excerpt| json!(excerpt.text).to_string().len() <= room) {
-        reply["diff"] = excerpt.text.into();
-        reply.as_object_mut().filter(|_| !excerpt.cut).map(|reply| reply.remove("diff_cut"));
-    }
-}
-
-/// Returns where the next page starts.
-fn add_page_of_patch(reply: &mut Value, patch: &str, first_line: usize) -> Option<usize> {
-    reply["diff"] = "".into();
-    let lines = patch.lines().skip(first_line).map(|line| json!(text::head(line, 2000)));
-    // A line's quotes and comma outweigh the line end that replaces them.
-    let lines = budget::take(lines, budget::room_in(reply));
-    reply["diff"] = lines.iter().flat_map(|line| [line.as_str().unwrap_or_default(), "\n"]).collect::<String>().into();
-    Some(first_line.saturating_add(lines.len())).filter(|end| *end < patch.lines().count())
+    let warnings = (!exact).then(|| lost.to_owned()).into_iter().collect();
+    Ok(Start { tree, commit: passed.git.commit.clone(), git: passed.git, since, warnings })
 }
 
 /// Each target, with the files that it executed if it has ever run with coverage.

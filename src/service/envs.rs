@@ -1,15 +1,21 @@
 //! Probes what this machine really has. The probes run side by side, each with a short limit.
 
+#[path = "equipment.rs"]
+pub mod bench;
+#[path = "lab.rs"]
+pub mod lab;
+
 use std::io;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use super::{Call, Service, remote};
+use super::{Call, Service};
+use crate::api::envs::{
+    EnvsArgs, EnvsReply, Gates, MkdocsProbe, OllamaProbe, OllamaServer, PandocProbe, ProgramProbe, PythonProbe,
+    PythonVersions, ReferenceDocx,
+};
+use crate::api::lab::StationsReply;
 use crate::equipment::{self, State};
 use crate::record::Mode;
 use crate::refusal::Result;
@@ -29,22 +35,23 @@ def version(name):
     except m.PackageNotFoundError: return None
 print(json.dumps({'version': platform.python_version(), **{n: version(n) for n in ('pytest', 'coverage', 'mkdocs')}}))";
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct EnvsArgs {
-    /// Shows only this lab station, with its targets
-    pub station: Option<String>,
-}
-
 /// What a probe found, and what is wrong with it.
-type Finding = (Value, Vec<String>);
+type Finding<T> = (T, Vec<String>);
 
-pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<Value> {
+pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<EnvsReply> {
     let registry = service.registry()?;
     let store = registry.store();
-    let probes: [fn(&Registry) -> Finding; 4] = [python, pandoc, mkdocs, ollama];
-    let [python, pandoc, mkdocs, ollama] = thread::scope(|scope| {
-        let registry = &registry;
-        probes.map(|probe| scope.spawn(move || probe(registry))).map(|probe| probe.join().unwrap_or_default())
+    let (python, pandoc, mkdocs, ollama) = thread::scope(|scope| {
+        let python = scope.spawn(|| python(&registry));
+        let pandoc = scope.spawn(|| pandoc(&registry));
+        let mkdocs = scope.spawn(|| mkdocs(&registry));
+        let ollama = ollama(&registry);
+        (
+            python.join().unwrap_or_default(),
+            pandoc.join().unwrap_or_default(),
+            mkdocs.join().unwrap_or_default(),
+            ollama,
+        )
     });
     let equipment = equipment::states(Some(&registry));
     let unsafe_ones = equipment.iter().filter(|one| one.state == State::Unsafe).map(|one| {
@@ -55,10 +62,10 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         )
     });
     let (lab, lab_problems) = match registry.file.lab.is_some() || args.station.is_some() {
-        true => match remote::overview(&registry, args.station.as_deref()) {
-            Ok(overview) => (overview, Vec::new()),
+        true => match lab::stations(&registry, args.station.as_deref()) {
+            Ok(stations) => (Some(stations), Vec::new()),
             Err(refusal) if args.station.is_some() => return Err(refusal),
-            Err(refusal) => (json!({"stations": []}), vec![refusal.message]),
+            Err(refusal) => (Some(StationsReply::default()), vec![refusal.message]),
         },
         false => Finding::default(),
     };
@@ -72,101 +79,98 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         lab_problems,
     ]
     .concat();
-    let mut reply = json!({
-        "test_name": host::station_name(),
-        "project": registry.project_name(),
-        "registry": registry.path,
-        "version": env!("CARGO_PKG_VERSION"),
-        "os": host::os(),
-        "python": python.0,
-        "pandoc": pandoc.0,
-        "mkdocs": mkdocs.0,
-        "ollama": ollama.0,
-        "mcp": {"pytest_hil_allow": host::hil_allowed(), "mkdoc_update": host::mkdocs_allowed()},
-        "equipment": equipment,
-        "live_runs": ([super::batch::driven_ids(&store), live::ids(&store)].concat()),
-        "problems": problems,
-    });
-    super::run_reply::extend(&mut reply, lab);
-    Ok(reply)
+    Ok(EnvsReply {
+        station: host::station_name(),
+        project: registry.project_name(),
+        registry: registry.path,
+        version: env!("CARGO_PKG_VERSION"),
+        os: host::os(),
+        python: python.0,
+        pandoc: pandoc.0,
+        mkdocs: mkdocs.0,
+        ollama: ollama.0,
+        gates: Gates { pytest_hil_allow: host::hil_allowed(), mkdoc_update: host::mkdocs_allowed() },
+        equipment,
+        live_runs: [super::batch::driven_ids(&store), live::ids(&store)].concat(),
+        problems,
+        lab,
+    })
 }
 
-fn python(registry: &Registry) -> Finding {
+fn python(registry: &Registry) -> Finding<PythonProbe> {
     let context = Context::new(registry, None, Mode::Mock);
     let on_default =
         || registry.targets().filter(|target| target.table.python.is_none() && target.table.path.is_some());
     let is_needed = on_default().next().is_some() || registry.targets().next().is_none();
     let path = match &context.python {
         Ok(path) => path,
-        Err(missing) => return (json!({"available": false}), is_needed.then(|| missing.clone()).into_iter().collect()),
+        Err(missing) => return (PythonProbe::default(), is_needed.then(|| missing.clone()).into_iter().collect()),
     };
     let (store, argv) = (registry.store(), [&path.to_string_lossy(), "-c", PYTHON_PROBE].map(String::from));
     let shown = store.relative(path);
     // Away from the root, so that no module of the project's is imported in place of Python's own.
     let elsewhere = path.parent().unwrap_or(path);
     let found = ask(Ok(context.command(&argv)), |command| command.current_dir(elsewhere))
-        .and_then(|said| Ok(serde_json::from_str::<Value>(said.lines().last().unwrap_or_default())?));
-    let mut found = match found {
+        .and_then(|said| Ok(serde_json::from_str::<PythonVersions>(said.lines().last().unwrap_or_default())?));
+    let found = match found {
         Ok(found) => found,
         Err(cause) => {
             let problem = format!(
                 "{shown} does not work ({cause}). It must be Python 3.9 or later; `test-envs setup` makes a virtualenv."
             );
-            return (json!({"available": false, "path": shown}), vec![problem]);
+            return (PythonProbe { path: Some(shown), ..PythonProbe::default() }, vec![problem]);
         }
     };
     let virtualenv = interpreter::virtualenv_of(path).map(|(folder, _)| store.relative(folder));
-    super::run_reply::extend(&mut found, json!({"available": true, "path": shown, "virtualenv": virtualenv}));
     let lacks_pytest =
-        found["pytest"].is_null() && on_default().any(|target| target.table.runner != Some(PythonRunner::Unittest));
-    (
-        found,
-        lacks_pytest
-            .then(|| format!("pytest is not installed for {shown}. Run `test-envs setup`."))
-            .into_iter()
-            .collect(),
-    )
+        found.pytest.is_none() && on_default().any(|target| target.table.runner != Some(PythonRunner::Unittest));
+    let problem = lacks_pytest.then(|| format!("pytest is not installed for {shown}. Run `test-envs setup`."));
+    let found = PythonProbe { versions: Some(found), available: true, path: Some(shown), virtualenv: Some(virtualenv) };
+    (found, Vec::from_iter(problem))
 }
 
-fn pandoc(registry: &Registry) -> Finding {
+fn pandoc(registry: &Registry) -> Finding<PandocProbe> {
     let store = registry.store();
     let reference = store.reference_docx();
-    let (mut found, mut problems) =
+    let (program, mut problems) =
         version_of(process::tool("pandoc"), "DOCX reports need Pandoc: install it from pandoc.org");
-    found["reference_docx"] = json!({"path": store.relative(&reference), "exists": reference.is_file()});
-    if store.settings.reference_docx.is_some() && !reference.is_file() {
-        problems.push(format!("{} does not exist. Create it, or remove `reference_docx`.", store.relative(&reference)));
+    let reference_docx = ReferenceDocx { path: store.relative(&reference), exists: reference.is_file() };
+    if store.settings.reference_docx.is_some() && !reference_docx.exists {
+        problems.push(format!("{} does not exist. Create it, or remove `reference_docx`.", reference_docx.path));
     }
-    (found, problems)
+    (PandocProbe { program, reference_docx }, problems)
 }
 
-fn mkdocs(registry: &Registry) -> Finding {
+fn mkdocs(registry: &Registry) -> Finding<MkdocsProbe> {
     let context = Context::new(registry, None, Mode::Mock);
     let command = context.resolve(&["mkdocs".into()]).map(|argv| context.command(&argv));
     let command = command.map_err(|_| io::Error::other("mkdocs is not on PATH"));
-    let (mut found, problems) = version_of(command, "Building the published pages needs MkDocs: pip install mkdocs");
-    found["docs_dir"] = json!(registry.file.reports.docs_dir);
+    let (program, problems) = version_of(command, "Building the published pages needs MkDocs: pip install mkdocs");
+    let found = MkdocsProbe { program, docs_dir: registry.file.reports.docs_dir.clone() };
     (found, if host::mkdocs_allowed() { problems } else { Vec::new() })
 }
 
-fn ollama(registry: &Registry) -> Finding {
+fn ollama(registry: &Registry) -> Finding<OllamaProbe> {
     let Some(settings) = &registry.file.ollama else {
-        return (json!({"configured": false, "available": false}), Vec::new());
+        return Finding::default();
     };
     let ollama = Ollama::of(settings);
     let url = ollama.as_ref().ok().map(Ollama::origin);
     let trouble = ollama.and_then(|ollama| ollama.check(PROBE_LIMIT)).err();
-    let found = json!({"configured": true, "available": trouble.is_none(), "url": url, "model": settings.model});
-    (found, trouble.iter().map(ToString::to_string).collect())
+    let server = Some(OllamaServer { url, model: settings.model.clone() });
+    (
+        OllamaProbe { configured: true, available: trouble.is_none(), server },
+        trouble.iter().map(ToString::to_string).collect(),
+    )
 }
 
-fn version_of(command: io::Result<Command>, advice: &str) -> Finding {
+fn version_of(command: io::Result<Command>, advice: &str) -> Finding<ProgramProbe> {
     match ask(command, |command| command.arg("--version")) {
         Ok(said) => {
             let version = said.split_whitespace().find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
-            (json!({"available": true, "version": version}), Vec::new())
+            (ProgramProbe { available: true, version: Some(version.map(String::from)) }, Vec::new())
         }
-        Err(cause) => (json!({"available": false}), vec![format!("{advice} ({cause}).")]),
+        Err(cause) => (ProgramProbe::default(), vec![format!("{advice} ({cause}).")]),
     }
 }
 

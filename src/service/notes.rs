@@ -1,12 +1,10 @@
 //! `set_note`: what the next person or agent should know about a test.
 
 use chrono::{Local, SubsecRound};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::history::{known_target, require_case};
-use super::{Call, Service, budget};
+use super::{Call, Service};
+use crate::api::history::{NoteArgs, NoteReply};
 use crate::refusal::{Code, Result};
 use crate::run_plan::Secrets;
 use crate::store::index::Index;
@@ -15,17 +13,7 @@ use crate::text;
 
 const MAX_NOTE_BYTES: usize = 3_000;
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct NoteArgs {
-    /// TEST ID or scope.
-    pub test_id: String,
-    /// Empty deletes the note.
-    #[schemars(length(min = 0))]
-    pub text: String,
-    pub case_id: Option<String>,
-}
-
-pub fn set_note(service: &Service, _: &Call, args: NoteArgs) -> Result<Value> {
+pub fn set_note(service: &Service, _: &Call, args: NoteArgs) -> Result<NoteReply> {
     let registry = service.registry()?;
     let store = registry.store();
     let index = Index::new(&store);
@@ -45,5 +33,5 @@ pub fn set_note(service: &Service, _: &Call, args: NoteArgs) -> Result<Value> {
     let text = Secrets::of_registry(&registry).mask(text::printable(args.text.as_bytes()).trim());
     let note = (!text.is_empty()).then(|| Note { text, updated_at: Local::now().fixed_offset().trunc_subsecs(0) });
     store.set_note(&target, args.case_id.as_deref(), note.clone())?;
-    Ok(budget::fit(json!({"test_id": target.name, "case_id": args.case_id, "note": note.map(|note| note.text)})))
+    Ok(NoteReply { test_id: target.name, case_id: args.case_id, note: note.map(|note| note.text) })
 }

@@ -1,11 +1,14 @@
 //! Operations on runs that have ended: writing their reports again, publishing them and pruning them.
 
-use chrono::{TimeDelta, Utc};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+#[path = "exports.rs"]
+pub mod exports;
 
-use super::{Call, Service, remote, run_reply};
+use chrono::Utc;
+use serde_json::Value;
+
+use super::envs::lab;
+use super::{Call, Service, run_reply};
+use crate::api::reports::{PruneArgs, PruneReply, PrunedRun, PublishAllReply, PublishArgs, PublishReply, UpdateArgs};
 use crate::record::{ExecutionId, PandocFormat, RunRecord, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -15,31 +18,12 @@ use crate::store::index::{Index, RunFilter};
 use crate::store::prune::{self, Rules};
 use crate::{host, text};
 
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct PublishArgs {
-    pub test_type: TestType,
-    /// Default: the one run last
-    pub test_id: Option<String>,
-    /// Default: its latest full run
-    pub execution_id: Option<String>,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct UpdateArgs {
-    #[serde(flatten)]
-    pub run: PublishArgs,
-    /// Default true
-    pub markdown: Option<bool>,
-    /// Extra reports
-    pub pandoc: Option<PandocFormat>,
-}
-
 /// Which run is meant. What is left out is filled by the latest full run or import.
 #[derive(Debug, Default)]
-pub struct Choice {
-    pub test_type: Option<TestType>,
-    pub name: Option<String>,
-    pub execution_id: Option<String>,
+pub(super) struct Choice {
+    test_type: Option<TestType>,
+    name: Option<String>,
+    execution_id: Option<String>,
 }
 
 impl From<PublishArgs> for Choice {
@@ -49,6 +33,17 @@ impl From<PublishArgs> for Choice {
 }
 
 impl Choice {
+    /// A word that is both a target's name and an execution id means the target.
+    pub fn of_word(registry: &Registry, word: Option<String>) -> Self {
+        let is_id = |id: ExecutionId| id.time().is_some() || registry.store().target_of(&id).is_some();
+        match word {
+            Some(word) if registry.lookup(&word, None).is_err() && word.clone().try_into().is_ok_and(is_id) => {
+                Self { execution_id: Some(word), ..Self::default() }
+            }
+            name => Self { name, ..Self::default() },
+        }
+    }
+
     pub fn find(self, registry: &Registry) -> Result<RunRecord> {
         let store = registry.store();
         let target = self.name.map(|name| registry.lookup(&name, self.test_type)).transpose()?;
@@ -98,7 +93,7 @@ pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Re
     Ok(rewrite(&registry, record, args.markdown.unwrap_or(true), args.pandoc.unwrap_or(PandocFormat::None)))
 }
 
-pub fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> Value {
+pub(super) fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> Value {
     let store = registry.store();
     record.warnings.retain(|warning| !report::is_own_warning(warning));
     let warnings = report::write(&store, &record, markdown, pandoc);
@@ -107,23 +102,27 @@ pub fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pando
     run_reply::of(&store, &record)
 }
 
-pub fn update_mkdocs(service: &Service, _: &Call, args: PublishArgs) -> Result<Value> {
-    publish(service, args.into(), false)
+pub fn update_mkdocs(service: &Service, _: &Call, args: PublishArgs) -> Result<PublishReply> {
+    publish_one(&behind_the_gate(service)?, args.into(), false)
 }
 
-pub fn publish(service: &Service, choice: Choice, force: bool) -> Result<Value> {
+pub fn publish(service: &Service, name_or_id: Option<String>, force: bool) -> Result<PublishReply> {
     let registry = behind_the_gate(service)?;
-    let warnings = remote::catch_up(&registry);
-    let mut published = publish_records(&registry, vec![choice.find(&registry)?], force)?.remove(0);
-    remote::add_warnings(&mut published, warnings);
+    publish_one(&registry, Choice::of_word(&registry, name_or_id), force)
+}
+
+fn publish_one(registry: &Registry, choice: Choice, force: bool) -> Result<PublishReply> {
+    let warnings = lab::catch_up(registry);
+    let mut published = publish_records(registry, vec![choice.find(registry)?], force)?.remove(0);
+    published.warnings.extend(warnings);
     Ok(published)
 }
 
 /// Each target's latest result for each mode and station.
-pub fn publish_all(service: &Service, force: bool) -> Result<Value> {
+pub fn publish_all(service: &Service, force: bool) -> Result<PublishAllReply> {
     let registry = behind_the_gate(service)?;
     let store = registry.store();
-    let warnings = remote::catch_up(&registry);
+    let warnings = lab::catch_up(&registry);
     let (index, mut records) = (Index::new(&store), Vec::new());
     for target in store.stored_targets() {
         for row in index.latest_by_mode_and_station(&target)? {
@@ -136,8 +135,8 @@ pub fn publish_all(service: &Service, force: bool) -> Result<Value> {
         );
     }
     let mut published = publish_records(&registry, records, force)?;
-    published.iter_mut().take(1).for_each(|first| remote::add_warnings(first, warnings.clone()));
-    Ok(json!({"updated": true, "total": published.len(), "published": published}))
+    published[0].warnings.extend(warnings);
+    Ok(PublishAllReply { updated: true, total: published.len(), published })
 }
 
 fn behind_the_gate(service: &Service) -> Result<Registry> {
@@ -154,13 +153,13 @@ fn behind_the_gate(service: &Service) -> Result<Registry> {
 }
 
 /// A reply for each record.
-fn publish_records(registry: &Registry, mut records: Vec<RunRecord>, force: bool) -> Result<Vec<Value>> {
+fn publish_records(registry: &Registry, mut records: Vec<RunRecord>, force: bool) -> Result<Vec<PublishReply>> {
     records.iter_mut().for_each(|record| record.warnings.retain(|warning| !report::is_own_warning(warning)));
     let published = site::publish(registry, &records, force)?;
     records.into_iter().zip(published).map(|(record, published)| publish_reply(registry, record, published)).collect()
 }
 
-fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Published) -> Result<Value> {
+fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Published) -> Result<PublishReply> {
     let store = registry.store();
     let on_this_bench = RunFilter::whole_on(record.fixture_mode, &record.station);
     let latest = Index::new(&store).latest(&record.target(), &on_this_bench)?;
@@ -177,30 +176,22 @@ fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Pu
         published.warnings.push(format!("A {} gets a page, but does not set the published status.", record.kind));
     }
     published.warnings.extend(record.warnings.iter().take(3).map(|warning| text::head(warning, 500)));
-    Ok(json!({
-        "updated": true,
-        "files_changed": published.files_changed,
-        "execution_id": record.execution_id,
-        "test_type": record.test_type,
-        "test_id": record.test_id,
-        "fixture_mode": record.fixture_mode,
-        "status": record.status,
-        "mkdocs": store.relative(&published.page),
-        "markdown": store.existing_reports(&record).markdown,
-        "result_path": record.result_path,
-        "warnings": published.warnings,
-    }))
+    Ok(PublishReply {
+        updated: true,
+        files_changed: published.files_changed,
+        mkdocs: store.relative(&published.page),
+        markdown: store.existing_reports(&record).markdown,
+        execution_id: record.execution_id,
+        test_type: record.test_type,
+        test_id: record.test_id,
+        fixture_mode: record.fixture_mode,
+        status: record.status,
+        result_path: record.result_path,
+        warnings: published.warnings,
+    })
 }
 
-pub struct PruneArgs {
-    pub name: Option<String>,
-    pub older_than: Option<TimeDelta>,
-    pub keep: Option<usize>,
-    pub dry_run: bool,
-}
-
-/// A run that cannot be removed is listed under `errors`, and the others still go.
-pub fn prune(service: &Service, args: PruneArgs) -> Result<Value> {
+pub fn prune(service: &Service, args: PruneArgs) -> Result<PruneReply> {
     let registry = service.registry()?;
     let store = registry.store();
     let mut targets = store.stored_targets();
@@ -228,8 +219,8 @@ pub fn prune(service: &Service, args: PruneArgs) -> Result<Value> {
                 continue;
             }
             bytes += size;
-            runs.push(json!({"test_type": target.test_type, "test_id": target.name, "execution_id": id}));
+            runs.push(PrunedRun { test_type: target.test_type, test_id: target.name.clone(), execution_id: id });
         }
     }
-    Ok(json!({"dry_run": args.dry_run, "total": runs.len(), "bytes": bytes, "errors": errors, "runs": runs}))
+    Ok(PruneReply { dry_run: args.dry_run, total: runs.len(), bytes, errors, runs })
 }

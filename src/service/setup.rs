@@ -1,17 +1,31 @@
-//! Creates the project's virtualenvs. Only the command line offers this: no tool installs anything.
+//! Takes over a project: its registry and its virtualenvs. No tool offers this, so no tool installs anything.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::Service;
+use crate::adopt::hosts::McpHost;
+use crate::adopt::{check, init};
+use crate::api::setup::{CheckReply, SetupReply};
 use crate::process;
 use crate::refusal::{Code, Result};
 use crate::registry::{Registry, paths};
 use crate::run_plan::interpreter::{self, DEFAULT_VIRTUALENV};
 
-/// Returns the interpreters that are ready. The installers' output goes to stderr.
-pub fn setup(registry: &Registry) -> Result<Vec<PathBuf>> {
+pub fn init(service: &Service, mut hosts: Vec<McpHost>) -> Result<init::Adopted> {
+    hosts.sort();
+    hosts.dedup();
+    init::init(&init::registry_path(service.registry_path()), &hosts)
+}
+
+pub fn check(service: &Service) -> Result<CheckReply> {
+    service.registry().map(|registry| CheckReply { checked: check::check(&registry), registry: registry.path })
+}
+
+/// The installers' output goes to stderr.
+pub fn setup(registry: &Registry) -> Result<SetupReply> {
     let (root, project) = (&registry.root, &registry.file.project);
     let requirements = project.requirements.as_ref().map(|path| root.join(paths::as_on_disk(root, path)));
     if let Some(missing) = requirements.as_ref().filter(|path| !path.is_file()) {
@@ -24,7 +38,8 @@ pub fn setup(registry: &Registry) -> Result<Vec<PathBuf>> {
     let main = project.python.as_deref().or(default).unwrap_or(DEFAULT_VIRTUALENV);
     let wanted: BTreeSet<_> =
         registry.targets().filter_map(|target| target.table.python.as_deref()).chain([main]).collect();
-    wanted.into_iter().map(|configured| prepare(root, configured, requirements.as_deref())).collect()
+    let ready = wanted.into_iter().map(|configured| prepare(root, configured, requirements.as_deref()));
+    Ok(SetupReply { ready: ready.collect::<Result<_>>()? })
 }
 
 fn prepare(root: &Path, configured: &str, requirements: Option<&Path>) -> Result<PathBuf> {

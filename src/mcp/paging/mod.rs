@@ -1,9 +1,13 @@
 //! How each reply is cut to a page that a host shows whole.
 
+mod project;
+mod triage;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::budget;
+use crate::{adopt, api, lab};
 
 pub trait Paged: Serialize + Sized {
     /// What fits in the budget, with a cursor to the rest. A reply that is always short stays as it is.
@@ -17,3 +21,16 @@ pub trait Paged: Serialize + Sized {
 }
 
 impl Paged for Value {}
+impl Paged for adopt::init::Adopted {}
+impl Paged for api::diagnosis::DiagnosisReply {}
+impl Paged for api::envs::EquipmentReply {}
+impl Paged for api::history::NoteReply {}
+impl Paged for api::lab::SyncReply {}
+impl Paged for api::reports::PruneReply {}
+impl Paged for api::reports::PublishAllReply {}
+impl Paged for api::reports::PublishReply {}
+impl Paged for api::reports::ReferenceDocxReply {}
+impl Paged for api::reports::TemplatesReply {}
+impl Paged for api::setup::CheckReply {}
+impl Paged for api::setup::SetupReply {}
+impl Paged for lab::init::Written {}

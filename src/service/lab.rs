@@ -1,0 +1,72 @@
+//! The lab's stations, and the results that they hold.
+
+use std::time::{Duration, Instant};
+
+use super::Service;
+use crate::api::lab::{StationDetails, StationReply, StationState, StationTarget, StationsReply, SyncReply};
+use crate::lab::caller::{Caller, Station};
+use crate::lab::member::{Access, Role, token};
+use crate::lab::{collect, obstacles};
+use crate::refusal::Result;
+use crate::registry::Registry;
+use crate::text;
+
+/// How long history or publishing may spend on fetching results.
+const CATCH_UP_TIME: Duration = Duration::from_secs(15);
+const SHORT_COMMIT: usize = 12;
+
+pub fn sync(service: &Service) -> Result<SyncReply> {
+    let registry = service.registry()?;
+    let collected = collect::all(&Caller::connect(&registry)?, &registry, None)?;
+    Ok(SyncReply { fetched: collected.fetched.len(), warnings: collected.warnings })
+}
+
+/// Fetches the lab's new results before an operation that reads the store. Returns warnings.
+pub fn catch_up(registry: &Registry) -> Vec<String> {
+    // A machine without a caller's credentials, such as a station, is not expected to have the others' results.
+    if Access::of(registry, Role::Caller).is_err() {
+        return Vec::new();
+    }
+    let deadline = Instant::now() + CATCH_UP_TIME;
+    match Caller::connect(registry).and_then(|caller| collect::all(&caller, registry, Some(deadline))) {
+        Ok(collected) => collected.warnings.into_iter().rev().take(3).collect(),
+        Err(cause) => vec![format!("Results from other stations may be missing. {cause}")],
+    }
+}
+
+/// Every station, or `only` one with its targets.
+pub fn stations(registry: &Registry, only: Option<&str>) -> Result<StationsReply> {
+    let caller = Caller::connect(registry)?;
+    let mut announced = caller.announcements()?;
+    if let Some(name) = only {
+        let place = announced.iter().position(|station| token(&station.name) == token(name));
+        let place = place.ok_or_else(|| obstacles::unknown_station(name, &announced))?;
+        announced = vec![announced.swap_remove(place)];
+    }
+    let stations = caller.with_status(announced)?.into_iter().map(|station| describe(station, only.is_some()));
+    Ok(StationsReply { stations: stations.collect(), more_stations: None })
+}
+
+fn describe(Station { announced, status }: Station, in_full: bool) -> StationReply {
+    let (state, equipment, running) = match status {
+        Some(now) if now.is_free => (StationState::Free, now.equipment, Some(now.running)),
+        Some(now) => (StationState::Busy, now.equipment, Some(now.running)),
+        None => (StationState::Lost, announced.equipment, None),
+    };
+    let targets =
+        announced.targets.into_iter().map(|offer| StationTarget { name: offer.name, fixture_modes: offer.modes });
+    StationReply {
+        name: announced.name,
+        state,
+        commit: announced.commit.map(|commit| commit.chars().take(SHORT_COMMIT).collect()),
+        pytest_hil_allow: announced.pytest_hil_allow,
+        equipment,
+        running,
+        problem: announced.problem.map(|problem| text::head(&problem, 300)),
+        details: in_full.then(|| StationDetails {
+            os: announced.os,
+            version: announced.version,
+            targets: targets.collect(),
+        }),
+    }
+}
