@@ -1,133 +1,146 @@
-//! One tool call: its cancellation, its progress notifications, and the task that a long run becomes.
+//! One tool call: how long it may wait, its cancellation and its progress.
 
+use std::future::pending;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use chrono::Utc;
 use rmcp::ErrorData;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, CreateTaskResult, DetailedTask, ProgressNotificationParam,
-    Task, TaskPayload, TaskStatus,
-};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, CreateTaskResult, JsonObject, TaskStatus};
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
-use super::budget;
-use super::tools::{Effect, TOOLS};
-use super::{Answer, Request, Server};
-use crate::record::fold::Progress;
-use crate::record::{ExecutionId, Outcome, Status};
-use crate::refusal::Result;
-use crate::service::Call;
-use crate::service::inspect::{self, CancelArgs, GetRunArgs};
+use super::progress::Steps;
+use super::tools::{Effect, TOOLS, Tool};
+use super::{Answer, Request, Server, budget, tasks};
+use crate::refusal::{Code, Result};
+use crate::service::{Call, Service};
 use crate::text;
 
-/// A host with tasks does the waiting itself, so a run becomes a task this soon.
+/// Hosts cancel a silent call after 60 s, and that would stop its run, perhaps in the middle of a flash.
+const LONGEST_SILENCE: Duration = Duration::from_secs(50);
+/// Kept back from `LONGEST_SILENCE`, for an operation to make its reply.
+const TIME_TO_REPLY: Duration = Duration::from_secs(2);
+/// A host with the tasks extension does the waiting itself, so a run becomes a task this soon.
 const WAIT_BEFORE_TASK: Duration = Duration::from_secs(2);
-const TASK_POLL_MS: u64 = 1000;
+const WAIT_SECONDS: &str = "wait_seconds";
 
-impl Server {
-    pub(super) async fn call(&self, params: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
-        let Some(tool) = TOOLS.iter().find(|tool| tool.name == params.name) else {
-            let hint = text::did_you_mean(&params.name, TOOLS.iter().map(|tool| tool.name));
-            return Err(ErrorData::invalid_params(
-                format!("There is no tool `{}`.{hint}", text::head(&params.name, 100)),
-                None,
-            ));
-        };
-        let as_task =
-            tool.effect == Effect::Runs && request.client_capabilities().is_some_and(|host| host.supports_tasks());
-        let (token, (sender, mut updates)) = (request.meta.get_progress_token(), watch::channel(None));
-        let mut call = Call::default();
-        if as_task {
-            call.default_wait = WAIT_BEFORE_TASK;
-        }
-        if token.is_some() {
-            call.on_progress =
-                Some(Box::new(move |id, progress| drop(sender.send(Some((id.clone(), progress.clone()))))));
-        }
-        let cancelled = call.cancelled.clone();
-        let work = self.blocking(move |service| (tool.operation)(service, &call, params.arguments.unwrap_or_default()));
-        let (mut work, mut steps) = (std::pin::pin!(work), Steps::default());
-        // The token also fires after a normal reply, so it is watched only while the work goes on.
-        let reply = loop {
-            tokio::select! {
-                reply = &mut work => break reply?,
-                () = request.ct.cancelled(), if !cancelled.load(Ordering::Relaxed) => cancelled.store(true, Ordering::Relaxed),
-                Ok(()) = updates.changed() => {
-                    let step = updates.borrow_and_update().as_ref().and_then(|(id, progress)| steps.next(id, progress));
-                    if let (Some(token), Some((done, total, message))) = (&token, step) {
-                        let mut notice = ProgressNotificationParam::new(token.clone(), done as f64).with_message(message);
-                        notice.total = (total > 0).then_some(total as f64);
-                        let _ = request.peer.notify_progress(notice).await;
-                    }
-                }
-            }
-        };
-        Ok(match reply {
-            Ok(run) if as_task && run["status"] == Status::Running.as_str() => {
-                CallToolResponse::Task(CreateTaskResult::new(task_of(&run)))
-            }
-            reply => result_of(reply).into(),
-        })
-    }
+#[derive(Debug, PartialEq)]
+struct Limits {
+    /// When the operation must stop waiting.
+    deadline: Option<Instant>,
+    /// When the host gets an answer, even if the operation has none.
+    answer_by: Option<Instant>,
+}
 
-    /// A task's id is its run's, so a task needs no state here and outlives the server.
-    pub(super) async fn task(&self, execution_id: String) -> Answer<DetailedTask> {
-        let args = GetRunArgs { execution_id, wait_seconds: Some(0.0), ..GetRunArgs::default() };
-        let run = self.blocking(|service| inspect::get_run(service, &Call::default(), args)).await?;
-        let run = run.map_err(|refusal| ErrorData::invalid_params(refusal.message, None))?;
-        let task = task_of(&run);
-        let payload = if run["status"] == Status::Running.as_str() {
-            TaskPayload::Working
-        } else if run["outcome"] == Outcome::Cancelled.as_str() {
-            TaskPayload::Cancelled
-        } else {
-            TaskPayload::Completed { result: rmcp::model::object(json!(result_of(Ok(run)))) }
-        };
-        Ok(DetailedTask::new(task, payload))
-    }
-
-    pub(super) async fn stop_task(&self, execution_id: String) -> Answer<()> {
-        let stopped = self
-            .blocking(|service| inspect::cancel_run(service, &Call::default(), CancelArgs { execution_id }))
-            .await?;
-        stopped.map(drop).map_err(|refusal| ErrorData::invalid_params(refusal.message, None))
+impl Limits {
+    fn new(now: Instant, sends_progress: bool) -> Self {
+        let answer_by = (!sends_progress).then_some(now + LONGEST_SILENCE);
+        Self { deadline: answer_by.map(|moment| moment - TIME_TO_REPLY), answer_by }
     }
 }
 
-fn result_of(reply: Result<Value>) -> CallToolResult {
+impl Server {
+    pub(super) async fn call(&self, params: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
+        let (tool, arguments) = (find_tool(&params.name)?, params.arguments.unwrap_or_default());
+        if tool.effect == Effect::Runs && request.client_capabilities().is_some_and(|host| host.supports_tasks()) {
+            let reply = self.start_run(tool, arguments, WAIT_BEFORE_TASK, &request).await?;
+            let task = reply.as_ref().ok().and_then(tasks::task_of).filter(|task| task.status == TaskStatus::Working);
+            return Ok(match task {
+                Some(task) => CallToolResponse::Task(CreateTaskResult::new(task)),
+                None => result_of(reply).into(),
+            });
+        }
+        let work = move |service: &Service, call: &Call| (tool.operation)(service, call, arguments);
+        Ok(result_of(self.attend(Call::default(), &request, work).await?).into())
+    }
+
+    /// Calls a tool that runs tests, and waits at most `wait` for the run, whatever `wait_seconds` says.
+    pub(super) async fn start_run(
+        &self,
+        tool: &'static Tool,
+        mut arguments: JsonObject,
+        wait: Duration,
+        request: &Request,
+    ) -> Answer<Result<Value>> {
+        if wait_seconds(&arguments).is_some_and(|seconds| seconds > wait.as_secs_f64()) {
+            arguments.remove(WAIT_SECONDS);
+        }
+        let call = Call { default_wait: wait, ..Call::default() };
+        self.attend(call, request, move |service, call| (tool.operation)(service, call, arguments)).await
+    }
+
+    /// Does the work of a request. Meanwhile the host either gets progress, or an answer before it gives up.
+    pub(super) async fn attend<T: Send + 'static>(
+        &self,
+        mut call: Call,
+        request: &Request,
+        work: impl FnOnce(&Service, &Call) -> Result<T> + Send + 'static,
+    ) -> Answer<Result<T>> {
+        let mut progress = request.meta.get_progress_token().map(|token| (token, Steps::of(&mut call)));
+        let Limits { deadline, answer_by } = Limits::new(Instant::now(), progress.is_some());
+        call.deadline = deadline;
+        let cancelled = call.cancelled.clone();
+        let mut work = std::pin::pin!(in_time(answer_by, self.blocking(move |service| work(service, &call))));
+        // The token also fires after a normal reply, so it is watched only while the work goes on.
+        loop {
+            let notification = async {
+                let Some((token, steps)) = &mut progress else { return pending().await };
+                steps.next().await.notification(token)
+            };
+            tokio::select! {
+                reply = &mut work => return reply,
+                () = request.ct.cancelled(), if !cancelled.load(Ordering::Relaxed) => cancelled.store(true, Ordering::Relaxed),
+                notification = notification => drop(request.peer.notify_progress(notification).await),
+            }
+        }
+    }
+}
+
+/// For work that cannot keep its deadline, such as a disk that hangs. The work goes on, and is not cancelled.
+async fn in_time<T>(answer_by: Option<Instant>, work: impl Future<Output = Answer<Result<T>>>) -> Answer<Result<T>> {
+    let Some(moment) = answer_by else { return work.await };
+    tokio::time::timeout_at(moment.into(), work).await.unwrap_or_else(|_| {
+        Ok(Err(Code::Unavailable.because(format!(
+            "The call had no answer after {} s, and its work goes on. Before you call again, look at `live_runs` in \
+             get_test_envs: it may have started a run.",
+            LONGEST_SILENCE.as_secs()
+        ))))
+    })
+}
+
+pub fn wait_seconds(arguments: &JsonObject) -> Option<f64> {
+    arguments.get(WAIT_SECONDS)?.as_f64()
+}
+
+pub fn find_tool(name: &str) -> Answer<&'static Tool> {
+    TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
+        let hint = text::did_you_mean(name, TOOLS.iter().map(|tool| tool.name));
+        ErrorData::invalid_params(format!("There is no tool `{}`.{hint}", text::head(name, 100)), None)
+    })
+}
+
+pub fn result_of(reply: Result<Value>) -> CallToolResult {
     match reply {
         Ok(reply) => CallToolResult::structured(budget::fit(reply)),
         Err(refusal) => CallToolResult::structured_error(budget::fit(json!({"error": refusal}))),
     }
 }
 
-fn task_of(run: &Value) -> Task {
-    let id = run["execution_id"].as_str().unwrap_or_default();
-    let created = ExecutionId::try_from(id.to_owned()).ok().and_then(|id| id.time()).unwrap_or_else(Utc::now);
-    let task = Task::new(id, TaskStatus::Working, created.to_rfc3339(), Utc::now().to_rfc3339());
-    let message =
-        [&run["running"], &run["activity"], &run["outcome"], &run["status"]].into_iter().find_map(Value::as_str);
-    task.with_poll_interval_ms(TASK_POLL_MS).with_status_message(text::head(message.unwrap_or_default(), 200))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Counts cases across the runs of one call. The protocol wants each notice to be higher than the last.
-#[derive(Default)]
-struct Steps {
-    run: Option<ExecutionId>,
-    earlier_runs: u64,
-    sent: Option<u64>,
-}
+    #[test]
+    fn only_a_call_with_progress_may_be_silent_past_the_limit() {
+        let now = Instant::now();
+        assert_eq!(Limits::new(now, true), Limits { deadline: None, answer_by: None });
+        let Limits { deadline, answer_by } = Limits::new(now, false);
+        assert_eq!(answer_by, Some(now + Duration::from_secs(50)));
+        assert!(Some(now + Call::default().default_wait) < deadline && deadline < answer_by);
+    }
 
-impl Steps {
-    fn next(&mut self, id: &ExecutionId, progress: &Progress) -> Option<(u64, u64, String)> {
-        if self.run.replace(id.clone()).as_ref() != Some(id) {
-            self.earlier_runs = self.sent.unwrap_or(0);
-        }
-        let done = Some(self.earlier_runs + progress.done).filter(|done| Some(*done) > self.sent)?;
-        self.sent = Some(done);
-        let message = progress.running.as_ref().or(progress.activity.as_ref()).map_or("running", String::as_str);
-        Some((done, self.earlier_runs + progress.total, text::head(message, 200)))
+    #[tokio::test]
+    async fn work_that_hangs_is_answered_for() {
+        let refusal = in_time::<()>(Some(Instant::now()), pending()).await.unwrap().unwrap_err();
+        assert_eq!(refusal.code, Code::Unavailable);
     }
 }

@@ -1,22 +1,28 @@
-//! The MCP adapter, over stdio. Nothing but the protocol writes to stdout.
+//! The MCP adapter, over stdio.
 
 pub mod budget;
 mod calls;
+mod lines;
 pub mod paging;
+mod progress;
 mod resources;
+mod router;
 mod schema;
+mod stdio;
+mod tasks;
+mod tasks_2025;
 mod tools;
 
 use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use tokio::io::{AsyncRead, ReadBuf};
 
+use self::router::Router;
+use self::stdio::Stdio;
+use self::tasks_2025::TaskTable;
 use self::tools::{Effect, TOOLS};
 use crate::service::Service;
 
@@ -30,10 +36,9 @@ pub fn serve(service: Service) -> io::Result<()> {
     let recovering = service.clone();
     std::thread::spawn(move || recovering.registry().is_ok());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let input = Input { stdin: tokio::io::stdin(), service: service.clone() };
+    let (server, stdio) = (Server { service: service.clone(), tasks: Arc::default() }, Stdio::open(service.clone())?);
     let served = runtime.block_on(async {
-        let running =
-            Server { service: service.clone() }.serve((input, tokio::io::stdout())).await.map_err(io::Error::other)?;
+        let running = Router(server).serve(stdio).await.map_err(io::Error::other)?;
         running.waiting().await.map(drop).map_err(io::Error::other)
     });
     // Calls that still wait for a run must not keep the process: their supervisors finish alone.
@@ -42,25 +47,10 @@ pub fn serve(service: Service) -> io::Result<()> {
     served
 }
 
-/// Stdin that tells the supervisors at once when it closes. rmcp itself first waits for the calls in flight.
-struct Input {
-    stdin: tokio::io::Stdin,
-    service: Arc<Service>,
-}
-
-impl AsyncRead for Input {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        let read = ready!(Pin::new(&mut self.stdin).poll_read(context, buffer));
-        if buffer.filled().len() == before && buffer.remaining() > 0 {
-            self.service.launcher.shut_down();
-        }
-        Poll::Ready(read)
-    }
-}
-
+#[derive(Clone)]
 struct Server {
     service: Arc<Service>,
+    tasks: Arc<TaskTable>,
 }
 
 type Answer<T> = Result<T, ErrorData>;
@@ -96,12 +86,12 @@ impl ServerHandler for Server {
         self.call(call, request).await
     }
 
-    async fn get_task(&self, task: GetTaskParams, _: Request) -> Answer<GetTaskResult> {
-        self.task(task.task_id).await.map(GetTaskResult::new)
+    async fn get_task(&self, task: GetTaskParams, request: Request) -> Answer<GetTaskResult> {
+        self.task(task.task_id, &request).await.map(GetTaskResult::new)
     }
 
-    async fn cancel_task(&self, task: CancelTaskParams, _: Request) -> Answer<()> {
-        self.stop_task(task.task_id).await
+    async fn cancel_task(&self, task: CancelTaskParams, request: Request) -> Answer<()> {
+        self.stop_task(task.task_id, &request).await
     }
 
     async fn list_resources(&self, _: Page, _: Request) -> Answer<ListResourcesResult> {

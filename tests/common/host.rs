@@ -130,6 +130,12 @@ impl Host {
         self.server.stdin.as_ref().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
+    /// Sends any bytes as one line, and returns the next message.
+    pub fn exchange(&mut self, line: &[u8]) -> Value {
+        self.server.stdin.as_ref().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
+        serde_json::from_str(&self.lines.recv_timeout(PATIENCE).expect("the server should answer")).unwrap()
+    }
+
     #[track_caller]
     pub fn result(&mut self, id: u64) -> Value {
         let mut response = self.response(id);

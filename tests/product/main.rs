@@ -13,6 +13,7 @@ mod init;
 mod junit;
 mod measurements;
 mod ollama;
+mod protocol;
 mod python_runners;
 mod registry;
 mod reports;

@@ -1,0 +1,70 @@
+//! A run as a task. Its id is the run's, so a task outlives the server.
+//! This is all that the tasks extension of protocol 2026-07-28 needs. `tasks_2025` builds the older form on it.
+
+use chrono::Utc;
+use rmcp::ErrorData;
+use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus};
+use serde_json::{Value, json};
+
+use super::calls::result_of;
+use super::{Answer, Request, Server};
+use crate::record::{ExecutionId, Outcome, Status};
+use crate::refusal::{Code, Refusal, Result};
+use crate::service::inspect::{self, CancelArgs, GetRunArgs};
+use crate::service::{Call, Service};
+use crate::text;
+
+const POLL_MS: u64 = 1000;
+
+impl Server {
+    pub(super) async fn task(&self, id: String, request: &Request) -> Answer<DetailedTask> {
+        let (task, run) = self.look_up_task(id, request).await?;
+        let payload = match task.status {
+            TaskStatus::Working => TaskPayload::Working,
+            TaskStatus::Cancelled => TaskPayload::Cancelled,
+            _ => TaskPayload::Completed { result: rmcp::model::object(json!(result_of(Ok(run)))) },
+        };
+        Ok(DetailedTask::new(task, payload))
+    }
+
+    /// The task as it is now, and its run's reply.
+    pub(super) async fn look_up_task(&self, id: String, request: &Request) -> Answer<(Task, Value)> {
+        let run = self.attend(Call::default(), request, |service, call| wait_for_run(service, call, id, Some(0.0)));
+        let run = run.await?.map_err(error_of)?;
+        Ok((task_of(&run).ok_or_else(|| ErrorData::internal_error("The reply is not a run.", None))?, run))
+    }
+
+    pub(super) async fn stop_task(&self, execution_id: String, request: &Request) -> Answer<()> {
+        let stop = |service: &Service, call: &Call| inspect::cancel_run(service, call, CancelArgs { execution_id });
+        self.attend(Call::default(), request, stop).await?.map(drop).map_err(error_of)
+    }
+}
+
+pub fn wait_for_run(service: &Service, call: &Call, execution_id: String, wait_seconds: Option<f64>) -> Result<Value> {
+    inspect::get_run(service, call, GetRunArgs { execution_id, wait_seconds, ..GetRunArgs::default() })
+}
+
+/// Hosts give a task up on "invalid params", so a passing fault, such as a broker that is down, must not be that.
+fn error_of(refusal: Refusal) -> ErrorData {
+    match refusal.code {
+        Code::NotFound | Code::InvalidArgument | Code::Expired => ErrorData::invalid_params(refusal.message, None),
+        _ => ErrorData::internal_error(refusal.message, None),
+    }
+}
+
+/// The only place that reads a run's reply.
+pub fn task_of(run: &Value) -> Option<Task> {
+    let id = ExecutionId::try_from(run["execution_id"].as_str()?.to_owned()).ok()?;
+    let status = if run["status"] == Status::Running.as_str() {
+        TaskStatus::Working
+    } else if run["outcome"] == Outcome::Cancelled.as_str() {
+        TaskStatus::Cancelled
+    } else {
+        TaskStatus::Completed
+    };
+    let message =
+        [&run["running"], &run["activity"], &run["outcome"], &run["status"]].into_iter().find_map(Value::as_str);
+    let created = id.time().unwrap_or_else(Utc::now);
+    let task = Task::new(id.to_string(), status, created.to_rfc3339(), Utc::now().to_rfc3339());
+    Some(task.with_poll_interval_ms(POLL_MS).with_status_message(text::head(message.unwrap_or_default(), 200)))
+}
