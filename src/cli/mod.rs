@@ -2,6 +2,7 @@
 
 mod adopt;
 mod equipment;
+mod help;
 mod lab;
 pub mod print;
 mod project;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::style;
 use serde_json::json;
 
@@ -101,7 +102,8 @@ pub fn main() -> ExitCode {
         run::supervisor::main();
         return ExitCode::SUCCESS;
     }
-    let Cli { registry, json, command } = Cli::parse();
+    let words = help::grouped(Cli::command()).get_matches();
+    let Cli { registry, json, command } = Cli::from_arg_matches(&words).unwrap_or_else(|usage| usage.exit());
     let cli = Context { service: Service::new(registry, Requester::Cli), json };
     dispatch(command, &cli).unwrap_or_else(|refusal| {
         if json {
