@@ -26,6 +26,8 @@ jobs:
         with:
           python-version: "3.11"
       - uses: Swatinem/rust-cache@v2
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
 
       - name: Lints and all tests
         if: runner.os == 'Linux'
