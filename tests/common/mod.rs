@@ -74,6 +74,16 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// Waits until a run is in the queue and names `obstacle` as the reason.
+#[track_caller]
+pub fn wait_until_blocked(host: &mut Host, run: &Value, obstacle: &str) {
+    eventually(&format!("the run waits for {obstacle}"), || {
+        let now = host.call("get_run", json!({"execution_id": run["execution_id"], "wait_seconds": 0}));
+        assert_verdict(&now, "RUNNING", "queued");
+        now["activity"].as_str().is_some_and(|activity| activity.contains(obstacle))
+    });
+}
+
 /// Removes the indentation that all lines share, and a first empty line.
 pub fn dedent(text: &str) -> String {
     let text = text.strip_prefix('\n').unwrap_or(text);

@@ -1,7 +1,5 @@
 //! The pytest that is started ahead makes a run faster, and never different.
 
-use std::time::Duration;
-
 use crate::common::*;
 
 const NOTES_ITS_PID: &str = "def test_it(): Path('runner.pid').write_text(str(os.getpid()))";
@@ -13,18 +11,35 @@ fn idle_pytests(host: &Host) -> Vec<u32> {
     descendants(host.pid()).into_iter().filter(is_python).collect()
 }
 
-/// Waits until a standby has read its settings and is paused, which shows as no more use of the processor.
+/// A standby that has read its settings waits for its order, in a `read` from a pipe.
+fn is_paused(pid: u32) -> bool {
+    let call = std::fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap_or_default();
+    let arguments = call.strip_prefix(&format!("{} 0x", libc::SYS_read));
+    let descriptor = arguments.and_then(|words| u32::from_str_radix(words.split(' ').next()?, 16).ok());
+    let file = descriptor.and_then(|descriptor| std::fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok());
+    file.is_some_and(|file| file.to_string_lossy().starts_with("pipe:"))
+}
+
+/// Waits until all that is below the server is pairs of a supervisor and its paused standby.
 pub fn paused(host: &Host) -> Vec<u32> {
-    let activity = || -> Vec<_> {
-        let of = |pid| (pid, std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok());
-        idle_pytests(host).into_iter().map(of).collect()
-    };
+    let mut standbys = Vec::new();
     eventually("a standby is paused", || {
-        let before = activity();
-        std::thread::sleep(Duration::from_millis(150));
-        !before.is_empty() && before == activity()
+        standbys = idle_pytests(host);
+        !standbys.is_empty()
+            && standbys.iter().copied().all(is_paused)
+            && descendants(host.pid()).len() == 2 * standbys.len()
     });
-    idle_pytests(host)
+    standbys
+}
+
+/// Its interpreter notes each of its starts in `../starts`: the pid, and the run that it is for or `ahead`.
+fn noting_starts() -> Project {
+    let project = Project::with_python("bin/python");
+    let note = "echo $$ ${TEST_EXECUTION_ID:-ahead} >> ../starts";
+    project.write("bin/python", &format!("#!/bin/sh\n{note}\nexec '{}' \"$@\"\n", plain_python().display()));
+    Output::of(project.program("chmod").args(["+x", "bin/python"])).expect(0);
+    project.tests(NOTES_ITS_PID);
+    project
 }
 
 fn warmed(project: &Project) -> (Host, Vec<u32>) {
@@ -92,13 +107,16 @@ fn a_newly_installed_plugin_counts() {
 fn no_code_of_the_project_runs_until_asked() {
     let notes_import = "print('imported', file=open('imports', 'a'))";
     for (file, settings) in [("conftest.py", ""), ("own_plugin.py", "addopts = -p own_plugin")] {
-        let project = Project::new();
+        let project = noting_starts();
         project.write(file, notes_import);
         project.write("pytest.ini", &format!("[pytest]\n{settings}"));
-        project.tests(NOTES_ITS_PID);
         let mut host = project.serve();
         assert_verdict(&host.run("CT-1"), "PASS", "passed");
-        std::thread::sleep(Duration::from_secs(1));
+        eventually("the standby has paused, or has given up", || {
+            let starts = project.read("../starts");
+            let standby = starts.lines().find_map(|line| line.strip_suffix(" ahead")?.parse().ok());
+            standby.is_some_and(|pid| is_paused(pid) || !alive(pid))
+        });
         assert_eq!(project.read("imports"), "imported\n", "{file}");
     }
 }
@@ -145,7 +163,7 @@ fn a_standby_that_died_is_not_missed() {
 }
 
 #[test]
-fn it_goes_with_the_server_or_when_idle_and_can_be_turned_off() {
+fn it_goes_with_the_server_or_when_idle() {
     let project = Project::new();
     project.tests(NOTES_ITS_PID);
     let (mut host, _) = warmed(&project);
@@ -158,11 +176,17 @@ fn it_goes_with_the_server_or_when_idle_and_can_be_turned_off() {
     host.run("CT-1");
     eventually("a standby starts", || !idle_pytests(&host).is_empty());
     eventually("the standby goes", || idle_pytests(&host).is_empty());
+}
 
+#[test]
+fn it_can_be_turned_off() {
+    let project = noting_starts();
     project.registry("standby = false\n[pytest.CT-1]\npath = 'tests/test_it.py'");
-    host.run("CT-1");
-    std::thread::sleep(Duration::from_millis(500));
-    assert_eq!(idle_pytests(&host), [0; 0]);
+    let mut host = project.serve();
+    let runs = json!([host.run("CT-1"), host.run("CT-1")]);
+    let starts = project.read("../starts");
+    let started_for: Vec<_> = starts.lines().filter_map(|line| line.split(' ').nth(1)).collect();
+    assert_eq!(started_for, each(&runs, "execution_id"));
 }
 
 #[test]

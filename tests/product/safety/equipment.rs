@@ -118,9 +118,8 @@ fn a_run_waits_while_a_person_holds_its_equipment() {
     project.cli(&["equipment", "hold", "psu", "--reason", "rewiring"]).expect(0);
     assert_eq!(psu_state(&project), "busy");
     let mut host = project.serve();
-    let run = host.call("run_test_pytest", json!({"test_id": "CT-1", "wait_seconds": 1}));
-    assert_verdict(&run, "RUNNING", "queued");
-    assert_contains(&run, "rewiring");
+    let run = host.launch("CT-1");
+    wait_until_blocked(&mut host, &run, "rewiring");
     assert_eq!(story(&project), "");
     project.cli(&["equipment", "release", "psu"]).expect(0);
     assert_verdict(&host.wait(&run), "PASS", "passed");
@@ -151,9 +150,8 @@ fn only_runs_that_share_equipment_wait_for_each_other() {
     other.registry(&format!("[equipment.PSU]\n[equipment.scope]\n{}", targets.concat()));
     let mut second = other.serve();
     assert_verdict(&second.run("SCOPE"), "PASS", "passed");
-    let waiting =
-        ["SAME", "BENCH"].map(|name| second.call("run_test_pytest", json!({"test_id": name, "wait_seconds": 1})));
-    waiting.iter().for_each(|run| assert_verdict(run, "RUNNING", "queued"));
+    let waiting = ["SAME", "BENCH"].map(|name| second.launch(name));
+    waiting.iter().for_each(|run| wait_until_blocked(&mut second, run, "waiting for"));
     holder.write("go", "");
     waiting.iter().for_each(|run| assert_verdict(&second.wait(run), "PASS", "passed"));
 }

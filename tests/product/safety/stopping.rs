@@ -55,8 +55,14 @@ fn cancelling_a_poll_leaves_the_run_alone() {
     let mut host = project.serve();
     let run = bench::launch(&project, &mut host);
     let poll = host.begin("get_run", json!({"execution_id": run["execution_id"]}));
-    host.notify("notifications/cancelled", json!({"requestId": poll}));
-    host.call("get_run", json!({"execution_id": run["execution_id"], "wait_seconds": 1}));
+    // A later cancellation that does stop its run shows that the server has dealt with the first.
+    let witness = host.begin("run_test_pytest", json!({"test_id": "CT-1", "fixture_mode": "mock"}));
+    let journals = || project.files("reports/.live").iter().filter(|file| file.ends_with("journal.jsonl")).count();
+    eventually("the second run is accepted", || journals() == 2);
+    for request in [poll, witness] {
+        host.notify("notifications/cancelled", json!({"requestId": request}));
+    }
+    assert_verdict(&bench::only_result(&project), "ERROR", "cancelled");
     project.write("go", "");
     assert_verdict(&host.wait(&run), "PASS", "passed");
 }

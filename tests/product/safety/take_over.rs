@@ -1,7 +1,6 @@
 //! When only a run's supervisor is killed, its server makes the bench safe.
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use super::bench::{self, midway, psu_state, story};
 use crate::common::*;
@@ -51,16 +50,21 @@ fn a_run_that_gets_a_dead_runs_equipment_makes_it_safe_before_it_waits_for_its_t
 #[test]
 fn a_take_over_holds_up_no_other_call_and_is_finished_before_the_server_leaves() {
     let project = bench::new();
+    project.registry(&format!("{}[unittest.quick]\npath = 'test_quick.py'", bench::REGISTRY));
+    project.write("test_quick.py", "def test_it(): pass");
     let mut host = project.serve();
+    host.call("run_test_unittest", json!({}));
+    let standby = crate::standby::paused(&host)[0];
     midway(&project, &mut host);
     project.write("psu.py", "import os, time\nopen('began', 'w')\nwhile not os.path.exists('go'): time.sleep(0.02)");
     kill(parent_of(project.pid("runner.pid")));
     project.wait_for("began");
     assert_eq!(host.call("get_test_list_pytest", json!({}))["total"], 1);
+    assert!(alive(standby));
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            // Time for a server that would not wait to leave.
-            std::thread::sleep(Duration::from_millis(300));
+            // That shows that the server has begun to leave.
+            wait_until_dead(standby);
             project.write("go", "");
         });
         assert!(host.close());
