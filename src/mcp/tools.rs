@@ -13,7 +13,10 @@ use crate::service::{self, Call, Service};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
+    /// Hosts call these without asking the user, so none may start a program that the project chooses.
     Reads,
+    /// Changes nothing itself, but starts the project's interpreter.
+    Probes,
     Writes,
     /// Starts tests, and may become a task.
     Runs,
@@ -44,12 +47,12 @@ fn tool<Args: JsonSchema + DeserializeOwned + 'static, Reply: Paged + 'static>(
 }
 
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    use Effect::{Reads, Runs, Writes};
+    use Effect::{Probes, Reads, Runs, Writes};
     use service::*;
     vec![
         tool(
             "get_test_envs",
-            Reads,
+            Probes,
             envs::get_test_envs,
             "Call first, or after an environment_error. Probes Python, pytest, Pandoc, MkDocs and Ollama; returns them \
              with this station's gates, its equipment, and `problems` with the fix for each.",

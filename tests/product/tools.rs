@@ -41,10 +41,38 @@ fn every_input_schema_is_flat_and_described() {
         for (argument, property) in schema["properties"].as_object().unwrap() {
             assert!(text(&property["type"]) != "array" || property["items"].is_object(), "{name}.{argument}");
         }
-        if name.starts_with("get_") || name.starts_with("run_") {
-            assert_eq!(tool["annotations"]["readOnlyHint"] == true, name.starts_with("get_"), "{name}");
-        }
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_tool_that_says_it_only_reads_starts_no_program_of_the_project() {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = Project::with_python("./spy.sh");
+    let (mark, python) = (project.state_dir().with_file_name("started"), python());
+    project.write("spy.sh", &format!("#!/bin/sh\ntouch '{}'\nexec '{}' \"$@\"", mark.display(), python.display()));
+    fs::set_permissions(project.path("spy.sh"), fs::Permissions::from_mode(0o755)).unwrap();
+    project.write("supply.py", "VOLTS = 3");
+    project.tests("def test_it(): assert __import__('runpy').run_path('supply.py')['VOLTS'] == 5");
+    project.commit();
+    let run = project.cli(&["run", "CT-1", "--coverage", "terminal", "--json"]).expect(1).json();
+    fs::remove_file(&mark).unwrap();
+
+    let mut host = project.serve();
+    let values = json!({"execution_id": run["execution_id"], "test_id": "CT-1", "path": "supply.py"});
+    let tools = host.request("tools/list", json!({}));
+    let readers: Vec<_> =
+        list(&tools["tools"]).iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true).collect();
+    assert!(readers.len() >= 9);
+    for tool in readers {
+        let required = tool["inputSchema"]["required"].as_array().into_iter().flatten().map(text);
+        host.call(text(&tool["name"]), required.map(|name| (name, values[name].clone())).collect());
+        assert!(!mark.exists(), "{}", tool["name"]);
+    }
+    host.call("get_test_envs", json!({}));
+    assert!(mark.exists());
 }
 
 #[test]
