@@ -231,3 +231,72 @@ fn what_was_recorded_survives_a_crash_and_an_exit() {
         assert_eq!(cases(&project, &run)[0]["measurements"][0]["value"], 3.3);
     }
 }
+
+#[test]
+fn an_instruments_code_for_no_reading_or_an_overload_meets_no_limit() {
+    let project = Project::with_python(python());
+    project.tests(
+        r#"
+        import numpy as np
+        def test_codes(ct_result):
+            ct_result.measure("clock", 9.91e37, min=1e6)
+            ct_result.measure("leak", -9.9e37, max=1e-6)
+            ct_result.measure("binary", float(np.float32(9.9e37)), min=0)
+            ct_result.measure("MHz", 9.91e37 / 1e6, min=1)
+            ct_result.measure("ohms", float("inf"), min=1e6)
+            ct_result.measure("sweep", [1, 9.9e37, 9.91e37], min=0)
+            ct_result.measure("masked", np.ma.array([1, 2], mask=[0, 1]), min=0)
+            ct_result.measure("only large", 9.8e37, min=0, max=float("inf"))
+        "#,
+    );
+    let case = &cases(&project, &project.json(&["run", "CT-1"]))[0];
+    let judged: Value = list(&case["measurements"]).iter().map(|m| json!([m["value"], m["passed"]])).collect();
+    let expected = json!([
+        ["NaN", false],
+        ["-Infinity", false],
+        ["Infinity", false],
+        ["NaN", false],
+        ["Infinity", false],
+        [[1, "Infinity", "NaN"], false],
+        [[1, "NaN"], false],
+        [9.8e37, true],
+    ]);
+    assert_eq!(judged, expected);
+    assert_contains(&case["faults"][0]["message"], "clock = 9.91e+37 stands for no reading, which meets no limit");
+    assert_contains(&case["faults"][0]["message"], "sweep has 2 of 3 points out of limits");
+}
+
+#[test]
+fn a_value_or_limit_keeps_its_meaning_or_is_refused() {
+    let project = Project::with_python(python());
+    project.tests(
+        r#"
+        import ctypes, enum, numpy as np, pint
+        from unittest.mock import MagicMock
+        Q = pint.Quantity
+        Status = enum.IntEnum("Status", "TIMEOUT")
+        @pytest.mark.parametrize("value", [
+            True, np.True_, np.array([True]), Status.TIMEOUT, np.complex64(1 + 9j), np.array([1j]), np.array("1"),
+            np.timedelta64(1, "ns"), np.array([1], "m8[ns]"), memoryview(b"\1"), ctypes.c_uint8(49), MagicMock(),
+            Q(1, "kV"), Q(1, "percent"), [Q(1, "kV")],
+        ], ids=lambda value: type(value).__name__)
+        def test_refused(ct_result, value):
+            with pytest.raises(TypeError): ct_result.measure("vcc", value, min=0, max=99)
+            with pytest.raises(TypeError): ct_result.measure("vcc", 0, max=True if value is Status.TIMEOUT else value)
+        def test_wrong_arguments(ct_result):
+            with pytest.raises(TypeError, match="is the unit"): ct_result.measure("vcc", 9, 3.4)
+            with pytest.raises(TypeError, match="convert to V"): ct_result.measure("vcc", Q(1, "A"), "V", max=9)
+            with pytest.raises(ValueError, match="no reading"): ct_result.measure("vcc", 1, max=9.91e37)
+        def test_judged(ct_result):
+            ct_result.measure("vcc", Q(3300, "mV"), "V", min=3.2, max=Q(3400, "mV"))
+            ct_result.measure("ripple", Q(np.array([1.0, 2.0]), "mV"), max=Q(1, "V"))
+            ct_result.measure("locked", True, min=1)
+            ct_result.measure("state", Status.TIMEOUT, min=1, max=1)
+        "#,
+    );
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(counts(&run), "17 passed", "{run:#}");
+    let judged = &cases(&project, &run)[16]["measurements"];
+    assert!((judged[0]["value"].as_f64().unwrap() - 3.3).abs() < 1e-9);
+    assert_eq!((&judged[1]["unit"], &judged[1]["max"]), (&json!("millivolt"), &json!(1000)));
+}

@@ -28,6 +28,8 @@ def real(value: Any) -> Real:
     is_fraction = isinstance(value, Rational) and not hasattr(value, "dtype")
     if is_fraction or (isinstance(value, Decimal) and value.is_finite()):
         return cast("Exact", value)
+    if getattr(getattr(value, "dtype", None), "itemsize", 8) > 8 and (wide := Decimal(str(value))).is_finite():
+        return wide
     return text.as_float(value)
 
 

@@ -10,6 +10,7 @@ from ..base import text
 from ..base.text import json_number
 from . import exact
 from .exact import Exact, Real
+from .readings import Readings
 
 MAX_POINTS = 1000
 
@@ -19,18 +20,14 @@ class Measurement:
 
     def __init__(self, name: object, value: object, unit: object, low: object, high: object) -> None:
         self.name = text.clip(text.words(name), 200)
-        self.unit = None if unit is None else text.clip(text.words(unit), 40)
-        self._limits = {role: self._limit(one, role) for role, one in (("min", low), ("max", high)) if one is not None}
+        given = Readings(self.name, value, unit, low, high)
+        self.unit = None if given.unit is None else text.clip(text.words(given.unit), 40)
+        self._limits = given.limits
         self._floor = self._limits.get("min", exact.of(-math.inf))
         self._ceiling = self._limits.get("max", exact.of(math.inf))
-        if self._floor > self._ceiling:
-            raise ValueError(f"measure({self.name!r}): min {low} is above max {high}")
-
-        self.is_series = text.is_series(value)
-        given: Any = _points_of(value) if self.is_series else [value]
-        self.readings: list[Real] = [
-            point if type(point) in (float, int) else self._number(point, "the value") for point in given
-        ]
+        self.is_series = given.is_series
+        self.readings = given.values
+        self._overloads, self._first_code = given.overloads, given.first_code
         self.points = [point if type(point) is float else text.as_float(point) for point in self.readings]
         self._numbers = [point for point in self.points if point == point]
         self._nan_count = len(self.points) - len(self._numbers)
@@ -40,20 +37,6 @@ class Measurement:
         self.outside = self._count_outside() if self._limits else 0
         # An empty series is no evidence that the limits were kept.
         self.passed = not self._limits or (bool(self.points) and not self.outside)
-
-    def _number(self, value: object, role: str) -> Real:
-        if not isinstance(value, (str, bytes, bytearray)) and getattr(getattr(value, "dtype", None), "kind", "") != "c":
-            try:
-                return exact.real(value)
-            except (TypeError, ValueError):
-                pass
-        raise TypeError(f"measure({self.name!r}): {role} must be a real number, not {text.brief(value)}")
-
-    def _limit(self, value: object, role: str) -> Exact:
-        limit = self._number(value, role)
-        if limit != limit:
-            raise ValueError(f"measure({self.name!r}): a limit cannot be NaN")
-        return exact.of(limit)
 
     def _exactly(self, near: float) -> Counter[Exact]:
         """The readings that round to `near`."""
@@ -71,7 +54,10 @@ class Measurement:
             for reading, count in self._exactly(limit).items()
             if not self._floor <= reading <= self._ceiling
         )
-        return sum(not floor <= point <= ceiling for point in self.points) + sum(close_calls)
+        # An overload says only that the instrument could not measure, so a limit on the other side is not met either.
+        open_ends = [end for end in (self._floor, self._ceiling) if end in (math.inf, -math.inf) and self._overloads]
+        overloads = sum(self.readings.count(float(end)) for end in open_ends if self._floor <= end <= self._ceiling)
+        return sum(not floor <= point <= ceiling for point in self.points) + sum(close_calls) + overloads
 
     @property
     def is_thinned(self) -> bool:
@@ -90,9 +76,9 @@ class Measurement:
             **{role: json_number(limit) for role, limit in limits.items()},
             "passed": self.passed,
         }
-        if self._extremes and "min" in limits:
+        if self._extremes and "min" in limits and not self._overloads:
             fields["margin_to_min"] = json_number(exact.difference(self._extremes[0], self._floor))
-        if self._extremes and "max" in limits:
+        if self._extremes and "max" in limits and not self._overloads:
             fields["margin_to_max"] = json_number(exact.difference(self._ceiling, self._extremes[1]))
         is_close_call = self.lowest in limits.values() or self.highest in limits.values()
         numbers = [*self._extremes, *self._limits.values()]
@@ -120,8 +106,12 @@ class Measurement:
                 return f"{self.name} has no points to hold against its limits ({limits})"
             found = [f"{role} {shown[role]}" for role in ("lowest", "highest") if role in shown]
             found += [f"{self._nan_count} NaN"] if self._nan_count else []
+            found += [f"{self._overloads} overloaded"] if self._overloads else []
             count = f"{self.outside} of {len(self.points)}"
             return f"{self.name} has {count} points out of limits ({limits}): {', '.join(found)}"
+        if self._first_code is not None:
+            meaning = "an overload" if self._overloads else "no reading"
+            return f"{self.name} = {float(self._first_code):g} stands for {meaning}, which meets no limit"
         if not self._extremes:
             return f"{self.name} is NaN, which meets no limit"
         if self._extremes[0] < self._floor:
@@ -156,13 +146,3 @@ class Measurement:
             filler = math.nan if len(numbers) < len(stretch) else chosen[-1]
             kept += chosen + [filler] * (room - len(chosen))
         return kept
-
-
-def _points_of(series: Any) -> Any:
-    """NumPy and pandas convert a million points faster than a loop does."""
-    array = series.to_numpy() if hasattr(series, "to_numpy") else series
-    if not hasattr(array, "ravel"):
-        return array
-    if array.dtype.kind == "f" and array.dtype.itemsize < 8:
-        array = array.astype(str).astype(float)  # As `text.as_float` does.
-    return array.ravel().tolist()
