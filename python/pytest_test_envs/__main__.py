@@ -1,4 +1,7 @@
-"""Started by the supervisor as: python -u __main__.py <pytest|unittest> <cold|standby> <N> <N paths> <args...>"""
+"""Started by the supervisor as: python -u __main__.py <pytest|unittest> <cold|standby> <preload> <N> <paths> <args>
+
+`preload` is JSON or empty, and N counts the paths.
+"""
 
 import gc
 import os

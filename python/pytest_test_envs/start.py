@@ -10,8 +10,8 @@ from .runners.launch import Launch
 
 
 def main(argv: list[str]) -> int:
-    runner, start, count, *rest = argv
-    launch = Launch(rest[: int(count)], rest[int(count) :], is_standby=start == "standby")
+    runner, start, preload, count, *rest = argv
+    launch = Launch(rest[: int(count)], rest[int(count) :], start == "standby", preload)
     sys.path.insert(0, places.ROOT)
     # An inherited "ignore" would make a stop skip every teardown.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -76,6 +76,10 @@ pub enum Event {
     },
     /// The equipment that is not known to be safe now. A later one replaces it.
     UnsafeEquipment(Vec<String>),
+    /// The present part's command, with all that was filled in or added as it started.
+    Command(Vec<String>),
+    /// The present part's runner was given up for a new one. Nothing that it said about cases counts.
+    Restarted,
     /// Where in the log each of the present part's cases started, then where the last one ended.
     LogMarks(Vec<u64>),
     Collect(Vec<Attachment>),

@@ -82,6 +82,7 @@ impl Fold {
                     self.command = command;
                 }
             }
+            Event::Command(command) if self.parts.len() == 1 => self.command = command,
             Event::Provenance { git, artifacts } => (self.git, self.artifacts) = (git, artifacts),
             Event::Artifacts(more) => more.into_iter().for_each(|one| add_once(&mut self.artifacts, one, usize::MAX)),
             Event::CodeChanged => (self.has_code_changed, self.git.fingerprint) = (true, None),

@@ -45,6 +45,7 @@ impl PartState {
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::Collected(ids) => ids.into_iter().for_each(|id| self.expect(id)),
+            Event::Restarted => *self = Self::new(self.round, self.scope.take()),
             Event::Deselected(count) => self.deselected += count,
             Event::CollectionError(fault) => self.collection_errors.push(fault),
             Event::CaseStart(id) => self.start(id),

@@ -59,6 +59,8 @@ pub struct ProjectTable {
     pub standby: bool,
     /// How long an unused standby pytest stays.
     pub standby_idle_seconds: u64,
+    /// Installed modules that the standby imports ahead, such as numpy.
+    pub preload: Vec<String>,
 }
 
 impl Default for ProjectTable {
@@ -74,6 +76,7 @@ impl Default for ProjectTable {
             grace_seconds: 10,
             standby: true,
             standby_idle_seconds: 600,
+            preload: Vec::new(),
         }
     }
 }
@@ -194,6 +197,8 @@ pub struct TargetTable {
     /// More variables of the server that tests may see.
     pub pass_env: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// More installed modules for the standby to import ahead.
+    pub preload: Vec<String>,
     /// More arguments for the runner.
     pub args: Argv,
     /// Commands that run before the tests.

@@ -63,6 +63,17 @@ impl Place {
         self.require(valid, "env", "a variable needs a name without `=`, and no NUL character.")
     }
 
+    fn modules(&self, names: &[String]) -> Checked {
+        let is_word = |word: &str| !word.is_empty() && word.chars().all(|sign| sign.is_alphanumeric() || sign == '_');
+        names.iter().try_for_each(|name| {
+            let message = format!(
+                "`{}` is not a module's name. Write what follows `import`, such as \"scipy.signal\".",
+                text::head(name, 100)
+            );
+            self.require(name.split('.').all(is_word), "preload", &message)
+        })
+    }
+
     fn patterns(&self, key: &str, patterns: &[String]) -> Checked {
         patterns.iter().try_for_each(|pattern| match glob::Pattern::new(&paths::with_slashes(pattern)) {
             Ok(_) => Ok(()),
@@ -148,6 +159,7 @@ fn check(file: &RegistryFile) -> Checked {
     place.time_limits(Some(project.timeout_seconds), Some(project.grace_seconds))?;
     place.number("standby_idle_seconds", Some(project.standby_idle_seconds), 1, MAX_SECONDS)?;
     place.variables(&project.env)?;
+    place.modules(&project.preload)?;
     place.patterns("pass_env", &project.pass_env)?;
 
     let place = Place::new(&["reports"]);
@@ -244,6 +256,7 @@ fn check_settings(place: &Place, target: Target) -> Checked {
     place.time_limits(table.timeout_seconds, table.grace_seconds)?;
     place.commands("command", &table.command)?;
     place.commands("prepare", &table.prepare)?;
+    place.modules(&table.preload)?;
     place.variables(&table.env)?;
     place.patterns("pass_env", &table.pass_env)?;
     place.patterns("artifacts", &table.artifacts)?;

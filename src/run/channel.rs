@@ -1,6 +1,6 @@
 //! The lines that pass between a supervisor and its Python runner.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,13 +18,14 @@ pub enum FromRunner {
     Handshake(Handshake),
 }
 
-/// What a runner says before it has taken its order.
+/// What a runner says about taking its order.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Handshake {
     /// It has paused, and waits for its order.
     Ready { watch: Vec<String> },
-    /// A standby refuses its order, because the project now shadows a module that it loaded.
+    /// A standby gives its order back, because a new process would load something else. With `preload` that can turn
+    /// out after it has begun.
     Stale {},
 }
 
@@ -69,6 +70,7 @@ pub struct Order {
     grace_seconds: u64,
     marker: String,
     attachments_dir: PathBuf,
+    spool_dir: PathBuf,
     coverage: Option<CoverageOrder>,
 }
 
@@ -82,7 +84,7 @@ struct CoverageOrder {
 
 impl Order {
     /// `number` counts the parts of the run.
-    pub fn new(session: &Session, part: &PartPlan, paths: &[String], number: usize) -> Self {
+    pub fn new(session: &Session, part: &PartPlan, paths: &[String], number: usize, spool_dir: &Path) -> Self {
         let plan = &session.plan;
         let files = plan.store.files(&plan.target, session.id());
         let html = files.coverage.join(if number == 0 { "html".into() } else { format!("html-{number}") });
@@ -105,6 +107,7 @@ impl Order {
             grace_seconds: part.grace_seconds,
             marker: session.marker.clone(),
             attachments_dir: files.attachments,
+            spool_dir: spool_dir.to_owned(),
             coverage,
         }
     }

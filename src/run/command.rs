@@ -114,6 +114,12 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
         session.record(Event::Warning("A `command` cannot be narrowed to some cases, so all of it ran.".into()));
     }
     provenance::record(session, part);
+    if let Ok(mut resolved) = part.context.resolve(&argv) {
+        if !argv[0].contains('{') {
+            resolved[0].clone_from(&argv[0]);
+        }
+        session.record(Event::Command(resolved));
+    }
     session.record(Event::Step(format!("running {}", argv[0])));
     let grace = Duration::from_secs(part.grace_seconds);
     let step = Step {

@@ -17,6 +17,7 @@ mod provenance;
 mod python;
 mod queue;
 mod session;
+mod spools;
 mod standby;
 mod stream_mask;
 pub mod supervisor;

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 use super::channel::{FromRunner, Handshake, Order, ToRunner};
 use super::child::Child;
 use super::session::{Message, Session, leftovers};
+use super::spools::Spools;
 use super::standby::Launch;
 use super::{Deadline, UNKILLABLE, crash, log, provenance};
 use crate::record::event::Event;
 use crate::record::{Fault, Outcome};
+use crate::refusal::Refusal;
 use crate::registry::paths;
 use crate::run_plan::PartPlan;
 use crate::{process, text};
@@ -26,21 +28,33 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, launch: &Launch, number
         session.record(Event::CollectionError(Fault::saying(message)));
         return;
     }
-    let order = Order::new(session, part, &launch.paths, number);
+    let spools = match Spools::create(session, part) {
+        Ok(spools) => spools,
+        Err(cause) => {
+            return session
+                .problem(Outcome::EnvironmentError, Refusal::storage(&session.journal.folder, &cause).message);
+        }
+    };
+    let order = Order::new(session, part, &launch.paths, number, spools.folder());
     let signature = if session.standbys.is_empty() { String::new() } else { launch.signature() };
     let standby = session.standbys.iter().position(|standby| standby.signature == signature);
     if let Some(standby) = standby.map(|position| session.standbys.remove(position)) {
         let mut runner = PythonProcess::attend(session, standby.child, part, launch, &order, Some(standby.started));
         runner.watch(session, deadline);
         if runner.has_begun || runner.stopped_at.is_some() {
-            return runner.conclude(session);
+            return runner.conclude(session, &spools);
+        }
+        if runner.has_said_hello {
+            session.record(Event::Restarted);
+            session.print("[test-envs] A preloaded module cannot be used, so pytest starts again.");
+            session.log().iter_mut().for_each(|log| log.marks.clear());
         }
     }
     match launch.start_cold(&session.variables()) {
         Ok(child) => {
             let mut runner = PythonProcess::attend(session, child, part, launch, &order, None);
             runner.watch(session, deadline);
-            runner.conclude(session);
+            runner.conclude(session, &spools);
         }
         Err(cause) => session.problem(Outcome::EnvironmentError, cause),
     }
@@ -58,6 +72,7 @@ struct PythonProcess<'a> {
     standby_since: Option<SystemTime>,
     /// It took its order. Until then a standby can be swapped for a cold start without a trace.
     has_begun: bool,
+    has_said_hello: bool,
     stopped_at: Option<Instant>,
     was_interrupted: bool,
     finished: Option<i32>,
@@ -91,6 +106,7 @@ impl<'a> PythonProcess<'a> {
 
             standby_since,
             has_begun: false,
+            has_said_hello: false,
             stopped_at: None,
             was_interrupted: false,
             finished: None,
@@ -173,6 +189,7 @@ impl<'a> PythonProcess<'a> {
 
     fn react_to(&mut self, event: &Event) {
         match event {
+            Event::Hello { .. } => self.has_said_hello = true,
             Event::Stack(_) if !self.was_interrupted => {
                 self.was_interrupted = true;
                 self.say(&ToRunner::Interrupt);
@@ -192,7 +209,7 @@ impl<'a> PythonProcess<'a> {
         open.is_some_and(|(control, line)| control.write_all(line.as_bytes()).is_ok())
     }
 
-    fn conclude(mut self, session: &mut Session) {
+    fn conclude(mut self, session: &mut Session, spools: &Spools) {
         self.control = None;
         let killed = session.sweep(|session, pid, line| {
             if pid == self.pid {
@@ -200,6 +217,7 @@ impl<'a> PythonProcess<'a> {
             }
         });
         leftovers(&killed).into_iter().for_each(|warning| session.record(warning));
+        spools.copy_rest_to_log(session);
         if self.finished.is_none() {
             let own_bytes = (session.log_size() - self.log_start).min(crash::DUMP_BYTES);
             let output = log::open(&session.plan.store, &session.plan.target, session.id()).tail(own_bytes);

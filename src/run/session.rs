@@ -158,6 +158,10 @@ impl Session {
         }
     }
 
+    pub fn copy_to_log(&self, output: impl std::io::Read) {
+        pipes::copy_to_log(output, StreamMask::new(None, &self.secrets), &self.log);
+    }
+
     /// Why the whole run must end, if it must.
     pub fn stop_request(&mut self) -> Option<Stop> {
         if self.stop.is_none() && Instant::now() >= self.next_look {

@@ -32,6 +32,8 @@ pub struct Launch {
     runner: PythonRunner,
     pub paths: Vec<String>,
     args: Vec<String>,
+    /// Empty where no standby can be used.
+    preload: Vec<String>,
     sandbox: Vec<String>,
     cache: PathBuf,
     station: String,
@@ -47,7 +49,9 @@ pub struct Standby {
 
 impl Launch {
     pub fn of(plan: &RunPlan, part: &PartPlan, runner: PythonRunner, paths: &[String]) -> Self {
+        let has_standby = plan.standby_seconds.is_some() && part.sandbox.is_empty() && runner == PythonRunner::Pytest;
         Self {
+            preload: if has_standby { part.preload.clone() } else { Vec::new() },
             context: part.context.clone(),
             runner,
             paths: paths.to_vec(),
@@ -110,12 +114,23 @@ impl Launch {
     fn start(&self, how: &str, variables: &Variables) -> Result<Child, String> {
         let main = self.extract().map_err(|refusal| refusal.message)?;
         let (runner, count) = (crate::text::word(self.runner), self.paths.len().to_string());
-        let head = ["{python}", "-u", &main.to_string_lossy(), &runner, how, &count].map(String::from);
+        let head = ["{python}", "-u", &main.to_string_lossy(), &runner, how, &self.preload_argument(), &count]
+            .map(String::from);
         // `./` keeps a name that starts with a dash from being read as an option.
         let paths =
             self.paths.iter().map(|path| if path.starts_with('-') { format!("./{path}") } else { path.clone() });
         let argv: Vec<_> = head.into_iter().chain(paths).chain(self.args.clone()).collect();
         child::spawn(&self.context, &self.sandbox, &argv, variables, Wiring::Channel)
+    }
+
+    /// The runner notes in `refusals` which modules it must not preload. Targets that start alike share that file.
+    fn preload_argument(&self) -> String {
+        if self.preload.is_empty() {
+            return String::new();
+        }
+        let digest = Sha256::digest(format!("{:?}", (&self.registry_digest, &self.context, &self.preload)));
+        let refusals = self.cache.join(format!("preload-{}.json", hex::encode(&digest[..8])));
+        serde_json::json!({"modules": self.preload, "refusals": refusals.to_string_lossy()}).to_string()
     }
 
     fn extract(&self) -> crate::refusal::Result<PathBuf> {

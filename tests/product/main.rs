@@ -14,6 +14,8 @@ mod junit;
 mod measurements;
 mod ollama;
 mod protocol;
+#[cfg(target_os = "linux")]
+mod preload;
 mod python_runners;
 mod registry;
 mod reports;

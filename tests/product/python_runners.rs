@@ -2,8 +2,10 @@
 
 mod collection;
 mod faults;
+mod hangs;
 mod layout;
 mod plugins;
+mod settings;
 mod unittest;
 
 use crate::common::*;

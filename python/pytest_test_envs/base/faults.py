@@ -53,9 +53,16 @@ def of_exception(error: BaseException, prefix: str = "") -> Fault:
 
 
 def of_stack(frame: FrameType | None, message: str, with_locals: bool = False) -> Fault:
-    stack = list(traceback.walk_stack(frame))[::-1] if frame else []
+    return of_frames(stack_of(frame), message, with_locals)
+
+
+def stack_of(frame: FrameType | None) -> Stack:
+    return list(traceback.walk_stack(frame))[::-1] if frame else []
+
+
+def of_frames(stack: Stack, message: str, with_locals: bool = False) -> Fault:
     try:
-        shown = stack[next((index for index, (each, _) in enumerate(stack) if not _is_runner(each)), 0) :]
+        shown = stack[next((index for index, (each, _) in enumerate(stack) if not is_runner(each)), 0) :]
         lines = traceback.StackSummary.extract(iter(shown)).format()
         return {**saying(message, "".join(["Stack (most recent call last):\n", *lines])), **_locate(stack, with_locals)}
     except Exception:
@@ -66,13 +73,13 @@ def function_names(error: BaseException) -> set[str]:
     return {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
 
 
-def _is_runner(frame: FrameType) -> bool:
+def is_runner(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] in _RUNNERS
 
 
 def _format(error: BaseException) -> str:
     start = error.__traceback__
-    while start and _is_runner(start.tb_frame):
+    while start and is_runner(start.tb_frame):
         start = start.tb_next
     return "".join(traceback.format_exception(type(error), error, start))
 

@@ -25,6 +25,7 @@ class Order:
         self.grace_seconds: float = fields["grace_seconds"]
         self.marker: str = fields["marker"]
         self.attachments_dir: str = fields["attachments_dir"]
+        self.spool_dir: str = fields["spool_dir"]
         self.coverage: dict[str, Any] | None = fields["coverage"]
         self._hil_only = PathSet(fields["hil_only"] if self.is_scope else ())
         self._mockable = PathSet(fields["mockable"] if self._hil_only else ())

@@ -99,6 +99,11 @@ class Channel(Events):
         self._mark_log()
         self.marker = b""
 
+    def withdraw(self) -> None:
+        """Tells the supervisor to forget this runner and start a new one. It hears nothing more."""
+        self.marker = b""
+        self.send("stale", {})
+
     def _mark_log(self) -> None:
         """Tells the supervisor where in the log one case's output ends and the next one's begins."""
         if self._is_open and self.marker:

@@ -11,7 +11,7 @@ import time
 import traceback
 from typing import TYPE_CHECKING, Callable
 
-from ..base import faults
+from ..base import waits
 from .pipes import point_at_null
 
 if TYPE_CHECKING:
@@ -53,6 +53,8 @@ class Stopper:
         self.on_stop: list[Callable[[], None]] = []
         self.delegate: Callable[[], bool] | None = None
         """Where other processes run the tests: stops them, and says whether one of them sent its stack."""
+        self.outputs: list[Callable[[], int]] = []
+        """Give further descriptors that lead to the log, or 0."""
         self._events = events
         self._is_orphaned = False
         # Registered early, so that it runs after the exit handlers of the tests.
@@ -71,7 +73,7 @@ class Stopper:
                     self.interrupt()
             self._is_orphaned = True
             # Nobody reads the log now, and a teardown must not die of its own `print`.
-            point_at_null(1, 2)
+            point_at_null(1, 2, *filter(None, (output() for output in self.outputs)))
             if not self.is_stopping:
                 self.stop()
                 self.interrupt()
@@ -90,7 +92,7 @@ class Stopper:
         """Lets no further case start, and says where the tests are."""
         self.is_stopping = True
         # No locals: a driver's `repr` may wait for the very lock that the test hangs on.
-        stack = faults.of_stack(self._frames().get(self._test_thread), "stopped here")
+        stack = waits.where(self._frames(), self._test_thread, "stopped here")
         for action in self.on_stop:
             action()
         if not (self.delegate and self.delegate()):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 DEVICE_SEPARATOR = " > "
 """Between the id of a host case and the name of a case that ran on the device."""
+_LONGEST_COMMAND = 4000
 
 
 class Selection:
@@ -25,6 +26,11 @@ class Selection:
         if case_id in self._wanted:
             self._found.add(case_id)
         return case_id in self._wanted
+
+    def node_ids(self) -> list[str]:
+        """The cases as arguments of pytest, unless a command line cannot hold them."""
+        ids = list(dict.fromkeys(map(_node_id, self._only or ())))
+        return ids if sum(map(len, ids)) <= _LONGEST_COMMAND else []
 
     def announce(self, events: Events, case_ids: list[str], has_failed: bool) -> None:
         """A case that was asked for and is gone stays in the run as not run, so the rest cannot pass in its name."""
@@ -42,6 +48,12 @@ class Selection:
             events.send(
                 "whole_case", {"id": file, "status": "skipped", "reason": text.clip(reason, faults.MAX_MESSAGE)}
             )
+
+
+def _node_id(case_id: str) -> str:
+    host = next((name for name in _with_hosts(case_id) if "[" not in name or name.endswith("]")), case_id)
+    name, _, number = host.rpartition(" #")
+    return name if name and number.isdigit() else host
 
 
 def _with_hosts(case_id: str) -> list[str]:

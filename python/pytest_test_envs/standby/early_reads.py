@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from types import FrameType
 
 _PER_RUN_VARIABLES = ("TEST_ID", "TEST_EXECUTION_ID", "TEST_REQUEST")
+_NO_FILES = ("/proc/", "/sys/", "/dev/")
 _READERS = (
     (builtins, ("open",)),
     (io, ("open",)),
@@ -37,6 +38,8 @@ _STANDARD_LIBRARY = (os.path.join(os.path.dirname(os.__file__), ""), "<frozen ")
 
 class EarlyReads:
     def __init__(self) -> None:
+        self.is_everywhere = False
+        """Preloaded modules also read settings outside the project, such as ~/.pyvisarc."""
         self._existed: dict[str, bool] = {}
         self._listed: set[str] = set()
         self._exists = os.path.lexists
@@ -64,7 +67,8 @@ class EarlyReads:
         if not isinstance(target, (str, bytes, os.PathLike)):
             return
         path = os.path.abspath(os.fsdecode(target))
-        if places.is_in_root(path) and not places.is_library(path) and _is_plugin(sys._getframe(2)):
+        is_own = places.is_in_root(path) and not places.is_library(path)
+        if (is_own or (self.is_everywhere and not path.startswith(_NO_FILES))) and _is_plugin(sys._getframe(2)):
             self._existed.setdefault(path, self._exists(path))
             if function in ("listdir", "scandir"):
                 self._listed.add(path)

@@ -8,15 +8,18 @@ import importlib
 import os
 import sys
 from importlib.machinery import all_suffixes
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, Callable, SupportsIndex
 
 from ..base import places
 from .early_reads import EarlyReads
+from .surroundings import file_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+
+    from .preload import Preload
 
 _NEVER_COLLECTED = ("__pycache__", "node_modules", "site-packages")
 
@@ -24,13 +27,16 @@ _NEVER_COLLECTED = ("__pycache__", "node_modules", "site-packages")
 class _Guard:
     """An import finder that ends the process sooner than load a module of the project's."""
 
+    def __init__(self) -> None:
+        self.give_up: Callable[[str], None] = lambda _reason: os._exit(0)
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         for finder in sys.meta_path:
             find_spec = getattr(finder, "find_spec", None)
             spec: ModuleSpec | None = find_spec(name, path, target) if find_spec and finder is not self else None
             if spec:
                 if spec.has_location and spec.origin and not places.is_library(spec.origin):
-                    os._exit(0)
+                    self.give_up(f"it imports `{name}`, which is not an installed module")
                 return spec
         return None
 
@@ -45,7 +51,7 @@ class _GuardFirst(list[Any]):
 class Standby:
     def __init__(self) -> None:
         # A .pth file can have loaded the project's code already.
-        if any(places.own(file) for file in filter(None, map(_file_of, list(sys.modules.values())))):
+        if any(places.own(file) for file in filter(None, map(file_of, list(sys.modules.values())))):
             os._exit(0)
         self._guard = _Guard()
         self._meta_path = sys.meta_path
@@ -55,7 +61,7 @@ class Standby:
         self._pythonpath: list[str] = []
         self._early_reads = EarlyReads()
 
-    def preload(self, modules: Iterable[str], pythonpath: list[str]) -> None:
+    def import_ahead(self, modules: Iterable[str], pythonpath: list[str]) -> None:
         """A new process imports these only once `pythonpath` and the tests' folders may be on `sys.path`."""
         before = set(sys.modules)
         for name in modules:
@@ -63,6 +69,11 @@ class Standby:
                 importlib.import_module(name)
         self._preloaded = {name for name in sys.modules.keys() - before if "." not in name}
         self._pythonpath = pythonpath
+
+    def preload(self, preload: Preload) -> None:
+        self._guard.give_up = preload.imports.give_up
+        self._early_reads.is_everywhere = True
+        preload.load()
 
     def watched_paths(self, settings: Iterable[str]) -> list[str]:
         """The files and folders whose change would make this process differ from a new one."""
@@ -72,7 +83,7 @@ class Standby:
         for folder in folders:
             paths += glob.glob(os.path.join(glob.escape(folder), "*.pth"))
         paths += [os.path.join(places.ROOT, name, "entry_points.txt") for name in self._distributions]
-        paths += filter(None, map(_file_of, list(sys.modules.values())))
+        paths += filter(None, map(file_of, list(sys.modules.values())))
         return sorted({os.path.abspath(path) for path in paths})
 
     def release(self, paths: list[str]) -> bool:
@@ -113,21 +124,12 @@ def _importable_folders(paths: list[str], pythonpath: list[str]) -> Iterator[tup
                 yield folder, entries
 
 
-def _file_of(module: object) -> str | None:
-    # Not `getattr`, which would wake a lazy module.
-    try:
-        file = object.__getattribute__(module, "__dict__").get("__file__")
-    except AttributeError:
-        return None
-    return file if isinstance(file, str) else None
-
-
 def _distributions_in_root() -> list[str]:
     return sorted(name for name in os.listdir(places.ROOT) if name.endswith((".egg-info", ".dist-info")))
 
 
 def _shadows(folder: str, entry: str) -> bool:
     name, dot, suffix = entry.partition(".")
-    if name == "__main__" or not _file_of(sys.modules.get(name)):
+    if name == "__main__" or not file_of(sys.modules.get(name)):
         return False
     return dot + suffix in all_suffixes() or os.path.isfile(os.path.join(folder, entry, "__init__.py"))

@@ -84,6 +84,12 @@ class ProjectOptions:
         return next((option for option in all_options(self._config) if name in option.names()), None)
 
 
+def set_arguments(config: pytest.Config, args: list[str]) -> None:
+    """pytest-xdist starts its workers with these."""
+    old = config.invocation_params
+    config.invocation_params = type(old)(args=args, plugins=old.plugins, dir=old.dir)
+
+
 def all_options(config: pytest.Config) -> Iterator[Any]:
     parser = config._parser
     return (option for group in (parser._anonymous, *parser._groups) for option in group.options)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import sys
 import traceback
@@ -11,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ... import plugin
-from ...base import faults, text
+from ...base import faults
+from ..selection import Selection
 from .addopts import Addopts
+from .capture import LiveCapture
 from .cases import Cases
 from .collection import Collection, root_cause
-from .options import ProjectOptions
+from .options import ProjectOptions, set_arguments
+from .terminal import Terminal
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -26,9 +28,6 @@ if TYPE_CHECKING:
     from ..launch import Launch
 
     Wrapper = Generator[None, Any, None]
-
-_CONCISE = ("-q", "--tb=short", "--show-capture=no")
-_UNCAPTURED = "-s"
 
 # What pytest imports only after the pause.
 _LATE_IMPORTS = (
@@ -47,16 +46,19 @@ _LATE_IMPORTS = (
 
 def run(launch: Launch) -> int:
     paths = as_arguments(launch.paths)
-    arguments = [*paths, "-p", "no:test_envs", *_CONCISE, *launch.args, _UNCAPTURED]
+    arguments = [*paths, *launch.args]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
     progress = Progress(launch.channel, launch.stopper)
+    start = Start(launch, progress)
     try:
-        code = int(pytest.main(arguments, plugins=[plugin, progress, Start(launch, progress)]))
+        return int(pytest.main(arguments, plugins=[plugin, progress, start]))
     except BaseException as error:
         traceback.print_exc()
         progress.report(error)
         return int(pytest.ExitCode.INTERNAL_ERROR)
-    return code
+    finally:
+        if start.capture:
+            start.capture.close()
 
 
 def as_arguments(paths: list[str]) -> list[str]:
@@ -70,6 +72,12 @@ class Start:
         self._launch = launch
         self._progress = progress
         self._order: Order
+        self._added: list[str] = []
+        """The options that would make plain pytest do what this run does."""
+        self.capture: LiveCapture | None = None
+
+    def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
+        pluginmanager.set_blocked("test_envs")  # The wheel's copy of `plugin`.
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Wrapper:
@@ -77,66 +85,58 @@ class Start:
         tools = {"pytest": pytest.__version__}
         tools.update((dist.project_name, dist.version) for _, dist in config.pluginmanager.list_plugin_distinfo())
         if launch.standby:
-            launch.standby.preload(_LATE_IMPORTS, _pythonpath(config))
+            launch.standby.import_ahead(_LATE_IMPORTS, _pythonpath(config))
         order = self._order = launch.await_order(tools, [str(config.inipath)] if config.inipath else [])
 
         paths = as_arguments(order.paths)
         rest = list(config.invocation_params.args[len(launch.paths) :])
-        for name, options in (("terminal", _CONCISE), ("capture", (_UNCAPTURED,))):
-            if config.pluginmanager.is_blocked(name):
-                rest = [argument for argument in rest if argument not in options]
         args[-len(config.invocation_params.args) :] = sys.argv[1:] = paths + rest
         config.known_args_namespace.file_or_dir = paths
         if launch.coverage:
             if getattr(config.known_args_namespace, "cov_source", None):
                 launch.channel.send("warning", "`coverage` replaced pytest-cov, so no fail-under limit was checked.")
+                self._added.append("--no-cov")
             config.known_args_namespace.cov_source = []  # Two tracers would blind each other.
         project_options = ProjectOptions(config, order)
         config.stash[plugin.ORDER] = order
-        config.pluginmanager.register(project_options)
+        self.capture = LiveCapture(order.spool_dir, launch.channel, launch.stopper)
+        for each in (project_options, self.capture, Terminal(order, launch.channel)):
+            config.pluginmanager.register(each)
         config.pluginmanager.register(Collection(config, order, paths, launch.channel))
         config.pluginmanager.register(Addopts(config, order, launch.args, launch.channel))
         self._progress.cases = Cases(config, order, launch.channel, launch.stopper, launch.coverage)
         yield
         added = project_options.arguments()
         args += added
-        config.invocation_params = dataclasses.replace(config.invocation_params, args=(*paths, *rest, *added))
+        self._added += added
+        set_arguments(config, [*paths, *rest, *added])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         if hasattr(config.option, "numprocesses") and (self._order.mode == "hil" or self._launch.coverage):
+            self._added += ["-n0"] if config.option.numprocesses or config.option.tx else []
             vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
         if getattr(config.option, "dist", None) == "each":
             # One worker's pass would read as a retry of another's failure.
             config.option.dist = "load"
+            self._added.append("--dist=load")
+            self._launch.channel.send("warning", "`--dist each` ran as `--dist load`, so each case ran only once.")
         if hasattr(config.option, "looponfail"):
             config.option.looponfail = False
         if not getattr(config.option, "newfirst", False):
             # For --new-first, pytest would sort and rewrite every node id that the project ever had, in every run.
             config.pluginmanager.set_blocked("nfplugin")
+        paths = as_arguments(Selection(self._order.only).node_ids() or self._order.paths)
+        self._launch.channel.send("command", [sys.executable, "-m", "pytest", *paths, *self._launch.args, *self._added])
         yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        if self._order.secrets and session.config.pluginmanager.has_plugin("terminalreporter"):
-            _mask_output(session.config.get_terminal_writer())
         if session.config.pluginmanager.has_plugin("dsession"):
             from .xdist_controller import Controller
 
             self._progress.cases = None
             session.config.pluginmanager.register(Controller(session.config, self._order, self._launch))
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_report_teststatus(self) -> Wrapper:
-        """Drops the progress dots, which would land in the middle of what the cases print."""
-        outcome = yield
-        if outcome.excinfo is None and (status := outcome.get_result()) and status[1]:
-            outcome.force_result((status[0], "", status[2]))
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self) -> Wrapper:
-        self._launch.channel.end_cases()
-        yield
 
 
 class Progress:
@@ -204,12 +204,6 @@ def _pythonpath(config: pytest.Config) -> list[str]:
         return [str(folder) for folder in config.getini("pythonpath")]
     except ValueError:  # Its plugin is switched off.
         return []
-
-
-def _mask_output(writer: Any) -> None:
-    """The supervisor masks whole secrets in the log, but pytest's summary shortens them."""
-    write = writer.write
-    writer.write = lambda message, **style: write(text.mask(message), **style)
 
 
 def _without_usage(message: str) -> str:

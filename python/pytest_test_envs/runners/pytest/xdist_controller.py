@@ -5,7 +5,6 @@ Each worker appends its events to a file of its own, so what it recorded survive
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import shutil
@@ -18,6 +17,7 @@ import pytest
 from ...base import faults
 from ...channel.pipes import decode
 from ..attempt import Attempt
+from .options import set_arguments
 
 if TYPE_CHECKING:
     from ...channel.order import Order
@@ -55,9 +55,8 @@ class Controller:
         config.add_cleanup(self._clean_up)
 
     def pytest_xdist_setupnodes(self) -> None:
-        parameters = self._config.invocation_params
-        args = (*parameters.args, "-p", f"{__package__}.xdist_worker", "--capture=tee-sys")
-        self._config.invocation_params = dataclasses.replace(parameters, args=args)
+        plugins = ("-p", "no:test_envs", "-p", f"{__package__}.xdist_worker")
+        set_arguments(self._config, [*self._config.invocation_params.args, *plugins])
 
     def pytest_configure_node(self, node: Any) -> None:
         path = os.path.join(self._folder, f"{len(self._workers)}.jsonl")

@@ -8,15 +8,15 @@ from os.path import exists
 from typing import TYPE_CHECKING, Any
 
 import pytest
-from _pytest.capture import TeeCaptureIO
 
 from ... import plugin
 from ...base import text
 from ...channel.order import Order
 from ...channel.pipes import Events, decode, print_to_log
 from ...channel.stopping import Stopper, in_background
-from .. import bytecode
+from .. import bytecode, no_input
 from .addopts import Addopts
+from .capture import LiveCapture
 from .cases import Cases
 from .collection import Collection, case_id_of
 from .options import ProjectOptions
@@ -35,22 +35,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     # xdist has pointed standard output at the null device.
     print_to_log(sys.stderr.fileno())
     bytecode.spare_young_sources()
-    _make_tee_like_a_file()
     known = early_config.known_args_namespace
     known.file_or_dir = [path for path in known.file_or_dir if path in early_config.invocation_params.args]
     yield
-
-
-def _make_tee_like_a_file() -> None:
-    """As under pytest's usual capture, a test can print any text, flush, and hand `sys.stdout` to a subprocess."""
-    write = TeeCaptureIO.write
-
-    def write_any_text(stream: TeeCaptureIO, printed: str) -> int:
-        return write(stream, str.encode(printed, "utf-8", "backslashreplace").decode())
-
-    setattr(TeeCaptureIO, "write", write_any_text)  # noqa: B010
-    setattr(TeeCaptureIO, "flush", lambda stream: stream._other.flush())  # noqa: B010
-    setattr(TeeCaptureIO, "fileno", lambda stream: stream._other.fileno())  # noqa: B010
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -64,12 +51,16 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     progress.cases = Cases(config, order, events, stopper, None)
     collection = Collection(config, order, as_arguments(order.paths), events)
     addopts = Addopts(config, order, brief["args"], events)
-    for each in (plugin, progress, ProjectOptions(config, order), collection, addopts, _Worker(events)):
+    capture = LiveCapture(order.spool_dir, events, stopper, is_worker=True)
+    if config.getoption("capture", "no") in ("no", "tee-sys"):
+        no_input.refuse_reads(events)
+    for each in (plugin, progress, ProjectOptions(config, order), collection, addopts, capture, _Worker(events)):
         config.pluginmanager.register(each)
     stop_file = os.path.join(os.path.dirname(brief["events"]), STOP_FILE)
     in_background(lambda: _await_stop(stop_file, stopper))
     yield
     stopper.is_over = True
+    capture.close()
 
 
 def _await_stop(stop_file: str, stopper: Stopper) -> None:
