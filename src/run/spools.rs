@@ -9,6 +9,9 @@ use tempfile::TempDir;
 use super::session::Session;
 use crate::run_plan::PartPlan;
 
+/// `safe_state` waits while the rest is copied, so of a flood only the end is.
+const MAX_REST_BYTES: u64 = 8 << 20;
+
 /// The folder goes when this is dropped.
 pub struct Spools(TempDir);
 
@@ -50,6 +53,7 @@ fn rest_of(spool: &Path, counter: &Path) -> io::Result<impl Read + use<>> {
     let (mut file, mut copied) = (File::open(spool)?, [0; 8]);
     File::open(counter)?.read_exact(&mut copied)?;
     let (copied, size) = (u64::from_ne_bytes(copied), file.metadata()?.len());
-    file.seek(SeekFrom::Start(copied))?;
-    Ok(file.take(size.saturating_sub(copied)))
+    let start = file.seek(SeekFrom::Start(copied.max(size.saturating_sub(MAX_REST_BYTES))))?;
+    let notice = if start > copied { format!("\n[{} bytes left out]\n", start - copied) } else { String::new() };
+    Ok(io::Cursor::new(notice).chain(file.take(size.saturating_sub(start))))
 }

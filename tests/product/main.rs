@@ -13,9 +13,9 @@ mod init;
 mod junit;
 mod measurements;
 mod ollama;
-mod protocol;
 #[cfg(target_os = "linux")]
 mod preload;
+mod protocol;
 mod python_runners;
 mod registry;
 mod reports;

@@ -118,6 +118,8 @@ def _members(value: Any) -> list[object]:
     """The value, or what is in a list, a `gather` or a task group."""
     if str(type(value).__module__).startswith(("asyncio.", "anyio.")):
         value = getattr(value, "_children", None) or getattr(value, "_tasks", None) or value
+    elif type(value).__module__ == "trio._core._run":
+        value = getattr(value, "main_task", value)
     return list(islice(value, _MAX_MEMBERS)) if type(value) in (list, set, tuple) else [value]
 
 

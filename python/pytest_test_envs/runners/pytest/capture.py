@@ -79,7 +79,6 @@ class LiveCapture:
     def _spool(self, name: str) -> Spool:
         if not self._spools:
             in_background(self._copy_now_and_then)
-            self._stopper.on_stop.append(lambda: self._copy(is_final=True))
         if name not in self._spools:
             path = os.path.join(self._folder, f"{name}-{os.getpid()}")
             self._spools[name] = Spool(path, self._log, self._is_worker, lambda: self._events.send("warning", _CUT))
