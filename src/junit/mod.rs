@@ -1,14 +1,18 @@
 //! Reads JUnit XML as a stream. It counts cases and never trusts a header's totals.
 
 mod cases;
+mod decode;
+mod failed_check;
 mod location;
+mod status;
+mod try_result;
 mod xml;
 
 use std::fs::File;
 use std::path::Path;
 
-use self::cases::Report;
-use self::xml::{Document, Node};
+use self::cases::CaseReader;
+use self::xml::{Node, XmlStream};
 use crate::record::event::Event;
 
 const MAX_BYTES: u64 = 2 << 30;
@@ -16,29 +20,36 @@ const MAX_BYTES: u64 = 2 << 30;
 /// Emits the file's cases and suite-level errors, or nothing at all if any part of it is unusable.
 pub fn read(path: &Path, root: &Path, emit: &mut dyn FnMut(Event)) -> Result<(), String> {
     let shown = path.strip_prefix(root).unwrap_or(path).display();
-    let events = events_of(path, root).map_err(|problem| format!("{shown} {problem}"))?;
+    let (events, undecodable) = events_of(path, root).map_err(|problem| format!("{shown} {problem}"))?;
+    if let Some(encoding) = undecodable {
+        emit(Event::Warning(format!(
+            "{shown} has bytes that are not {encoding}, so names and messages have \u{fffd} in their place. Have the \
+             runner write UTF-8, or declare the encoding that it uses."
+        )));
+    }
     events.into_iter().for_each(emit);
     Ok(())
 }
 
-fn events_of(path: &Path, root: &Path) -> Result<Vec<Event>, Problem> {
+/// With the name of the file's encoding, if some bytes did not fit it.
+fn events_of(path: &Path, root: &Path) -> Result<(Vec<Event>, Option<String>), Unusable> {
     if path.metadata()?.len() > MAX_BYTES {
-        return Err(Problem::TooLarge(format!("{} GB", MAX_BYTES >> 30)));
+        return Err(Unusable::TooLarge(format!("{} GB", MAX_BYTES >> 30)));
     }
-    let mut document = Document::open(File::open(path)?)?;
-    let mut report = Report::new(root);
-    while let Some(node) = document.next(report.text_in_progress())? {
+    let mut document = XmlStream::open(File::open(path)?)?;
+    let mut cases = CaseReader::new(root);
+    while let Some(node) = document.next(cases.text_in_progress())? {
         match node {
-            Node::Open(tag) => report.open(&tag)?,
-            Node::Close => report.close(),
+            Node::Open(tag) => cases.open(&tag)?,
+            Node::Close => cases.close(),
         }
     }
-    report.finish()
+    Ok((cases.finish()?, document.undecodable()))
 }
 
 /// Each reads on from the file's name.
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+enum Unusable {
     #[error("cannot be read: {0}. Check the path and its permissions.")]
     Unreadable(#[from] std::io::Error),
     #[error("is cut off, so none of it counts. The runner stopped before it had written the file: see its output.")]

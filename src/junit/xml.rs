@@ -2,20 +2,19 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memmem;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Error, Reader, escape};
 
-use super::Problem;
+use super::Unusable;
+use super::decode::Decoder;
 use crate::text;
 
 const MAX_DEPTH: usize = 256;
 /// Runners repeat a whole assertion diff in the `message` attribute.
 const MAX_TAG_BYTES: usize = 128 << 20;
 const MAX_NAME_BYTES: usize = 1024;
-const CHUNK_BYTES: u64 = 64 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 const CDATA_OPEN: &[u8] = b"<![CDATA[";
 /// Longer than `CDATA_OPEN` and than any character reference.
 const LOOKAHEAD: usize = 16;
@@ -52,24 +51,30 @@ impl Tag {
     }
 }
 
-pub struct Document {
+pub struct XmlStream {
     reader: Reader<Source>,
     markup: Vec<u8>,
     depth: usize,
     owes_close: bool,
 }
 
-impl Document {
-    pub fn open(file: impl Read + 'static) -> Result<Self, Problem> {
-        let mut file = BufReader::new(file);
-        let encoding = declared_encoding(file.fill_buf()?)?;
-        let decoded = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).build(file);
-        let source = Source { decoded: Box::new(decoded), buffer: Vec::new(), position: 0, allowance: 0, line: 1 };
+impl XmlStream {
+    pub fn open(file: impl Read + 'static) -> Result<Self, Unusable> {
+        let mut file = BufReader::with_capacity(CHUNK_BYTES, file);
+        let decoder = Decoder::of(file.fill_buf()?)?;
+        let (file, buffer) = (Some(Box::new(file) as Box<dyn BufRead>), Vec::new());
+        let source = Source { file, decoder, has_replaced: false, buffer, position: 0, allowance: 0, line: 1 };
         Ok(Self { reader: Reader::from_reader(source), markup: Vec::new(), depth: 0, owes_close: false })
     }
 
+    /// The name of the encoding, if some of the bytes that were read did not fit it.
+    pub fn undecodable(&self) -> Option<String> {
+        let source = self.reader.get_ref();
+        source.has_replaced.then(|| source.decoder.name())
+    }
+
     /// The next start or end of an element. The text before it goes to `text`.
-    pub fn next(&mut self, mut text: Option<&mut Excerpt>) -> Result<Option<Node>, Problem> {
+    pub fn next(&mut self, mut text: Option<&mut Excerpt>) -> Result<Option<Node>, Unusable> {
         if std::mem::take(&mut self.owes_close) {
             return Ok(Some(Node::Close));
         }
@@ -78,9 +83,9 @@ impl Document {
             self.reader.get_mut().allowance = MAX_TAG_BYTES;
             self.markup.clear();
             let line = self.reader.get_ref().line;
-            let malformed = |cause: String| Problem::Malformed { line, cause: text::head(&cause, 200) };
+            let malformed = |cause: String| Unusable::Malformed { line, cause: text::head(&cause, 200) };
             let start = match self.reader.read_event_into(&mut self.markup) {
-                Ok(Event::Start(_)) if self.depth == MAX_DEPTH => return Err(Problem::TooDeep(MAX_DEPTH)),
+                Ok(Event::Start(_)) if self.depth == MAX_DEPTH => return Err(Unusable::TooDeep(MAX_DEPTH)),
                 Ok(Event::Start(start)) => {
                     self.depth += 1;
                     start
@@ -94,29 +99,17 @@ impl Document {
                     return Ok(Some(Node::Close));
                 }
                 Ok(Event::Eof) if self.depth == 0 => return Ok(None),
-                Ok(Event::Eof) => return Err(Problem::CutOff),
+                Ok(Event::Eof) => return Err(Unusable::CutOff),
                 Ok(_) => continue,
                 Err(Error::Io(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
-                    return Err(Problem::TooLarge(format!("{} MB for one tag or comment", MAX_TAG_BYTES >> 20)));
+                    return Err(Unusable::TooLarge(format!("{} MB for one tag or comment", MAX_TAG_BYTES >> 20)));
                 }
-                Err(Error::Syntax(_)) if self.reader.get_mut().ahead()?.is_empty() => return Err(Problem::CutOff),
+                Err(Error::Syntax(_)) if self.reader.get_mut().ahead()?.is_empty() => return Err(Unusable::CutOff),
                 Err(cause) => return Err(malformed(cause.to_string())),
             };
             return Tag::of(&start).map(|tag| Some(Node::Open(tag))).map_err(malformed);
         }
     }
-}
-
-/// A byte order mark outranks this.
-fn declared_encoding(start: &[u8]) -> Result<&'static Encoding, Problem> {
-    let Ok(Event::Decl(declaration)) = Reader::from_reader(start.trim_ascii_start()).read_event() else {
-        return Ok(UTF_8);
-    };
-    let Some(Ok(label)) = declaration.encoding() else { return Ok(UTF_8) };
-    // A declaration that reads as ASCII is not UTF-16, whatever it says.
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .map(Encoding::output_encoding)
-        .ok_or_else(|| Problem::UnknownEncoding(text::head(&label, 40)))
 }
 
 /// Resolves XML's own five entities and character references. Any other stays as it is written.
@@ -173,7 +166,10 @@ impl Excerpt {
 
 /// The decoded file, with enough lookahead to recognise CDATA.
 struct Source {
-    decoded: Box<dyn Read>,
+    /// Until its end.
+    file: Option<Box<dyn BufRead>>,
+    decoder: Decoder,
+    has_replaced: bool,
     buffer: Vec<u8>,
     position: usize,
     /// How much more quick-xml may take for the present tag.
@@ -184,15 +180,22 @@ struct Source {
 impl Source {
     /// At least `LOOKAHEAD` bytes, except at the end of the file.
     fn ahead(&mut self) -> io::Result<&[u8]> {
-        if self.buffer.len() - self.position < LOOKAHEAD {
+        while self.buffer.len() - self.position < LOOKAHEAD
+            && let Some(file) = &mut self.file
+        {
             self.buffer.drain(..std::mem::take(&mut self.position));
-            self.decoded.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.buffer)?;
+            let bytes = file.fill_buf()?;
+            let ((text, replaced), length) = (self.decoder.decode(bytes), bytes.len());
+            file.consume(length);
+            self.buffer.extend_from_slice(text.as_bytes());
+            self.has_replaced |= replaced;
+            self.file.take_if(|_| length == 0);
         }
         Ok(&self.buffer[self.position..])
     }
 
     /// Moves to the next markup that is not CDATA.
-    fn take_text(&mut self, mut text: Option<&mut Excerpt>) -> Result<(), Problem> {
+    fn take_text(&mut self, mut text: Option<&mut Excerpt>) -> Result<(), Unusable> {
         loop {
             let ahead = self.ahead()?;
             if ahead.starts_with(CDATA_OPEN) {
@@ -211,13 +214,13 @@ impl Source {
         }
     }
 
-    fn take_cdata(&mut self, mut text: Option<&mut Excerpt>) -> Result<(), Problem> {
+    fn take_cdata(&mut self, mut text: Option<&mut Excerpt>) -> Result<(), Unusable> {
         const CLOSE: &[u8] = b"]]>";
         loop {
             let ahead = self.ahead()?;
             let end = memmem::find(ahead, CLOSE);
             if end.is_none() && ahead.len() < LOOKAHEAD {
-                return Err(Problem::CutOff);
+                return Err(Unusable::CutOff);
             }
             let length = end.unwrap_or(ahead.len() - CLOSE.len());
             if let Some(text) = &mut text {

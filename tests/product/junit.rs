@@ -5,13 +5,14 @@ use test_envs::record::{Case, CaseStatus};
 
 use crate::common::*;
 
-/// The cases, and the messages of suite-level errors.
+/// The cases, and the messages of suite-level errors and warnings.
 fn read_in(project: &Project, xml: impl AsRef<[u8]>) -> Result<(Vec<Case>, Vec<String>), String> {
     project.write_bytes("report.xml", xml);
     let (mut cases, mut errors) = (Vec::new(), Vec::new());
     let outcome = test_envs::junit::read(&project.path("report.xml"), &project.root, &mut |event| match event {
         Event::WholeCase(case) => cases.push(*case),
         Event::SuiteError(fault) => errors.push(fault.message),
+        Event::Warning(warning) => errors.push(warning),
         other => panic!("{other:?}"),
     });
     assert!(outcome.is_ok() || cases.is_empty() && errors.is_empty(), "a refused file must emit nothing");
@@ -38,6 +39,15 @@ fn the_worst_sign_in_a_case_decides() {
         ("<testsuite name='fw' hostname='pc' timestamp='now'><testcase time='0.1'/></testsuite>", Error),
         ("<testcase><x:Failure xmlns:x='y'/></testcase>", Failed),
         ("<testcase><rerunFailure/></testcase>", Failed),
+        ("<testcase><error/><rerunFailure/></testcase>", Error),
+        ("<testcase><rerunError/><failure/></testcase>", Failed),
+        ("<testcase><flakyFailure><failure/><skipped/></flakyFailure></testcase>", Passed),
+        ("<testcase status='run' result='completed'/>", Passed),
+        ("<testcase status='Passed'/>", Passed),
+        ("<testcase status='cancelled'/>", Error),
+        ("<testcase status='run' result='inconclusive'/>", Error),
+        ("<testcase status='0'><flakyFailure/></testcase>", Error),
+        ("<testcase status='new word'><skipped/></testcase>", Skipped),
         ("<testcase><system-out><testsuite><testcase/></testsuite></system-out><error/></testcase>", Error),
         ("<testcase><skipped/></testcase><system-out><testcase/></system-out>", Skipped),
         ("<testcase><system-out><![CDATA[<failure/>]]><error/></system-out><!-- <failure/> --></testcase>", Passed),
@@ -100,6 +110,57 @@ fn encodings_are_followed_and_entities_are_not_expanded() {
         <testcase name='&f;&#65;&lt;'><failure>&e; &amp; <![CDATA[&amp;]]>&#27;[31m!</failure></testcase></testsuite>";
     let case = &read_in(&project, xml).unwrap().0[0];
     assert_eq!((&*case.id, &*case.faults[0].message), ("&f;A<", "&e; & &amp;!"));
+}
+
+#[test]
+fn windows_code_pages_are_read_and_bytes_that_do_not_fit_are_named() {
+    let project = Project::new();
+    let read = |label: &str, name: &[u8]| {
+        let start = format!("<?xml version='1.0' encoding='{label}'?><testsuite><testcase name='");
+        let (cases, warnings) = read_in(&project, [start.as_bytes(), name, b"'/></testsuite>"].concat()).unwrap();
+        (cases[0].id.clone(), warnings.concat())
+    };
+    for (label, bytes, name) in [
+        ("cp949", &b"\xbf\xc2\xb5\xb5"[..], "온도"),
+        ("x-windows-949", b"\xbf\xc2\xb5\xb5", "온도"),
+        ("euc_kr", b"\xbf\xc2\xb5\xb5", "온도"),
+        ("CP932", b"\x89\xb7\x93\x78", "温度"),
+        ("ms936", b"\xce\xc2\xb6\xc8", "温度"),
+        ("IBM850", b"5 \xe6s", "5 µs"),
+        ("cp437", b"5 \xea", "5 Ω"),
+        ("cp65001", "\u{fffd}".as_bytes(), "\u{fffd}"),
+    ] {
+        assert_eq!(read(label, bytes), (name.to_owned(), String::new()), "{label}");
+    }
+    assert_contains(read("UTF-8", b"5 \xb5s").1, "report.xml has bytes that are not UTF-8");
+    assert_contains(read("cp932", b"\x85\x85").1, "not Shift_JIS");
+}
+
+#[test]
+fn the_message_is_the_failed_check() {
+    let project = Project::new();
+    project.write("tb_uart.vhd", "");
+    let stack = "  from: vunit_lib.logger_pkg.log at logger_pkg-body.vhd:910\n".repeat(200);
+    let log = format!(
+        "  0 fs - rx - INFO - up\n  20 ns - check  -   ERROR - baud - Got 3.\n\
+         core_pkg.vhd:84:7:@20ns:(report failure): Stop\n{stack}  from: process lib.tb_uart(a).P0 at tb_uart.vhd:9"
+    );
+    let assertion = "ASSERTION FAILURE:\n- file   : crc.cpp\n- line   : 4\n- message: check a == b has failed [1 != 2]";
+    let exception = "UNCAUGHT EXCEPTION:\n- file: unknown location\n- line: 0\n\n\nEXCEPTION STACK TRACE: ---\n\
+        std::range_error: full\n------\n\nLast checkpoint:\n- message: entry\n- file: crc.cpp\n- line: 6";
+    for (inner, message, location) in [
+        (format!("<system-out>{log}</system-out><failure message='Failed'/>"), "baud - Got 3.", "tb_uart.vhd:9"),
+        (format!("<failure message='Failed'>{log}</failure>"), "baud - Got 3.", "tb_uart.vhd:9"),
+        (
+            format!("<failure message='failure'>\n{assertion}\n\n</failure>"),
+            "check a == b has failed [1 != 2]",
+            "crc.cpp:4",
+        ),
+        (format!("<error message='unexpected exception'>{exception}</error>"), "std::range_error: full", "crc.cpp:6"),
+    ] {
+        let (cases, _) = read_in(&project, format!("<testsuite><testcase>{inner}</testcase></testsuite>")).unwrap();
+        assert_eq!((&*cases[0].faults[0].message, cases[0].faults[0].location.as_deref()), (message, Some(location)));
+    }
 }
 
 #[test]

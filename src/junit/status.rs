@@ -1,0 +1,21 @@
+//! The words that runners put in a case's `status` and `result` attributes.
+
+use crate::record::CaseStatus;
+
+const WORDS: [(CaseStatus, &str); 4] = [
+    (CaseStatus::Passed, "pass passed success successful succeeded ok run completed"),
+    (CaseStatus::Skipped, "disabled notrun notexecuted skip skipped suppressed ignored pending untested blocked"),
+    (CaseStatus::Failed, "fail failed failure"),
+    (CaseStatus::Error, "error errored timeout timedout aborted interrupted crashed broken cancelled canceled"),
+];
+
+/// Nothing for an unknown word.
+pub fn stated(word: &str) -> Option<CaseStatus> {
+    let word = word.to_ascii_lowercase().replace([' ', '_', '-'], "");
+    WORDS.iter().find(|(_, words)| words.split(' ').any(|known| known == word)).map(|(status, _)| *status)
+}
+
+pub fn worse(one: CaseStatus, other: CaseStatus) -> CaseStatus {
+    let ranked = [CaseStatus::Failed, CaseStatus::Error, CaseStatus::Skipped];
+    ranked.into_iter().find(|status| [one, other].contains(status)).unwrap_or(CaseStatus::Passed)
+}
