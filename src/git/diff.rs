@@ -4,12 +4,10 @@ use std::io;
 
 use serde::Serialize;
 
-use super::{Repository, Snapshot, is_source, looks_secret, output};
+use super::command::{Filters, output};
+use super::{Repository, Snapshot, is_source, looks_secret};
 use crate::record::Git;
 use crate::text;
-
-/// Where a branch is taken to have started if the caller names nothing, in order of preference.
-const TRUNKS: [&str; 5] = ["origin/HEAD", "main", "master", "origin/main", "origin/master"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,16 +49,6 @@ impl Repository {
         // In two steps, since a suffix would change the meaning of a revision such as `:/words`.
         let object = self.resolve(revision)?;
         self.resolve(&format!("{object}^{{commit}}"))
-    }
-
-    /// The main branch and its commit.
-    pub fn trunk(&self) -> Option<(&'static str, String)> {
-        TRUNKS.into_iter().find_map(|name| Some((name, self.resolve(name)?)))
-    }
-
-    /// Where the present branch left `commit`, so that later work on that side is not shown as undone.
-    pub fn fork_point(&self, commit: &str) -> String {
-        self.ask(&["merge-base", commit, "HEAD"]).map_or_else(|_| commit.to_owned(), |id| id.trim_end().to_owned())
     }
 
     /// The files that a run tested, or its commit if git has since dropped them. True unless edits are lost that way.
@@ -111,9 +99,10 @@ impl Repository {
         Ok(comparison)
     }
 
-    /// A source file that was there in `earlier`, and has other content now.
+    /// A source file that was there in `earlier`, and has other content now. For a test run.
     pub fn source_edited_since(&self, earlier: &Git) -> Option<String> {
-        let (from, to) = (self.tested_tree(earlier)?.0, self.tested_tree(&self.snapshot().ok()?.git)?.0);
+        let (from, to) =
+            (self.tested_tree(earlier)?.0, self.tested_tree(&self.snapshot_with(Filters::Run).ok()?.git)?.0);
         let mut changes = self.compare(&from, &to).ok()?.changes.into_iter();
         changes
             .find(|change| change.status == ChangeKind::Modified && is_source(&change.path))
@@ -132,7 +121,7 @@ impl Repository {
         Ok(comparison)
     }
 
-    fn resolve(&self, revision: &str) -> Option<String> {
+    pub(super) fn resolve(&self, revision: &str) -> Option<String> {
         if revision.starts_with('-') {
             return None;
         }

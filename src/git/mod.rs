@@ -1,28 +1,27 @@
 //! What git knows of the project. Nothing here changes the user's index, branches or files.
 
+mod branch;
+mod command;
 mod diff;
+mod index;
 mod snapshot;
+mod work_tree;
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
 
 use glob::{MatchOptions, Pattern};
 
+use self::command::Filters;
 pub use self::diff::{Change, ChangeKind, Comparison};
+use self::snapshot::Ignored;
 pub use self::snapshot::Snapshot;
-use crate::process;
 use crate::record::{ExecutionId, Git};
 use crate::registry::paths;
 use crate::store::Store;
 
-const TIME_LIMIT: Duration = Duration::from_secs(20);
 const CACHE_FOLDERS: [&str; 3] = ["__pycache__", ".pytest_cache", ".hypothesis"];
 /// What a store writes, for one whose folder is the project root itself.
 const STORE_AREAS: [&str; 6] = ["results", "markdown", "pandocs", "attachments", "coverage", "notes"];
-/// A git hook exports these, and they would point every command at its repository.
-const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_LITERAL_PATHSPECS"];
 const SECRET_NAMES: [&str; 22] = [
     ".env",
     ".env.*",
@@ -52,9 +51,28 @@ const SOURCE_EXTENSIONS: [&str; 12] = ["py", "c", "h", "cc", "cpp", "hpp", "rs",
 const ANY_CASE: MatchOptions =
     MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
 
-/// The state of the code, for a result. `generated` are globs of files that runs write, which are not code.
+/// The state of the code, found without running any of the project's programs. `generated` are globs of files that runs write, which are not code.
 pub fn snapshot(store: &Store, generated: &[String]) -> Git {
     Repository::of(store, generated).and_then(|repository| repository.snapshot().ok()).unwrap_or_default().git
+}
+
+/// The state of the code for a run's result, and a warning if git could not tell it.
+pub fn snapshot_for_run(store: &Store, generated: &[String]) -> (Git, Option<String>) {
+    let (git, cause) = match Repository::of(store, generated).map(|repository| repository.snapshot_with(Filters::Run)) {
+        Some(Ok(snapshot)) => (snapshot.git, snapshot.not_stored),
+        Some(Err(cause)) if !cause.get_ref().is_some_and(|cause| cause.is::<Ignored>()) => {
+            (Git::default(), Some(cause))
+        }
+        _ => (Git::default(), None),
+    };
+    let lack = if git.dirty.is_some() { "its uncommitted changes" } else { "its commit" };
+    let warning = cause.map(|cause| {
+        format!(
+            "The result lacks {lack}, so it cannot be compared with other code. Make git work in the project for the \
+             account that runs the tests. It failed with: {cause}"
+        )
+    });
+    (git, warning)
 }
 
 /// Paths are relative to the top of the work tree, unless a name says otherwise.
@@ -96,26 +114,6 @@ impl Repository {
         let excluded = self.own_folders.iter().map(|folder| format!(":(exclude,literal){folder}"));
         ["--".to_owned(), ".".to_owned()].into_iter().chain(excluded)
     }
-
-    fn git(&self, args: &[&str]) -> io::Result<Command> {
-        let mut command = process::tool("git")?;
-        for name in INHERITED {
-            command.env_remove(name);
-        }
-        // A file monitor is a daemon, which would count as something that the tests left running.
-        let settings = ["core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false", "core.safecrlf=false"];
-        command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(args);
-        command.current_dir(&self.top).env("GIT_OPTIONAL_LOCKS", "0");
-        Ok(command)
-    }
-
-    fn ask(&self, args: &[&str]) -> io::Result<String> {
-        output(&mut self.git(args)?, &[])
-    }
-}
-
-fn output(command: &mut Command, input: &[u8]) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&process::capture(command, input, TIME_LIMIT)?.success()?).into_owned())
 }
 
 fn is_source(path: &str) -> bool {

@@ -1,11 +1,13 @@
 //! Names the files as they are now, uncommitted and untracked ones included.
 
-use std::fs::{self, File};
-use std::io;
+use std::path::PathBuf;
+use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
-use super::{Repository, looks_secret, output};
+use super::command::Filters;
+use super::work_tree::{Dirty, Scan, WorkTree};
+use super::{Repository, index, looks_secret};
 use crate::record::Git;
 
 /// Changed files past these limits are known by their size and time alone.
@@ -21,41 +23,42 @@ pub struct Snapshot {
     pub git: Git,
     /// Changed files whose content the tree lacks.
     pub left_out: Vec<Dirty>,
+    /// Why git could not store the changes.
+    pub(super) not_stored: Option<io::Error>,
 }
 
-#[derive(Debug)]
-pub struct Dirty {
-    pub path: String,
-    pub untracked: bool,
-    /// A repository within this one, whose changes git does not list here.
-    opaque: bool,
-}
+#[derive(Debug, thiserror::Error)]
+#[error("the repository at {} ignores this project", .0.display())]
+pub struct Ignored(PathBuf);
 
 impl Repository {
+    /// Runs none of the project's programs.
     pub fn snapshot(&self) -> io::Result<Snapshot> {
-        let (mut git, dirty) = self.status()?;
+        self.snapshot_with(Filters::Off)
+    }
+
+    pub(super) fn snapshot_with(&self, filters: Filters) -> io::Result<Snapshot> {
+        let mut work_tree = WorkTree::of(self, filters)?;
+        let Scan { mut git, dirty, listing } = work_tree.scan()?;
         git.dirty = Some(!dirty.is_empty());
         let (kept, left_out) = self.within_limits(dirty);
-        if !kept.is_empty() || git.commit.is_none() {
-            // A repository that cannot be written to still has a commit and a branch to record.
-            let Ok(tree) = self.write_tree(&kept) else {
-                return Ok(Snapshot { git, left_out: kept.into_iter().chain(left_out).collect() });
-            };
-            git.tree = Some(tree);
-        }
-        let tree = git.tree.as_deref().or(git.commit.as_deref()).unwrap_or_default();
-        // The tree's own id would change when someone commits reports, though the code is the same.
-        let listing = self.ask(&["ls-tree", "-r", "-z", tree])?;
-        let (mut digest, mut has_project) = (Sha256::new(), false);
-        for entry in listing.split_inclusive('\0') {
-            let path = entry.split_once('\t').unwrap_or_default().1.trim_end_matches('\0');
-            if !self.is_generated(path) {
-                has_project |= path.starts_with(&self.prefix);
-                digest.update(entry);
+        let (mut digest, has_project) = if kept.is_empty() && git.commit.is_some() {
+            self.digest_of(&listing)
+        } else {
+            match work_tree.write_tree(&kept, |listing| self.digest_of(listing)) {
+                Ok((tree, digest)) => {
+                    git.tree = Some(tree);
+                    digest
+                }
+                // A repository that cannot be written to still has a commit and a branch to record.
+                Err(cause) => {
+                    let left_out = kept.into_iter().chain(left_out).collect();
+                    return Ok(Snapshot { git, left_out, not_stored: Some(cause) });
+                }
             }
-        }
+        };
         if !has_project && !left_out.iter().any(|file| file.path.starts_with(&self.prefix)) {
-            return Err(io::Error::other(format!("the repository at {} ignores this project", self.top.display())));
+            return Err(io::Error::other(Ignored(self.top.clone())));
         }
         for file in &left_out {
             let metadata = fs::symlink_metadata(self.top.join(&file.path)).ok();
@@ -67,23 +70,19 @@ impl Repository {
             }
         }
         git.fingerprint = (!left_out.iter().any(|file| file.opaque)).then(|| hex::encode(&digest.finalize()[..20]));
-        Ok(Snapshot { git, left_out })
+        Ok(Snapshot { git, left_out, not_stored: None })
     }
 
-    fn status(&self) -> io::Result<(Git, Vec<Dirty>)> {
-        let mut status = self.git(&["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "-uall"])?;
-        status.args(["--no-renames", "--ignore-submodules=none"]).args(self.without_own_folders());
-        let (mut git, mut dirty) = (Git::default(), Vec::new());
-        for entry in output(&mut status, &[])?.split('\0') {
-            if let Some(commit) = entry.strip_prefix("# branch.oid ") {
-                git.commit = (commit != "(initial)").then(|| commit.to_owned());
-            } else if let Some(branch) = entry.strip_prefix("# branch.head ") {
-                git.branch = (branch != "(detached)").then(|| branch.to_owned());
-            } else {
-                dirty.extend(Dirty::parse(entry).filter(|file| !self.is_generated(&file.path)));
-            }
+    /// Of the code's files, and whether any is the project's. A tree's own id would change when someone commits reports.
+    fn digest_of(&self, listing: &str) -> (Sha256, bool) {
+        let (mut digest, mut has_project) = (Sha256::new(), false);
+        for file in index::entries(listing).filter(|file| !self.is_generated(file.path)) {
+            has_project |= file.path.starts_with(&self.prefix);
+            // As `git ls-tree` prints it. Stored fingerprints depend on that.
+            let kind = if file.is_submodule() { " commit " } else { " blob " };
+            [file.mode, kind, file.object, "\t", file.path, "\0"].iter().for_each(|part| digest.update(part));
         }
-        Ok((git, dirty))
+        (digest, has_project)
     }
 
     fn within_limits(&self, mut dirty: Vec<Dirty>) -> (Vec<Dirty>, Vec<Dirty>) {
@@ -91,7 +90,7 @@ impl Repository {
         dirty.sort_by_key(|file| (file.untracked, file.path.matches('/').count()));
         let (mut count, mut total) = (0, 0);
         dirty.into_iter().partition(|file| {
-            if file.opaque || count == MAX_FILES || (file.untracked && looks_secret(&file.path)) {
+            if file.opaque || file.needs_filter || count == MAX_FILES || (file.untracked && looks_secret(&file.path)) {
                 return false;
             }
             let size = fs::symlink_metadata(self.top.join(&file.path)).map_or(0, |metadata| metadata.len());
@@ -101,50 +100,5 @@ impl Repository {
             }
             fits
         })
-    }
-
-    /// Like `git stash create`, this adds objects that nothing refers to, and git removes them in time.
-    fn write_tree(&self, files: &[Dirty]) -> io::Result<String> {
-        let folder = tempfile::tempdir()?;
-        let copy = folder.path().join("index");
-        let index = match self.top.join(".git") {
-            git_dir if git_dir.is_dir() => git_dir.join("index"),
-            _ => self.top.join(self.ask(&["rev-parse", "--git-path", "index"])?.trim_end()),
-        };
-        if let Ok(mut original) = File::open(index) {
-            let mut file = File::create(&copy)?;
-            io::copy(&mut original, &mut file)?;
-            // Git goes by the index's time to notice an edit made in the same second as the last `git add`.
-            file.set_modified(original.metadata()?.modified()?)?;
-        }
-        let paths: String = files.iter().flat_map(|file| [&file.path, "\0"]).collect();
-        let mut update = self.git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])?;
-        output(update.env("GIT_INDEX_FILE", &copy), paths.as_bytes())?;
-        Ok(output(self.git(&["write-tree"])?.env("GIT_INDEX_FILE", &copy), &[])?.trim_end().to_owned())
-    }
-}
-
-impl Dirty {
-    pub fn why_left_out(&self) -> &'static str {
-        if self.opaque {
-            "a repository of its own, or a name that is not UTF-8"
-        } else {
-            "too large, or one of too many"
-        }
-    }
-
-    /// One entry of `git status --porcelain=v2`.
-    fn parse(entry: &str) -> Option<Self> {
-        let fields_before_path = match entry.split_once(' ')?.0 {
-            "?" => 1,
-            "1" => 8,
-            "u" => 10,
-            _ => return None,
-        };
-        let fields: Vec<_> = entry.splitn(fields_before_path + 1, ' ').collect();
-        let path = *fields.get(fields_before_path)?;
-        let edited_submodule = fields.get(2).is_some_and(|state| state.starts_with('S') && !state.ends_with(".."));
-        let opaque = edited_submodule || path.ends_with('/') || path.contains(char::REPLACEMENT_CHARACTER);
-        Some(Self { path: path.to_owned(), untracked: fields[0] == "?", opaque })
     }
 }

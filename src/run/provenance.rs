@@ -19,7 +19,9 @@ pub fn record(session: &mut Session, part: &PartPlan) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
     if session.hashed_scopes.len() == 1 {
-        session.record(Event::Provenance { git: git::snapshot(&plan.store, &generated(&plan)), artifacts });
+        let (git, warning) = git::snapshot_for_run(&plan.store, &generated(&plan));
+        warning.into_iter().for_each(|warning| session.record(Event::Warning(warning)));
+        session.record(Event::Provenance { git, artifacts });
     } else {
         session.record(Event::Artifacts(artifacts));
     }

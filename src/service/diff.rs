@@ -101,7 +101,8 @@ fn branch_point(repository: &Repository, present: &Snapshot, base: Option<&str>)
     };
     let commit = commit.map(|commit| repository.fork_point(&commit));
     let tree = commit.clone().map_or_else(|| repository.empty_tree(), Ok).map_err(git_failed)?;
-    Ok(Start { tree, git: Git::default(), since: Since::Base(text::head(name, 200)), commit, warnings: Vec::new() })
+    let warnings = Vec::from_iter(repository.doubt_about_fork_point(base));
+    Ok(Start { tree, git: Git::default(), since: Since::Base(text::head(name, 200)), commit, warnings })
 }
 
 fn last_pass(

@@ -2,6 +2,7 @@
 
 mod cases;
 mod changes;
+mod checkouts;
 mod evidence;
 mod history;
 mod repeats;

@@ -1,0 +1,66 @@
+//! Git's index: what it lists, and a copy that can be changed in its place.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use super::Repository;
+
+pub const LIST: [&str; 4] = ["ls-files", "--stage", "-v", "-z"];
+
+pub struct TrackedFile<'a> {
+    /// `S` for skip-worktree, and in lower case for assume-unchanged.
+    tag: &'a str,
+    pub mode: &'a str,
+    pub object: &'a str,
+    pub path: &'a str,
+}
+
+/// Reads what `LIST` prints.
+pub fn entries(listing: &str) -> impl Iterator<Item = TrackedFile<'_>> {
+    listing.split('\0').filter_map(|entry| {
+        let (about, path) = entry.split_once('\t')?;
+        let mut fields = about.split(' ');
+        Some(TrackedFile { tag: fields.next()?, mode: fields.next()?, object: fields.next()?, path })
+    })
+}
+
+impl TrackedFile<'_> {
+    pub fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+
+    pub fn skips_worktree(&self) -> bool {
+        self.tag.eq_ignore_ascii_case("S")
+    }
+
+    /// Git was told not to look at this file.
+    pub fn is_hidden(&self) -> bool {
+        self.skips_worktree() || self.tag.bytes().all(|letter| letter.is_ascii_lowercase())
+    }
+}
+
+pub struct IndexCopy(TempDir);
+
+impl IndexCopy {
+    pub fn of(repository: &Repository) -> io::Result<Self> {
+        let copy = Self(tempfile::tempdir()?);
+        let index = match repository.top.join(".git") {
+            git_dir if git_dir.is_dir() => git_dir.join("index"),
+            _ => repository.top.join(repository.ask(&["rev-parse", "--git-path", "index"])?.trim_end()),
+        };
+        if let Ok(mut original) = File::open(index) {
+            let mut file = File::create(copy.path())?;
+            io::copy(&mut original, &mut file)?;
+            // Git goes by the index's time to notice an edit made in the same second as the last `git add`.
+            file.set_modified(original.metadata()?.modified()?)?;
+        }
+        Ok(copy)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.0.path().join("index")
+    }
+}

@@ -1,0 +1,187 @@
+//! Which files differ from the commit. In a large repository each question takes long, so they are asked at once.
+
+use std::collections::HashSet;
+use std::{io, panic, thread};
+
+use super::Repository;
+use super::command::{self, Filters};
+use super::index::{self, IndexCopy};
+use crate::record::Git;
+
+pub struct WorkTree<'a> {
+    repository: &'a Repository,
+    /// What turns the filters off.
+    settings: Vec<String>,
+    /// Stands in for the user's index, once something has to be changed in it.
+    copy: Option<IndexCopy>,
+}
+
+pub struct Scan {
+    pub git: Git,
+    pub dirty: Vec<Dirty>,
+    /// The index, as `index::LIST` prints it.
+    pub listing: String,
+}
+
+#[derive(Debug)]
+pub struct Dirty {
+    pub path: String,
+    pub untracked: bool,
+    /// A repository within this one, whose changes git does not list here.
+    pub(super) opaque: bool,
+    /// Git would store it through a filter, and filters are off.
+    pub(super) needs_filter: bool,
+}
+
+impl<'a> WorkTree<'a> {
+    pub fn of(repository: &'a Repository, filters: Filters) -> io::Result<Self> {
+        let settings = match filters {
+            Filters::Run => Vec::new(),
+            Filters::Off => command::without_programs(&repository.top, 0)?,
+        };
+        Ok(Self { repository, settings, copy: None })
+    }
+
+    pub fn scan(&mut self) -> io::Result<Scan> {
+        let list_untracked = || self.ask_of_code(&["ls-files", "--others", "--exclude-standard", "-z"]);
+        let (status, (untracked, listing)) = both(|| self.status(), || both(list_untracked, || self.listing()));
+        let (listing, untracked) = (listing?, untracked?);
+        let (git, mut dirty) = if self.reveal_hidden_files(&listing)? { self.status()? } else { status? };
+        dirty.extend(untracked.split_terminator('\0').map(|path| Dirty::new(path, true)));
+        dirty.retain(|file| !self.repository.is_generated(&file.path));
+        self.mark_filtered(&mut dirty)?;
+        Ok(Scan { git, dirty, listing })
+    }
+
+    /// The tree with `files` as they are now, and what `read` makes of its listing. Like `git stash create`, this adds
+    /// objects that nothing refers to, and git removes them in time.
+    pub fn write_tree<T: Send>(
+        &mut self,
+        files: &[Dirty],
+        read: impl FnOnce(&str) -> T + Send,
+    ) -> io::Result<(String, T)> {
+        self.update_index(&["--add", "--remove", "--replace"], files.iter().map(|file| file.path.as_str()))?;
+        // It reads the index whole before or after `write-tree` replaces it, and both list the same.
+        let listed = || self.listing().map(|listing| read(&listing));
+        let write = || self.ask(&["write-tree", "--missing-ok"], &[]);
+        // Windows cannot replace a file that is being read.
+        let (tree, listed) = if cfg!(windows) { (write(), listed()) } else { both(write, listed) };
+        Ok((tree?.trim_end().to_owned(), listed?))
+    }
+
+    fn listing(&self) -> io::Result<String> {
+        let listing = self.ask(&index::LIST, &[])?;
+        let is_whole = listing.is_empty() || listing.ends_with('\0');
+        if is_whole { Ok(listing) } else { Err(io::Error::other("the repository has too many files to list")) }
+    }
+
+    fn status(&self) -> io::Result<(Git, Vec<Dirty>)> {
+        let options = ["--no-ahead-behind", "--untracked-files=no", "--no-renames", "--ignore-submodules=none"];
+        let status = self.ask_of_code(&[["status", "--porcelain=v2", "--branch", "-z"], options].concat())?;
+        let (mut git, mut dirty) = (Git::default(), Vec::new());
+        for entry in status.split('\0') {
+            if let Some(commit) = entry.strip_prefix("# branch.oid ") {
+                git.commit = (commit != "(initial)").then(|| commit.to_owned());
+            } else if let Some(branch) = entry.strip_prefix("# branch.head ") {
+                git.branch = (branch != "(detached)").then(|| branch.to_owned());
+            } else {
+                dirty.extend(Dirty::parse(entry));
+            }
+        }
+        Ok((git, dirty))
+    }
+
+    /// Tests read a file even if git was told to skip it or to assume it unchanged. False if there is none.
+    fn reveal_hidden_files(&mut self, listing: &str) -> io::Result<bool> {
+        let mut hidden: Vec<_> = index::entries(listing).filter(|file| file.is_hidden()).collect();
+        hidden.retain(|file| !file.path.contains(char::REPLACEMENT_CHARACTER));
+        let is_sparse =
+            || self.ask(&["config", "--bool", "core.sparseCheckout"], &[]).is_ok_and(|is| is.trim() == "true");
+        if hidden.iter().any(|file| file.skips_worktree()) && is_sparse() {
+            hidden.retain(|file| {
+                !file.skips_worktree() || self.repository.top.join(file.path).symlink_metadata().is_ok()
+            });
+        }
+        if !hidden.is_empty() {
+            // Git takes one of these at a time.
+            for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                self.update_index(&[flag], hidden.iter().map(|file| file.path))?;
+            }
+        }
+        Ok(!hidden.is_empty())
+    }
+
+    /// Without its filter such a file would be stored raw, though the filter may be there to encrypt it.
+    fn mark_filtered(&self, dirty: &mut [Dirty]) -> io::Result<()> {
+        if self.settings.is_empty() || dirty.is_empty() {
+            return Ok(());
+        }
+        let paths = with_nuls(dirty.iter().map(|file| file.path.as_str()));
+        let answer = self.ask(&["check-attr", "-z", "--stdin", "filter"], paths.as_bytes())?;
+        let fields: Vec<_> = answer.split('\0').collect();
+        let is_off = |filter: &str| self.settings.contains(&format!("filter.{filter}.clean="));
+        let filtered: HashSet<_> = fields.chunks_exact(3).filter(|row| is_off(row[2])).map(|row| row[0]).collect();
+        for file in dirty.iter_mut().filter(|file| filtered.contains(file.path.as_str())) {
+            file.needs_filter = self.repository.top.join(&file.path).exists();
+        }
+        Ok(())
+    }
+
+    fn update_index<'p>(&mut self, flags: &[&str], paths: impl Iterator<Item = &'p str>) -> io::Result<()> {
+        if self.copy.is_none() {
+            self.copy = Some(IndexCopy::of(self.repository)?);
+        }
+        self.ask(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), with_nuls(paths).as_bytes()).map(drop)
+    }
+
+    fn ask_of_code(&self, args: &[&str]) -> io::Result<String> {
+        let scope: Vec<_> = self.repository.without_own_folders().collect();
+        self.ask(&args.iter().copied().chain(scope.iter().map(String::as_str)).collect::<Vec<_>>(), &[])
+    }
+
+    fn ask(&self, args: &[&str], input: &[u8]) -> io::Result<String> {
+        let mut git = command::git(&self.repository.top, &self.settings, args)?;
+        command::output(git.envs(self.copy.iter().map(|copy| ("GIT_INDEX_FILE", copy.path()))), input)
+    }
+}
+
+impl Dirty {
+    pub fn why_left_out(&self) -> &'static str {
+        if self.opaque {
+            "a repository of its own, or a name that is not UTF-8"
+        } else if self.needs_filter {
+            "it may have changed, but only its git filter can tell, and a diff runs no filter"
+        } else {
+            "too large, or one of too many"
+        }
+    }
+
+    fn new(path: &str, untracked: bool) -> Self {
+        let opaque = path.ends_with('/') || path.contains(char::REPLACEMENT_CHARACTER);
+        Self { path: path.to_owned(), untracked, opaque, needs_filter: false }
+    }
+
+    /// One entry of `git status --porcelain=v2`.
+    fn parse(entry: &str) -> Option<Self> {
+        let fields_before_path = match entry.split_once(' ')?.0 {
+            "1" => 8,
+            "u" => 10,
+            _ => return None,
+        };
+        let fields: Vec<_> = entry.splitn(fields_before_path + 1, ' ').collect();
+        let mut file = Self::new(fields.get(fields_before_path)?, false);
+        file.opaque |= fields[2].starts_with('S') && !fields[2].ends_with("..");
+        Some(file)
+    }
+}
+
+fn with_nuls<'p>(paths: impl Iterator<Item = &'p str>) -> String {
+    paths.flat_map(|path| [path, "\0"]).collect()
+}
+
+fn both<A, B: Send>(one: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
+    thread::scope(|scope| {
+        let other = scope.spawn(other);
+        (one(), other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    })
+}
