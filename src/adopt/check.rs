@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::comments::CommentedOut;
 use super::document::Document;
-use super::survey::{Declared, MarkedCase, Survey, covers};
+use super::node_ids::covers;
+use super::survey::{Declared, MarkedCase, Survey};
 use crate::record::{Mode, TestType};
 use crate::registry::{Registry, Target, paths};
 

@@ -12,7 +12,7 @@ const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum Saved {
     Created,
     Updated,
     Unchanged,
@@ -58,17 +58,17 @@ impl Document {
         ))
     }
 
-    pub fn save(&self, text: &str) -> Result<Change> {
+    pub fn save(&self, text: &str) -> Result<Saved> {
         if text == self.text {
-            return Ok(Change::Unchanged);
+            return Ok(Saved::Unchanged);
         }
         let lines = if self.has_crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
         let content = if self.has_bom { format!("\u{feff}{lines}") } else { lines };
         // Through a symbolic link, not over it.
         let path = dunce::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
         files::replace(&path, content.as_bytes(), Durability::Synced).at(&path)?;
-        let Some(permissions) = &self.permissions else { return Ok(Change::Created) };
+        let Some(permissions) = &self.permissions else { return Ok(Saved::Created) };
         fs::set_permissions(&path, permissions.clone()).at(&path)?;
-        Ok(Change::Updated)
+        Ok(Saved::Updated)
     }
 }

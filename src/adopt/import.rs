@@ -47,7 +47,7 @@ pub struct Imported {
 }
 
 /// The files of one run, read whole.
-struct Batch {
+struct JunitFiles {
     sources: Vec<Artifact>,
     events: Vec<Event>,
 }
@@ -65,20 +65,20 @@ pub fn import(registry: &Registry, request: ImportRequest) -> Result<Vec<Importe
     }
     let groups = found.chunks(if request.each { 1 } else { found.len().max(1) });
     let secrets = Secrets::of_registry(registry);
-    let batches = groups.map(|files| Batch::read(&store, files, &secrets)).collect::<Result<Vec<_>>>()?;
+    let runs = groups.map(|files| JunitFiles::read(&store, files, &secrets)).collect::<Result<Vec<_>>>()?;
 
     let folder = store.cache_dir();
     let _one_at_a_time =
         files::create_ignored_folder(&folder).and_then(|()| Lock::wait(&folder.join("import.lock"))).at(&folder)?;
     let index = Index::new(&store);
-    let store_once = |batch: Batch| {
-        if let Some(id) = earlier_import(&store, &index, &key, &origin, &batch.sources)? {
+    let store_once = |read: JunitFiles| {
+        if let Some(id) = earlier_import(&store, &index, &key, &origin, &read.sources)? {
             return Ok(Imported { record: store.read(&key, &id)?, was_there: true });
         }
         let header = header(registry, target, &origin, next_id(&store, &index)?);
-        Ok(Imported { record: batch.store(&store, &index, header, &origin)?, was_there: false })
+        Ok(Imported { record: read.store(&store, &index, header, &origin)?, was_there: false })
     };
-    batches.into_iter().map(store_once).collect()
+    runs.into_iter().map(store_once).collect()
 }
 
 impl Origin {
@@ -137,26 +137,26 @@ fn find(named: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(found.into_iter().collect())
 }
 
-impl Batch {
+impl JunitFiles {
     fn read(store: &Store, files: &[PathBuf], secrets: &Secrets) -> Result<Self> {
-        let mut batch = Self { sources: Vec::new(), events: Vec::new() };
+        let mut read = Self { sources: Vec::new(), events: Vec::new() };
         for file in files {
             let sha256 = Some(files::sha256(file).at(file)?);
-            if batch.sources.iter().any(|source| source.sha256 == sha256) {
+            if read.sources.iter().any(|source| source.sha256 == sha256) {
                 continue;
             }
-            junit::read(file, &store.root, &mut |event| batch.events.push(event))
+            junit::read(file, &store.root, &mut |event| read.events.push(event))
                 .map_err(|cause| Code::InvalidArgument.because(format!("{cause} Nothing was imported.")))?;
-            batch.sources.push(Artifact { path: store.relative(file), sha256 });
+            read.sources.push(Artifact { path: store.relative(file), sha256 });
         }
         if !secrets.spellings().is_empty() {
-            for event in &mut batch.events {
+            for event in &mut read.events {
                 let mut masked = serde_json::json!(event);
                 secrets.mask_json(&mut masked);
                 *event = serde_json::from_value(masked).at(&store.dir())?;
             }
         }
-        Ok(batch)
+        Ok(read)
     }
 
     fn store(self, store: &Store, index: &Index, header: Header, origin: &Origin) -> Result<RunRecord> {

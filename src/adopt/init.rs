@@ -8,13 +8,12 @@ use toml_edit::{DocumentMut, Item, Value};
 
 use super::check;
 use super::comments::CommentedOut;
-pub use super::document::Change;
 use super::document::Document;
+pub use super::document::Saved;
 use super::draft::{self, NewTarget};
 use super::hosts::McpHost;
-use super::survey::{
-    Declared, MarkedCase, PlainFile, Survey, covers, enclosing, folder_named, hardware_folder, last_part, parents,
-};
+use super::node_ids::{covers, enclosing, folder_named, last_part, parents};
+use super::survey::{Declared, MarkedCase, PlainFile, Survey, hardware_folder};
 use crate::record::{Mode, TestType};
 use crate::refusal::Result;
 use crate::registry::{self, ALL_SCOPES, Registry};
@@ -33,7 +32,7 @@ pub struct Adopted {
 #[derive(Serialize)]
 pub struct WrittenFile {
     pub path: String,
-    pub change: Change,
+    pub change: Saved,
 }
 
 /// A new target, or new paths of one that was there.
@@ -75,8 +74,7 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     let mut edits = vec![(after.store().relative(&after.path), document, text)];
     for host in hosts {
         let settings = Document::open(&after.root.join(host.file()))?;
-        let text = host.with_server(&settings, &after.path)?;
-        warnings.extend(host.stale_entry(&text, &after.path));
+        let text = host.with_server(&settings, &after, &mut warnings)?;
         edits.push((host.file().to_owned(), settings, text));
     }
     let saved = edits.into_iter().map(|(path, document, text)| Ok(WrittenFile { path, change: document.save(&text)? }));

@@ -7,7 +7,7 @@ use std::path::Path;
 use configparser::ini::Ini;
 use glob::Pattern;
 
-use super::survey::{covers, last_part};
+use super::node_ids::{covers, last_part};
 use crate::registry::paths;
 
 /// In pytest's order: each file, and the sections of it that count.

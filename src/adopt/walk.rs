@@ -7,8 +7,8 @@ use glob::Pattern;
 use walkdir::{DirEntry, WalkDir};
 
 use super::markers;
+use super::node_ids::covers;
 use super::pytest_settings::PytestSettings;
-use super::survey::covers;
 use crate::registry::{self, paths};
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;

@@ -210,6 +210,31 @@ fn each_host_s_new_entry_starts_a_server_with_closed_gates() {
 }
 
 #[test]
+fn hosts_hand_on_the_state_folder_and_the_variables_that_tests_need() {
+    let project = Project::new().env("LAB_TOKEN", "hunter2").env("PYTEST_HIL_ALLOW", "true");
+    project.registry("pass_env = ['LM_LICENSE_FILE', 'PYTEST_*']\n[pytest.CT-1]\npath = '.'\npass_env = ['LAB_*']");
+    project.write(".codex/config.toml", "[mcp_servers.test-envs]\ncommand = 'x'\nenv_vars = ['OWN']");
+    let init = ["init", "--host", "vscode,claude,cursor,codex"];
+    assert_contains(&project.json(&init)["warnings"], "takes no wildcards");
+    let entries = HOSTS.map(|(host, file, key)| {
+        let written = project.read(file);
+        assert_lacks(&written, "hunter2");
+        let settings: Value =
+            if host == "codex" { toml::from_str(&written).unwrap() } else { serde_json::from_str(&written).unwrap() };
+        assert_eq!(settings[key]["test-envs"]["env"]["TEST_ENVS_STATE_DIR"], json!(project.state_dir()));
+        (host, settings[key]["test-envs"].clone())
+    });
+    let entries = Value::from_iter(entries);
+    assert_eq!(entries["codex"]["env_vars"], json!(["OWN", "LAB_TOKEN", "LM_LICENSE_FILE", "TEST_ENVS_STATE_DIR"]));
+    assert_eq!(entries["cursor"]["env"]["LAB_TOKEN"], "${env:LAB_TOKEN}");
+
+    let elsewhere = project.path("elsewhere");
+    let again = project.env("TEST_ENVS_STATE_DIR", elsewhere).json(&init);
+    assert_eq!(each(&again["files"], "change"), ["unchanged"; 5]);
+    assert_eq!(again["warnings"].to_string().matches("equipment locks").count(), 4);
+}
+
+#[test]
 fn a_host_s_settings_keep_what_was_there() {
     let project = Project::new();
     for (host, file, key) in HOSTS {
