@@ -178,3 +178,39 @@ fn a_case_that_cannot_be_interrupted_is_killed_and_the_bench_is_still_made_safe(
     assert_verdict(&host.cancel(&run), "ERROR", "cancelled");
     assert!(project.has("off") && !alive(runner) && !alive(project.pid("grandchild.pid")));
 }
+
+#[test]
+fn wildcards_match_below_a_root_of_any_spelling() {
+    use test_envs::registry::paths;
+    let project = Project::new().neighbour("[odd] name");
+    for name in ["Out/a.XML", "Out/deep/b.xml", "Out/c.txt"] {
+        project.write(name, "");
+    }
+    // Like the `\\?\UNC\` of a mapped drive, this prefix names no drive letter. It needs no file server.
+    let prefix = if cfg!(windows) { r"\\?\GLOBALROOT\??\" } else { "" };
+    let root = std::path::PathBuf::from(format!("{prefix}{}", project.root.display()));
+    let found = |pattern: &str| -> Vec<_> {
+        let files = paths::matching(&root, pattern).into_iter();
+        files.map(|file| paths::inside(&root, file.to_str().unwrap()).unwrap().to_lowercase()).collect()
+    };
+    assert_eq!(found(r"out\**\*.xml"), ["out/a.xml", "out/deep/b.xml"]);
+    assert_eq!(found("./*/?.txt"), ["out/c.txt"]);
+    assert_eq!(paths::matching(&root, &format!("{}/*/*.txt", project.root.with_file_name("*name").display())).len(), 1);
+}
+
+#[test]
+fn the_stores_stub_is_not_taken_for_python() {
+    let project = Project::new();
+    project.tests("def test_it(): pass");
+    let names = if cfg!(windows) { ["python.exe", "python3.exe"] } else { ["python", "python3"] };
+    project.write("WindowsApps/readme", "");
+    for name in names {
+        std::fs::copy(binary(), project.path("WindowsApps").join(name)).unwrap();
+    }
+    let folders = [project.path("WindowsApps"), plain_python().parent().unwrap().to_owned()];
+    let project = project.env("PATH", std::env::join_paths(folders).unwrap());
+    for setting in ["", "python = 'python'"] {
+        project.write("test_envs.toml", &format!("version = 1\n[project]\n{setting}\n[pytest.CT-1]\npath = 'tests'"));
+        assert_verdict(&project.json(&["run", "CT-1"]), "PASS", "passed");
+    }
+}

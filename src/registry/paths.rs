@@ -1,7 +1,9 @@
 //! Paths as people write them in a registry.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+use walkdir::WalkDir;
 
 /// With `/`. In double quotes TOML has already turned the `\t` of `"a\tests"` into a tab; that is undone.
 pub fn with_slashes(path: &str) -> String {
@@ -18,7 +20,8 @@ pub fn split_node_id(path: &str) -> (&str, &str) {
 /// `path` relative to `root` without `.` and `..`, or nothing if it leaves the root.
 pub fn inside(root: &Path, path: &str) -> Option<String> {
     let (file, node) = split_node_id(path);
-    let file = with_slashes(file);
+    // As it is written first, since with `/` Windows no longer knows a prefix such as `\\?\UNC\`.
+    let file = with_slashes(Path::new(file).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(file));
     let is_absolute = file.starts_with('/') || file.get(1..2) == Some(":");
     let file = if is_absolute { with_slashes(Path::new(&file).strip_prefix(root).ok()?.to_str()?) } else { file };
     let mut parts = Vec::new();
@@ -58,8 +61,32 @@ pub fn matching(root: &Path, pattern: &str) -> Vec<PathBuf> {
     if literal.is_file() {
         return vec![literal];
     }
-    let full = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
+    // The root is never part of a pattern: on a mapped drive it starts with `\\?\UNC\`, where glob finds nothing.
+    let mut found = vec![root.to_owned()];
+    for part in Path::new(&pattern).components() {
+        found = found.iter().flat_map(|folder| matching_part(folder, part)).collect();
+        found.sort();
+        found.dedup();
+    }
+    found.retain(|path| path.is_file());
+    found
+}
+
+fn matching_part(folder: &Path, part: Component) -> Vec<PathBuf> {
+    let Component::Normal(name) = part else { return vec![folder.join(part)] };
+    let name = name.to_string_lossy();
+    if name == "**" {
+        let below = WalkDir::new(folder).follow_links(true).into_iter().flatten();
+        return below.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()).collect();
+    }
+    if !name.contains(['*', '?', '[']) {
+        return Vec::from_iter(Some(folder.join(as_on_disk(folder, &name))).filter(|path| path.exists()));
+    }
+    let Ok(pattern) = glob::Pattern::new(&name) else { return Vec::new() };
     let options = glob::MatchOptions { case_sensitive: false, ..Default::default() };
-    let found = glob::glob_with(&full.to_string_lossy(), options).into_iter().flatten().flatten();
-    found.filter(|path| path.is_file()).collect()
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| pattern.matches_with(&entry.file_name().to_string_lossy(), options))
+        .map(|entry| entry.path())
+        .collect()
 }

@@ -23,7 +23,9 @@ pub fn find(root: &Path, configured: Option<&str>) -> Result<PathBuf, String> {
     };
     let path = root.join(paths::as_on_disk(root, configured));
     in_folder(&path)
-        .or_else(|| which::which_in(configured, std::env::var_os("PATH"), root).ok())
+        .or_else(|| {
+            which::which_in_all(configured, std::env::var_os("PATH"), root).ok()?.find(|path| !is_store_stub(path))
+        })
         .or_else(|| path.is_file().then(|| path.clone()))
         // `.venv/bin/python` and `.venv\Scripts\python.exe` mean the same virtualenv on either platform.
         .or_else(|| in_folder(virtualenv_of(&path)?.0))
@@ -36,7 +38,16 @@ pub fn find(root: &Path, configured: Option<&str>) -> Result<PathBuf, String> {
 }
 
 pub fn on_path() -> Option<PathBuf> {
-    ON_PATH.iter().find_map(|name| which::which(name).ok())
+    ON_PATH.iter().find_map(|name| which::which_all(name).ok()?.find(|path| !is_store_stub(path)))
+}
+
+/// Windows puts a `python.exe` on PATH that only opens the Store, unless the Store's Python is installed.
+fn is_store_stub(python: &Path) -> bool {
+    let Some(folder) = python.parent() else { return false };
+    let is_python = |name: &str| name.starts_with("PythonSoftwareFoundation.");
+    let mut packages = std::iter::once(folder).flat_map(std::fs::read_dir).flatten().flatten();
+    folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case("WindowsApps"))
+        && !packages.any(|package| is_python(&package.file_name().to_string_lossy()))
 }
 
 pub fn in_folder(folder: &Path) -> Option<PathBuf> {
