@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::ollama::{Ollama, Trouble};
-use super::prompt::{self, Answer};
+use super::prompt::{self, ModelAnswer};
 use super::{Mask, evidence};
 use crate::files::{self, Lock};
 use crate::record::{Diagnosis, ModelState, PandocFormat, RunRecord, Status};
@@ -75,14 +75,14 @@ fn consult(store: &Store, settings: &OllamaTable, record: &RunRecord, mask: Mask
     let answer = Ollama::of(settings).and_then(|ollama| {
         let question = prompt::question(record, &evidence::of(store, record, prompt::BUDGET, mask));
         let reply = ollama.ask(prompt::INSTRUCTIONS, &question, &prompt::answer_schema())?;
-        Answer::parse(&mask(&reply)).ok_or_else(|| {
+        ModelAnswer::parse(&mask(&reply)).ok_or_else(|| {
             Trouble::NoAnswer("The model's answer was not a cause and a suggestion. Try another [ollama] model.".into())
         })
     });
     let retry_after = matches!(answer, Err(Trouble::NoAnswer(_))).then(|| Utc::now() + REST);
     let name = Some(settings.model.clone());
     let diagnosis = match answer {
-        Ok(Answer { cause, suggestion }) => {
+        Ok(ModelAnswer { cause, suggestion }) => {
             Diagnosis { state: ModelState::Done, name, cause: Some(cause), suggestion: Some(suggestion), reason: None }
         }
         Err(trouble) => Diagnosis { name, ..without_answer(ModelState::Unavailable, mask(&trouble.to_string())) },

@@ -15,14 +15,14 @@ pub struct Patch {
     pub text: String,
 }
 
-pub struct Excerpt {
+pub struct DiffExcerpt {
     pub text: String,
     /// Whether anything was left out.
     pub cut: bool,
 }
 
 /// `patches` come most important first. Where a file's is cut, the hunks with the highest `worth` stay.
-pub fn of(patches: &[Patch], budget: usize, worth: impl Fn(&str, &str) -> usize) -> Excerpt {
+pub fn of(patches: &[Patch], budget: usize, worth: impl Fn(&str, &str) -> usize) -> DiffExcerpt {
     let mut reserved = 0;
     let shown: Vec<_> = (patches.iter())
         .take_while(|patch| {
@@ -39,7 +39,7 @@ pub fn of(patches: &[Patch], budget: usize, worth: impl Fn(&str, &str) -> usize)
         left = left.saturating_sub(parts[position].len());
     }
     let cut = shown.len() < patches.len() || shown.iter().zip(&parts).any(|(patch, part)| patch.text != *part);
-    Excerpt { text: parts.concat(), cut }
+    DiffExcerpt { text: parts.concat(), cut }
 }
 
 /// The lines that a hunk has in the new file.

@@ -1,6 +1,6 @@
 //! The little of Ollama's HTTP API that is needed: one question, and which models it has.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use url::Url;
@@ -11,6 +11,8 @@ use crate::{host, text};
 const DEFAULT_PORT: u16 = 11434;
 const CONTEXT_TOKENS: u32 = 8192;
 const ANSWER_TOKENS: u32 = 900;
+/// For a model that cannot be stopped from thinking. With the longest question it still fits the context.
+const THINKING_TOKENS: u32 = 2000;
 const MAX_REPLY_BYTES: u64 = 1 << 20;
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 const LONGEST_LIMIT: Duration = Duration::from_secs(24 * 3600);
@@ -53,19 +55,33 @@ impl<'a> Ollama<'a> {
 
     /// What the model says, which should fit `schema` but need not.
     pub fn ask(&self, instructions: &str, question: &str, schema: &Value) -> Result<String, Trouble> {
-        let request = json!({
-            "model": self.settings.model,
-            "messages": [{"role": "system", "content": instructions}, {"role": "user", "content": question}],
-            "format": schema,
-            "stream": false,
-            "think": false,
-            "options": {"temperature": 0, "num_ctx": CONTEXT_TOKENS, "num_predict": ANSWER_TOKENS},
-        });
         let limit = Duration::from_secs(self.settings.timeout_seconds).min(LONGEST_LIMIT);
-        let reply = self.reply(agent(limit).post(self.endpoint("chat")).send_json(request), limit)?;
+        let deadline = Instant::now() + limit;
+        let chat = |thinks: bool| {
+            let tokens = if thinks { ANSWER_TOKENS + THINKING_TOKENS } else { ANSWER_TOKENS };
+            let request = json!({
+                "model": self.settings.model,
+                "messages": [{"role": "system", "content": instructions}, {"role": "user", "content": question}],
+                "format": schema,
+                "stream": false,
+                "think": if thinks { json!("low") } else { json!(false) },
+                "options": {"temperature": 0, "num_ctx": CONTEXT_TOKENS, "num_predict": tokens},
+            });
+            let agent = agent(deadline.saturating_duration_since(Instant::now()));
+            Ok((self.reply(agent.post(self.endpoint("chat")).send_json(request), limit)?, tokens))
+        };
+        // gpt-oss answers nothing unless it is given a level of thinking, and other models refuse a level.
+        let needs_level = self.settings.model.to_lowercase().contains("gpt-oss");
+        let (mut reply, mut tokens) = chat(needs_level)?;
+        if !needs_level && has_only_thought(&reply) {
+            match chat(true) {
+                Err(Trouble::NotAsked(_)) => {}
+                again => (reply, tokens) = again?,
+            }
+        }
         if reply["done_reason"] == "length" {
             return Err(Trouble::NoAnswer(format!(
-                "The model had not finished after {ANSWER_TOKENS} tokens. Try another [ollama] model."
+                "The model had not finished after {tokens} tokens. Try another [ollama] model."
             )));
         }
         Ok(reply["message"]["content"].as_str().unwrap_or_default().to_owned())
@@ -118,6 +134,12 @@ impl<'a> Ollama<'a> {
         let model = text::head(&self.settings.model, 100);
         Trouble::NotAsked(format!("Ollama at {} lacks the model {model}. Run `ollama pull {model}`.", self.origin()))
     }
+}
+
+/// The model worked and gave no text, as gpt-oss does under another name.
+fn has_only_thought(reply: &Value) -> bool {
+    let has = |key: &str| reply["message"][key].as_str().is_some_and(|text| !text.trim().is_empty());
+    !has("content") && (has("thinking") || reply["eval_count"].as_u64() > Some(1))
 }
 
 /// Source code goes to the given address alone: through no proxy, and after no redirect.

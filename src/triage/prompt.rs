@@ -17,7 +17,7 @@ pub const INSTRUCTIONS: &str = "You help an engineer find out why a test failed.
     or check next, in one or two sentences.";
 
 #[derive(Debug, PartialEq, Deserialize)]
-pub struct Answer {
+pub struct ModelAnswer {
     pub cause: String,
     pub suggestion: String,
 }
@@ -55,7 +55,7 @@ pub fn question(record: &RunRecord, evidence: &Evidence) -> String {
     text::head(&question, MAX_BYTES)
 }
 
-impl Answer {
+impl ModelAnswer {
     /// A model that ignores the format may put its thoughts or a code fence around the object.
     pub fn parse(reply: &str) -> Option<Self> {
         let after_thoughts = reply.rsplit("</think>").next()?;
@@ -71,13 +71,13 @@ impl Answer {
 
 #[cfg(test)]
 mod tests {
-    use super::Answer;
+    use super::ModelAnswer;
 
     #[test]
     fn an_answer_is_two_texts_with_words_in_them() {
         let wrapped =
             "<think>{hm}</think>```json\n{\"cause\": \" a \", \"suggestion\": \"\\u001b[1mb\", \"x\": 1}\n```";
-        assert_eq!(Answer::parse(wrapped), Some(Answer { cause: "a".into(), suggestion: "b".into() }));
+        assert_eq!(ModelAnswer::parse(wrapped), Some(ModelAnswer { cause: "a".into(), suggestion: "b".into() }));
         for reply in [
             "",
             "{no",
@@ -86,7 +86,7 @@ mod tests {
             r#"{"cause": "a", "suggestion": 3}"#,
             r#"{"cause": "...", "suggestion": "b"}"#,
         ] {
-            assert_eq!(Answer::parse(reply), None, "{reply}");
+            assert_eq!(ModelAnswer::parse(reply), None, "{reply}");
         }
     }
 }

@@ -161,6 +161,26 @@ fn every_fault_of_the_model_is_unavailable_with_its_reason() {
 }
 
 #[test]
+fn a_model_that_has_to_think_is_given_a_level() {
+    let (project, (url, requests)) = (shop(Project::new()), faulty_ollama());
+    break_shop(&project);
+    let mut host = project.serve();
+    for (model, levels) in [("gpt-oss:20b", json!(["low"])), ("renamed", json!([false, "low"]))] {
+        project.registry(TARGET);
+        let run = host.run("CT-1");
+        use_model(&project, &url, &format!("model = '{model}'"));
+        let call = host.begin("diagnose_failure", about(&run));
+        for level in list(&levels) {
+            let (request, stream) = requests.recv_timeout(PATIENCE).unwrap();
+            assert_eq!(&request["think"], level);
+            let content = if level == "low" { r#"{"cause": "a", "suggestion": "b"}"# } else { "" };
+            answer(stream, 200, &json!({"eval_count": 40, "message": {"content": content}}).to_string());
+        }
+        assert_eq!(host.finish(call)["model"]["cause"], "a");
+    }
+}
+
+#[test]
 fn markup_from_the_model_stays_text_in_the_reports() {
     let (project, (url, requests)) = (shop(Project::new()), faulty_ollama());
     use_model(&project, &url, "");

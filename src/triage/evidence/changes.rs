@@ -17,18 +17,19 @@ use crate::triage::coverage::Coverage;
 use crate::triage::excerpt::{self, Patch};
 
 const MAX_FILES: usize = 12;
+const DEVICES: &str = "devices";
 
 #[derive(Debug, Serialize)]
 pub struct Suspect {
     #[serde(flatten)]
     pub change: Change,
-    pub link: Option<Link>,
+    pub link: Option<FailureLink>,
 }
 
 /// What ties a changed file to the failure, the strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Link {
+pub enum FailureLink {
     InTraceback,
     /// By a failing case, according to the latest coverage.
     Executed,
@@ -58,12 +59,13 @@ impl Evidence {
         let surroundings = |record: &RunRecord| {
             let mut all = record.tools.clone();
             all.extend(record.python.clone().map(|version| ("python".to_owned(), version)));
-            all.insert("devices".into(), serde_json::json!(record.devices).to_string());
+            all.insert(DEVICES.into(), serde_json::json!(record.devices).to_string());
             all
         };
         let before = surroundings(passed);
-        let differences = surroundings(failed).into_iter().filter_map(|(name, now)| {
-            let then = before.get(&name).filter(|then| **then != now && now != "[]")?;
+        let now = surroundings(failed).into_iter().filter(|(name, _)| name != DEVICES || !failed.devices.is_empty());
+        let differences = now.filter_map(|(name, now)| {
+            let then = before.get(&name).filter(|then| **then != now)?;
             Some(format!("{name}: {} -> {}", text::head(then, 120), text::head(&now, 120)))
         });
         self.changed_environment = differences.take(5).collect();
@@ -104,9 +106,9 @@ impl Evidence {
             let mut parts = path.trim_end_matches("/__init__.py").rsplit('/');
             let stem = parts.next().and_then(|name| name.split('.').next()).unwrap_or_default();
             let ties = [
-                (links.sources.contains_key(path), Link::InTraceback),
-                (links.executed.contains(path), Link::Executed),
-                (named.contains(stem), Link::Named),
+                (links.sources.contains_key(path), FailureLink::InTraceback),
+                (links.executed.contains(path), FailureLink::Executed),
+                (named.contains(stem), FailureLink::Named),
             ];
             ties.into_iter().find_map(|(holds, link)| holds.then_some(link))
         };
