@@ -3,10 +3,14 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
+
+const BLOCKED_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -22,23 +26,47 @@ pub fn replace_with(
     durability: Durability,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
+    replace_file(path, durability, |file| {
+        let mut writer = BufWriter::with_capacity(1 << 16, file);
+        fill(&mut writer)?;
+        writer.flush()
+    })
+}
+
+/// Like `replace_with`, for a caller that needs the new file itself.
+pub fn replace_file(
+    path: &Path,
+    durability: Durability,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let prefix = draft_prefix(path);
     let mut temporary =
         tempfile::Builder::new().prefix(&prefix).suffix(".tmp").make_in(folder, |path| File::create_new(path))?;
-    let mut writer = BufWriter::with_capacity(1 << 16, temporary.as_file_mut());
-    fill(&mut writer)?;
-    writer.flush()?;
-    drop(writer);
+    fill(temporary.as_file_mut())?;
     if durability == Durability::Synced {
         temporary.as_file().sync_all()?;
     }
-    fs::rename(temporary.into_temp_path().as_ref() as &Path, path)?;
+    let draft = temporary.into_temp_path();
+    when_unblocked(|| fs::rename(&draft, path))?;
     if durability == Durability::Synced {
         sync_folder(folder)?;
     }
     Ok(())
+}
+
+/// Renames or removes a file. On Windows that fails while antivirus or a viewer has it open, so this waits for them.
+pub fn when_unblocked<T>(mut change: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    // Access denied, sharing violation and lock violation.
+    let is_blocked = |cause: &io::Error| cfg!(windows) && matches!(cause.raw_os_error(), Some(5 | 32 | 33));
+    let deadline = Instant::now() + BLOCKED_LIMIT;
+    loop {
+        match change() {
+            Err(cause) if is_blocked(&cause) && Instant::now() < deadline => thread::sleep(Duration::from_millis(20)),
+            done => return done,
+        }
+    }
 }
 
 /// Removes what a killed writer of `path` left half-written.
@@ -119,18 +147,24 @@ impl Lock {
     }
 
     pub fn try_exclusive(path: &Path) -> io::Result<Option<Self>> {
-        let file = Self::open(path)?;
+        Self::try_exclusive_on(Self::open(path)?)
+    }
+
+    pub fn try_exclusive_on(file: File) -> io::Result<Option<Self>> {
         Self::taken(file.try_lock(), file)
     }
 
-    pub fn try_shared(path: &Path) -> io::Result<Option<Self>> {
-        let file = Self::open(path)?;
+    pub fn try_shared_on(file: File) -> io::Result<Option<Self>> {
         Self::taken(file.try_lock_shared(), file)
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
     }
 
     /// Whether someone holds `path` exclusively. Creates nothing.
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(Self::taken(file.try_lock_shared(), file), Ok(None)))
+        File::open(path).is_ok_and(|file| matches!(Self::try_shared_on(file), Ok(None)))
     }
 
     fn open(path: &Path) -> io::Result<File> {

@@ -1,19 +1,22 @@
 //! The durable mark that says "not known to be safe": set before a HIL run, cleared after its `safe_state`.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Instrument, file, remove};
+use super::folder::{self, FileKind};
+use super::platform::is_ours;
+use super::{Executor, Instrument, SafeState, Spare};
+use crate::files::Durability;
 use crate::process::OWNER_VARIABLE;
 use crate::record::{ExecutionId, Mode, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
 use crate::registry::format::Argv;
-use crate::run_plan::Context;
 use crate::run_plan::environment::{self, Variables};
+use crate::run_plan::{Context, interpreter};
 use crate::{files, host, process};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,58 +37,76 @@ pub struct Mark {
     /// The mark in the environment of that run's processes.
     pub owner: String,
     pub grace_seconds: u64,
-}
-
-/// The `safe_state` of the project that left equipment unsafe.
-pub struct Remedy {
-    pub equipment: String,
-    pub context: Context,
-    pub argv: Argv,
-    pub timeout_seconds: u64,
+    /// As the registry spells it. The file's name is in lower case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Its place among the run's `safe_state` commands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<usize>,
+    /// Stands in for `python` if the virtualenv is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_python: Option<PathBuf>,
 }
 
 impl Mark {
     pub fn set(&self, name: &str) -> Result<()> {
-        let path = file(name, "unsafe");
-        files::write_json(&path, self).at(&path)
+        let content = serde_json::to_string_pretty(self).at(&FileKind::Mark.path(name))? + "\n";
+        FileKind::Mark.write(name, content.as_bytes(), Durability::Synced)
     }
 
-    pub fn unset(name: &str) -> Result<()> {
-        remove(file(name, "unsafe"))
+    /// Sets it again if it was deleted.
+    pub fn restore(&self, name: &str) -> Result<()> {
+        if FileKind::Mark.path(name).exists() { Ok(()) } else { self.set(name) }
+    }
+
+    /// Leaves the mark of another run, which got the equipment after a lock was deleted.
+    pub fn unset(&self, name: &str) -> Result<()> {
+        match Self::read(name) {
+            Some(Ok(other)) if other.owner != self.owner => Ok(()),
+            _ => FileKind::Mark.remove(name),
+        }
     }
 
     /// Nothing if the equipment is safe.
     pub fn read(name: &str) -> Option<io::Result<Self>> {
-        match files::read_json(&file(name, "unsafe")) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+        match files::read_json(&FileKind::Mark.path(name)) {
+            Err(cause) if folder::is_absent(&cause) => None,
             read => Some(read),
         }
     }
 
-    pub(super) fn remedy(name: &str, run: &mut dyn FnMut(&Remedy) -> Result<(), String>) -> Result<(), String> {
+    /// The mark of an earlier release has no position, so its registry has to tell.
+    pub(super) fn position_of(&self, name: &str) -> Option<usize> {
+        self.position.or_else(|| {
+            let registry = Registry::load(&self.registry).ok()?;
+            let instruments = Instrument::for_run(&registry, registry.target(&self.target)?);
+            instruments.iter().position(|instrument| instrument.name.eq_ignore_ascii_case(name))
+        })
+    }
+
+    /// Runs the `safe_state` that the mark asks for, and removes it. The caller has the equipment.
+    pub(super) fn make_safe(name: &str, execute: Executor) -> Result<(), String> {
         let by_hand = format!("make it safe by hand and run `test-envs equipment clear {name}`");
         let Some(mark) = Self::read(name) else { return Ok(()) };
         let mark = mark.map_err(|cause| format!("The unsafe mark of {name} is unreadable ({cause}): {by_hand}."))?;
         process::end_strays(&mark.owner, Duration::from_secs(mark.grace_seconds));
         // A `safe_state` whose process was killed would otherwise switch off the next run's board.
         process::end_strays(&mark.recovery_owner(name), Duration::from_secs(mark.timeout_seconds));
-        if let Some(remedy) = mark.remedy_for(name) {
+        if let Some(safe_state) = mark.safe_state_of(name) {
             if !mark.is_trusted(name) {
                 return Err(format!(
                     "Another user's run ({}) left {name} unsafe. Let them run again, or {by_hand}.",
                     mark.run
                 ));
             }
-            let is_there = remedy.context.root.is_dir();
-            let done = if is_there { run(&remedy) } else { Err("that project's folder is gone".into()) };
-            done.map_err(|cause| {
+            safe_state.run(&mark.spare(name), execute).map_err(|cause| {
                 format!(
                     "{name} is still unsafe after {}: its safe_state failed ({cause}). Mend that, or {by_hand}.",
                     mark.run
                 )
             })?;
         }
-        Self::unset(name).map_err(|refusal| refusal.message)
+        mark.unset(name).map_err(|refusal| refusal.message)
     }
 
     /// Not the run's own, since whoever writes the dead run's result ends those processes.
@@ -94,7 +115,7 @@ impl Mark {
     }
 
     /// The registry as it is now comes first, so that a mistake in `safe_state` can be mended there.
-    fn remedy_for(&self, name: &str) -> Option<Remedy> {
+    fn safe_state_of(&self, name: &str) -> Option<SafeState> {
         let registry = Registry::load(&self.registry).ok();
         let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name));
         let timeout_seconds = current.as_ref().map_or(self.timeout_seconds, |current| current.timeout_seconds);
@@ -107,7 +128,7 @@ impl Mark {
                 env: environment::build([], [], None),
             },
         };
-        if is_ours(&file(name, "unsafe")) {
+        if is_ours(&FileKind::Mark.path(name)) {
             context.restore(
                 self.configured.clone(),
                 registry.as_ref().map(|registry| (registry, registry.target(&self.target))),
@@ -117,27 +138,20 @@ impl Mark {
         let fixed =
             [(host::HIL_GATE, "true"), ("TEST_FIXTURE_MODE", "hil"), (OWNER_VARIABLE, &self.recovery_owner(name))];
         context.env.extend(fixed.map(|(name, value)| (name.into(), value.into())));
-        Some(Remedy { equipment: name.to_owned(), context, argv, timeout_seconds })
+        Some(SafeState { equipment: name.to_owned(), context, argv, limit: Duration::from_secs(timeout_seconds) })
+    }
+
+    /// Another user's mark names no program for us.
+    fn spare(&self, name: &str) -> Spare {
+        let base_python = self.base_python.clone().filter(|_| is_ours(&FileKind::Mark.path(name)));
+        Spare::of_interpreter(self.python.clone(), base_python.or_else(interpreter::on_path))
     }
 
     /// Anyone can write a mark, so its command runs only for the same user, or in a project that is this user's own.
     fn is_trusted(&self, name: &str) -> bool {
         let same_command =
             |registry: Registry| Instrument::named(&registry, name).is_some_and(|now| now.safe_state.is_some());
-        is_ours(&file(name, "unsafe"))
+        is_ours(&FileKind::Mark.path(name))
             || (is_ours(&self.registry) && Registry::load(&self.registry).is_ok_and(same_command))
     }
-}
-
-#[cfg(unix)]
-fn is_ours(path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    // SAFETY: geteuid only reads.
-    let us = unsafe { libc::geteuid() };
-    path.metadata().is_ok_and(|metadata| [us, 0].contains(&metadata.uid()))
-}
-
-#[cfg(windows)]
-fn is_ours(_path: &Path) -> bool {
-    true
 }

@@ -1,19 +1,31 @@
 //! Machine-wide equipment: who has it, and whether it is known to be safe.
 
-mod claim;
+mod folder;
+mod lock;
 mod mark;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
 mod recovery;
+mod reservation;
+mod safe_state;
+mod spare;
+mod ticket;
 
-use std::path::PathBuf;
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::claim::{Reservation, Ticket};
-pub use self::mark::{Mark, Remedy};
-pub use self::recovery::{TakeOver, left_unsafe_by, recover};
-use crate::files::{self, Durability, Lock};
+use self::folder::FileKind;
+use self::lock::user_of;
+pub use self::mark::Mark;
+pub use self::recovery::{Recovery, left_unsafe_by, recover};
+pub use self::reservation::Reservation;
+pub use self::safe_state::{Executor, SafeState, TryFailure};
+pub use self::spare::Spare;
+pub use self::ticket::Ticket;
+use crate::files::Durability;
 use crate::refusal::{AtPath, Code, Result};
 use crate::registry::Registry;
 use crate::run_plan::{Instrument, WHOLE_BENCH};
@@ -44,7 +56,7 @@ pub fn states(registry: Option<&Registry>) -> Vec<Standing> {
 /// The project's equipment, then what other projects have left held or unsafe: that blocks a whole-bench run too.
 fn names(registry: Option<&Registry>) -> Vec<String> {
     let mut names: Vec<_> = registry.iter().flat_map(|registry| registry.file.equipment.keys()).cloned().collect();
-    for name in [names_with("unsafe"), names_with("hold")].concat() {
+    for name in [FileKind::Mark, FileKind::Hold].into_iter().flat_map(FileKind::names).flatten() {
         if name != WHOLE_BENCH && !names.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
             names.push(name);
         }
@@ -62,7 +74,7 @@ pub fn lookup(registry: Option<&Registry>, name: &str) -> Result<String> {
 }
 
 fn standing(name: &str) -> Standing {
-    let user = user_of(name).or_else(|| user_of(WHOLE_BENCH));
+    let user = current_user_of(name);
     let left_unsafe = Mark::read(name).filter(|mark| mark.as_ref().map_or(true, |mark| mark.safe_state.is_some()));
     let (state, holder) = match (user, left_unsafe, holder_of(name)) {
         (Some(user), ..) => (State::Busy, Some(user)),
@@ -80,63 +92,41 @@ pub fn hold(name: &str, holder: &str) -> Result<State> {
             Code::Busy.because(format!("{name} is held by {other}. `test-envs equipment release {name}` ends that."))
         );
     }
-    let path = file(name, "hold");
-    prepare_folder().and_then(|()| files::replace(&path, holder.as_bytes(), Durability::Synced)).at(&path)?;
-    while user_of(name).or_else(|| user_of(WHOLE_BENCH)).is_some() {
+    folder::share_older_files();
+    FileKind::Hold.write(name, holder.as_bytes(), Durability::Synced)?;
+    while current_user_of(name).is_some() {
         thread::sleep(Duration::from_millis(100));
     }
     Ok(standing(name).state)
 }
 
 pub fn release(name: &str) -> Result<()> {
-    remove(file(name, "hold"))
+    FileKind::Hold.remove(name)
 }
 
 /// A person's word that the equipment is safe. It runs nothing.
 pub fn clear(name: &str) -> Result<()> {
-    let path = file(name, "lock");
-    let _unused = prepare_folder().and_then(|()| Lock::try_exclusive(&path)).at(&path)?.ok_or_else(|| {
-        Code::Busy.because(format!(
-            "{name} is in use by {}. Wait for that run or cancel it.",
-            user_of(name).unwrap_or_default()
-        ))
+    let _unused = Reservation::try_lock(&[name.to_owned()]).at(&host::state_dir())?.map_err(|_| {
+        let user = current_user_of(name).unwrap_or("a run".into());
+        Code::Busy.because(format!("{name} is in use by {user}. Wait for that run or cancel it."))
     })?;
-    remove(file(name, "unsafe"))
+    FileKind::Mark.remove(name)
 }
 
-fn user_of(name: &str) -> Option<String> {
-    Lock::is_held(&file(name, "lock")).then(|| fs::read_to_string(file(name, "user")).unwrap_or("a run".into()))
+/// Who has this equipment, or the whole bench.
+fn current_user_of(name: &str) -> Option<String> {
+    user_of(name).or_else(|| user_of(WHOLE_BENCH))
 }
 
+/// A hold that cannot be read is still a hold.
 fn holder_of(name: &str) -> Option<String> {
-    fs::read_to_string(file(name, "hold")).ok()
-}
-
-fn file(name: &str, extension: &str) -> PathBuf {
-    host::state_dir().join(format!("{}.{extension}", name.to_lowercase()))
-}
-
-/// The names that have a file with this extension, from every project.
-fn names_with(extension: &str) -> Vec<String> {
-    let entries = fs::read_dir(host::state_dir()).into_iter().flatten().flatten();
-    let suffix = format!(".{extension}");
-    entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(&suffix)?.to_owned())).collect()
-}
-
-fn remove(path: PathBuf) -> Result<()> {
-    match fs::remove_file(&path) {
-        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).at(&path),
-        _ => Ok(()),
+    match fs::read(FileKind::Hold.path(name)) {
+        Ok(holder) => Some(String::from_utf8_lossy(&holder).into_owned()),
+        Err(cause) if folder::is_absent(&cause) => None,
+        Err(cause) => Some(format!("someone whose hold cannot be read ({cause})")),
     }
 }
 
-fn prepare_folder() -> io::Result<()> {
-    let folder = host::state_dir();
-    if !folder.is_dir() {
-        fs::create_dir_all(&folder)?;
-        // Every user of the machine shares the bench.
-        #[cfg(unix)]
-        fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o777))?;
-    }
-    Ok(())
+fn shown(name: &str) -> &str {
+    if name == WHOLE_BENCH { "the whole bench" } else { name }
 }

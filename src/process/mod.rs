@@ -3,6 +3,9 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+#[cfg_attr(unix, path = "signals_unix.rs")]
+#[cfg_attr(windows, path = "signals_windows.rs")]
+mod signals;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -12,7 +15,10 @@ use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
-pub use self::platform::{Tree, adopt_orphans, describe_exit, end_strays, keep_std_handles_private, spawn_apart};
+pub use self::platform::{
+    Tree, adopt_orphans, describe_exit, end_strays, is_in_hosts_job, keep_std_handles_private, spawn_apart,
+};
+pub use self::signals::{catch_requests_to_end, delay_shutdown, is_asked_to_end};
 use crate::text;
 
 /// Marks every process of a run, so that it can be found after its supervisor has died.
@@ -54,6 +60,11 @@ pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Resu
         return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {} s", limit.as_secs())));
     };
     Ok(Captured { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
+}
+
+/// Whether something else ended the process. A shell passes a signal on as a code above 128, and Windows has large ones.
+pub fn was_killed(status: ExitStatus) -> bool {
+    status.code().is_none_or(|code| !(0..=128).contains(&code))
 }
 
 /// A command for a tool on the server's `PATH`. On Windows that may be a `.cmd` file.

@@ -102,6 +102,11 @@ pub fn spawn_apart(command: &mut Command) -> io::Result<Child> {
     unsafe { command.pre_exec(|| if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }) }.spawn()
 }
 
+/// Only Windows has jobs.
+pub fn is_in_hosts_job() -> bool {
+    false
+}
+
 /// Children get only the descriptors that they are given, so there is nothing to do here.
 pub fn keep_std_handles_private() {}
 

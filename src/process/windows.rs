@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::JobObjects::{
-    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+    AssignProcessToJobObject, CreateJobObjectW, IsProcessInJob, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation,
     QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenProcess,
-    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW, WaitForSingleObject,
+    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, GetCurrentProcess,
+    OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW,
+    WaitForSingleObject,
 };
 
 const KILL_LIMIT_MS: u32 = 10_000;
@@ -116,6 +117,14 @@ pub fn adopt_orphans() {}
 pub fn spawn_apart(command: &mut Command) -> io::Result<Child> {
     let flags = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
     command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn().or_else(|_| command.creation_flags(flags).spawn())
+}
+
+/// For a process from `spawn_apart`: whether it could not leave a job, and so dies when that job is ended.
+pub fn is_in_hosts_job() -> bool {
+    let mut is_in_job = 0;
+    // SAFETY: null asks about any job, and the answer goes into `is_in_job`.
+    unsafe { IsProcessInJob(GetCurrentProcess(), null_mut(), &mut is_in_job) };
+    is_in_job != 0
 }
 
 /// Otherwise every child would inherit the protocol's pipes and keep them open.

@@ -29,6 +29,9 @@ pub fn spawn(
     variables: &Variables,
     wiring: Wiring,
 ) -> Result<Child, String> {
+    if !context.root.is_dir() {
+        return Err(format!("The project's folder is gone: {}. Restore it.", context.root.display()));
+    }
     let argv = [sandbox, &context.resolve(argv)?].concat();
     let start = || {
         let (output, writer) = io::pipe()?;

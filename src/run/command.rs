@@ -10,15 +10,20 @@ use indexmap::IndexSet;
 
 use super::child::{self, Wiring};
 use super::session::{Message, Session, Stop};
-use super::{Deadline, log, provenance};
+use super::{Deadline, provenance};
 use crate::record::Outcome;
 use crate::record::event::Event;
 use crate::registry::paths;
 use crate::run_plan::{Context, PartPlan, RunPlan};
 use crate::{files, junit, process, text};
 
+/// A longer turn of the loop means that the machine was frozen, which does not count against a step's own limit.
+const LONGEST_TURN: Duration = Duration::from_millis(250);
+
 pub enum StepFailure {
     Stopped(Stop),
+    /// It timed out or was killed.
+    CutShort(String),
     Failed(String),
 }
 
@@ -40,17 +45,17 @@ impl Step<'_> {
         session.record(Event::Step(self.label.to_owned()));
         session.print(&format!("[test-envs] {}: {}", self.label, self.argv.join(" ")));
         let start = session.log_size();
-        let cause = match self.wait(session) {
+        let (cause, is_cut_short) = match self.wait(session) {
             Ok(status) if status.success() => return Ok(()),
-            Ok(status) => process::describe_exit(status),
-            Err(StepFailure::Failed(cause)) => cause,
+            Ok(status) => (process::describe_exit(status), process::was_killed(status)),
+            Err(StepFailure::CutShort(cause)) => (cause, true),
+            Err(StepFailure::Failed(cause)) => (cause, false),
             Err(stopped) => return Err(stopped),
         };
         session.sweep_and_warn();
-        let log = log::open(&session.plan.store, &session.plan.target, session.id());
-        let said = log.tail((session.log_size() - start).min(500));
-        let said = said.trim_start_matches('…').trim();
-        Err(StepFailure::Failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }))
+        let said = session.log().as_ref().map(|log| log.last_words_since(start)).unwrap_or_default();
+        let cause = if said.trim().is_empty() { cause } else { format!("{cause}: {}", said.trim()) };
+        Err(if is_cut_short { StepFailure::CutShort(cause) } else { StepFailure::Failed(cause) })
     }
 
     fn wait(&self, session: &mut Session) -> Result<ExitStatus, StepFailure> {
@@ -60,7 +65,8 @@ impl Step<'_> {
         }
         let child = child::spawn(self.context, self.sandbox, self.argv, &session.variables(), Wiring::Plain);
         let pid = session.attend(child.map_err(StepFailure::Failed)?);
-        let (tree, started) = (session.trees.len() - 1, Instant::now());
+        let tree = session.trees.len() - 1;
+        let (mut awake, mut last_turn) = (Duration::ZERO, Instant::now());
         let (mut failure, mut kill_at) = (None, None);
         loop {
             if let Some(Message::Exited(exited, status)) = session.next_message()
@@ -72,10 +78,11 @@ impl Step<'_> {
                 }
                 return failure.map_or(status.ok_or(StepFailure::Failed("it was lost".into())), Err);
             }
+            awake += std::mem::replace(&mut last_turn, Instant::now()).elapsed().min(LONGEST_TURN);
             if failure.is_none() {
-                let overdue = self.limit.filter(|limit| started.elapsed() > *limit);
+                let overdue = self.limit.filter(|limit| awake > *limit);
                 let overdue =
-                    overdue.map(|limit| StepFailure::Failed(format!("timed out after {} s", limit.as_secs())));
+                    overdue.map(|limit| StepFailure::CutShort(format!("timed out after {} s", limit.as_secs())));
                 failure = stop_now(session).map(StepFailure::Stopped).or(overdue);
                 if failure.is_some() {
                     let was_asked = session.trees[tree].interrupt();
@@ -159,7 +166,9 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
     let status = match ending {
         Ok(status) => status,
         Err(StepFailure::Stopped(stop)) => return session.record_stop(stop),
-        Err(StepFailure::Failed(cause)) => return session.problem(Outcome::EnvironmentError, cause),
+        Err(StepFailure::Failed(cause) | StepFailure::CutShort(cause)) => {
+            return session.problem(Outcome::EnvironmentError, cause);
+        }
     };
     let description = process::describe_exit(status);
     let is_unmet = |pattern: &&str| !paths::matching(root, pattern).iter().any(|path| fresh.contains(path));

@@ -1,25 +1,26 @@
 //! Starts supervisors, and keeps a few waiting with a standby pytest.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::recovery::{self, RecoveryJob};
 use super::standby::Launch;
-use super::{Instruction, SupervisorReply, live};
-use crate::equipment::TakeOver;
-use crate::process;
+use super::{Instruction, SupervisorReply};
 use crate::record::{ExecutionId, RunRecord, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
 use crate::run_plan::RunPlan;
 use crate::store::Store;
+use crate::{process, registry};
 
 /// Targets share a standby unless their interpreter, `args`, `env` or pytest settings differ.
 const MAX_STANDBYS: usize = 3;
-/// A run that keeps a dead one's equipment for longer has tried its `safe_state`.
-const TAKE_OVER_TIME: Duration = Duration::from_secs(60);
+/// How long a starting server waits for a recovery to begin.
+const RECOVERY_START: Duration = Duration::from_secs(3);
 
 type Pipe = Mutex<Option<ChildStdin>>;
 
@@ -27,7 +28,7 @@ type Pipe = Mutex<Option<ChildStdin>>;
 pub struct Launcher {
     keeps_standbys: bool,
     state: Arc<Mutex<State>>,
-    /// Each take-over reads it.
+    /// Each recovery reads it.
     taking_over: Arc<RwLock<()>>,
 }
 
@@ -45,7 +46,7 @@ struct Idle {
     signature: String,
 }
 
-struct Supervisor {
+pub(super) struct Supervisor {
     /// Its reader thread holds this too, so the pipe stays open while a run that nobody waits for goes on.
     orders: Arc<Pipe>,
     reports: Receiver<SupervisorReply>,
@@ -80,7 +81,7 @@ impl Launcher {
         let id = match answer {
             SupervisorReply::Accepted(id) => id,
             SupervisorReply::Refused(refusal) => return Err(refusal),
-            SupervisorReply::Done(_) => return Err(cannot_start("it is another release")),
+            _ => return Err(cannot_start("it is another release")),
         };
         let (sender, ending) = mpsc::channel();
         let launcher = self.clone();
@@ -88,12 +89,29 @@ impl Launcher {
         thread::spawn(move || {
             let Ok(SupervisorReply::Done(unstored)) = supervisor.reports.recv() else {
                 let _busy = launcher.taking_over.read();
-                return drop(sender.send(take_over(&orphan_store, &orphan_id)));
+                let unstored = recovery::take_over(&orphan_store, &orphan_id);
+                return drop(
+                    sender.send(unstored.map_or(Ok(None), |problem| Err(Code::StorageError.because(problem)))),
+                );
             };
             let _ = sender.send(Ok(unstored));
             ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
         });
         Ok(Handle { id, store, target, ending })
+    }
+
+    /// For a server that starts: if the gate is open, runs the `safe_state` that the project's equipment is owed.
+    /// Returns once that has begun. What fails goes to stderr, and stays marked unsafe.
+    pub fn make_equipment_safe(&self, registry_path: Option<&Path>) {
+        let job = registry::locate(registry_path).map(RecoveryJob::Project);
+        let Some(job) = job.ok().filter(RecoveryJob::touches_equipment) else { return };
+        let ((sender, begun), launcher) = (mpsc::channel(), self.clone());
+        thread::spawn(move || {
+            let _busy = launcher.taking_over.read();
+            let problems = job.run_apart(&|| sender.send(()).unwrap_or_default());
+            problems.still_unsafe.iter().for_each(|problem| drop(writeln!(io::stderr(), "test-envs: {problem}")));
+        });
+        let _ = begun.recv_timeout(RECOVERY_START);
     }
 
     /// Tells every supervisor that the server has gone, as the end of this process would.
@@ -143,21 +161,10 @@ impl Launcher {
         if state.is_shut_down {
             return Err(io::Error::other("the server is shutting down"));
         }
-        let mut command = own_command()?;
-        command.arg("supervise").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = process::spawn_apart(&mut command)?;
-        let orders = Arc::new(Mutex::new(child.stdin.take()));
+        let supervisor = Supervisor::spawn()?;
         state.pipes.retain(|pipe| pipe.strong_count() > 0);
-        state.pipes.push(Arc::downgrade(&orders));
-        let ((sender, reports), kept_open) = (mpsc::channel(), orders.clone());
-        thread::spawn(move || {
-            let lines = child.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).lines());
-            let reports = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
-            reports.for_each(|report| drop(sender.send(report)));
-            drop((sender, kept_open));
-            child.wait()
-        });
-        Ok(Supervisor { orders, reports })
+        state.pipes.push(Arc::downgrade(&supervisor.orders));
+        Ok(supervisor)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -166,14 +173,35 @@ impl Launcher {
 }
 
 impl Supervisor {
-    fn send(&self, order: &Instruction) -> Option<()> {
+    pub fn spawn() -> io::Result<Self> {
+        let mut command = own_command()?;
+        command.arg("supervise").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = process::spawn_apart(&mut command)?;
+        let orders = Arc::new(Mutex::new(child.stdin.take()));
+        let ((sender, reports), kept_open) = (mpsc::channel(), orders.clone());
+        thread::spawn(move || {
+            let lines = child.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).lines());
+            let reports = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+            reports.for_each(|report| drop(sender.send(report)));
+            drop((sender, kept_open));
+            child.wait()
+        });
+        Ok(Self { orders, reports })
+    }
+
+    /// Nothing once it has ended.
+    pub fn next_reply(&self) -> Option<SupervisorReply> {
+        self.reports.recv().ok()
+    }
+
+    pub fn send(&self, order: &Instruction) -> Option<()> {
         let line = serde_json::to_string(order).ok()? + "\n";
         self.orders.lock().ok()?.as_mut()?.write_all(line.as_bytes()).ok()
     }
 
     fn ask(self, order: &Instruction) -> Option<(Self, SupervisorReply)> {
         self.send(order)?;
-        let answer = self.reports.recv().ok()?;
+        let answer = self.next_reply()?;
         Some((self, answer))
     }
 }
@@ -192,22 +220,6 @@ impl Handle {
             Ok(Ok(None)) | Err(RecvTimeoutError::Disconnected) => Some(self.store.read(&self.target, &self.id)),
         }
     }
-}
-
-/// Does what a supervisor that was killed would have done: `safe_state` and the result.
-fn take_over(store: &Store, id: &ExecutionId) -> Result<Option<Box<RunRecord>>> {
-    // A dying process can close its pipe a moment before it lets go of its lock.
-    while live::is_alive(store, id) {
-        thread::sleep(Duration::from_millis(10));
-    }
-    let (mut bench, began) = (TakeOver::of(id), Instant::now());
-    let unstored = live::recover_with(store, &mut |dead| if dead == id { bench.attempt() } else { Vec::new() }).pop();
-    // Another call may have written the result first, and a run that got the equipment may be stopped before its turn.
-    while !bench.is_done() && began.elapsed() < TAKE_OVER_TIME {
-        bench.attempt();
-        thread::sleep(Duration::from_millis(10));
-    }
-    unstored.map_or(Ok(None), |problem| Err(Code::StorageError.because(problem)))
 }
 
 fn close(pipe: &Pipe) {

@@ -117,7 +117,7 @@ fn admission(store: &Store) -> io::Result<Lock> {
 
 fn remove(live: &Path) {
     // The journal goes first: a folder without one is known to need no recovery.
-    let _ = fs::remove_file(live.join(JOURNAL));
+    let _ = files::when_unblocked(|| fs::remove_file(live.join(JOURNAL)));
     let _ = fs::remove_dir_all(live);
 }
 

@@ -11,6 +11,7 @@ use crate::record::{ExecutionId, TargetKey};
 use crate::store::Store;
 
 const NOTICE_ROOM: u64 = 256;
+const RECENT_BYTES: usize = 500;
 
 #[derive(Clone, Copy)]
 struct Sizes {
@@ -34,16 +35,25 @@ pub struct Writer {
     pub marks: Vec<u64>,
     /// The first write that failed. Later output is discarded, so that the test is never blocked.
     pub error: Option<io::Error>,
+    /// The end of the output, which is known even if the log was deleted.
+    recent: Vec<u8>,
 }
 
 impl Writer {
     pub fn create(path: &Path, live: &Path, max_bytes: u64) -> io::Result<Self> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         let (file, sizes) = (File::create(path)?, Sizes::within(max_bytes));
-        Ok(Self { file, live: live.to_owned(), sizes, written: 0, marks: Vec::new(), error: None })
+        Ok(Self { file, live: live.to_owned(), sizes, written: 0, marks: Vec::new(), error: None, recent: Vec::new() })
+    }
+
+    /// The end of what was printed since `written` was `start`.
+    pub fn last_words_since(&self, start: u64) -> String {
+        crate::text::printable(&self.recent[self.recent.len().saturating_sub((self.written - start) as usize)..])
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
+        self.recent.extend(&bytes[bytes.len().saturating_sub(RECENT_BYTES)..]);
+        self.recent.drain(..self.recent.len().saturating_sub(RECENT_BYTES));
         if self.error.is_none() {
             self.error = self.try_write(bytes).err();
         }

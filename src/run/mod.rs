@@ -16,6 +16,8 @@ mod pipes;
 mod provenance;
 mod python;
 mod queue;
+mod recovery;
+mod reserved;
 mod session;
 mod spools;
 mod standby;
@@ -41,6 +43,7 @@ const UNKILLABLE: Duration = Duration::from_secs(10);
 enum Instruction {
     StandBy { launch: Box<standby::Launch>, idle_seconds: u64 },
     Run { plan: Box<RunPlan>, id: Option<ExecutionId> },
+    Recover(recovery::RecoveryJob),
 }
 
 /// A line from a supervisor to the launcher.
@@ -50,6 +53,8 @@ enum SupervisorReply {
     Refused(Refusal),
     /// Locks are released and the result is stored, or else it is here.
     Done(Option<Box<RunRecord>>),
+    Recovering,
+    Recovered(recovery::RecoveryProblems),
 }
 
 #[derive(Clone, Copy)]

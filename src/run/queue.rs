@@ -5,9 +5,10 @@
 
 use std::fs::{self, File};
 
+use super::reserved::Reserved;
 use super::session::{Session, Stop};
 use super::{bench, live};
-use crate::equipment::{Reservation, Ticket};
+use crate::equipment::Ticket;
 use crate::files::Lock;
 use crate::host;
 use crate::record::event::Event;
@@ -18,12 +19,6 @@ use crate::store::Store;
 /// In a run's live folder: later runs need not wait for it.
 const ASIDE: &str = "aside";
 
-#[derive(Default)]
-pub struct Turn {
-    pub claim: Option<Reservation>,
-    _project: Option<Lock>,
-}
-
 /// Whether a new run of the project would have its turn at once.
 pub fn is_free(store: &Store) -> bool {
     !live::ids(store).iter().any(|id| holds_up_others(store, id))
@@ -33,7 +28,8 @@ pub fn holds_up_others(store: &Store, id: &ExecutionId) -> bool {
     live::is_alive(store, id) && !live::folder(store, id).join(ASIDE).exists()
 }
 
-pub fn wait(session: &mut Session) -> Result<Turn, Stop> {
+/// Gives the session its equipment, and returns the project's lock, which a detached run does not keep.
+pub fn wait(session: &mut Session) -> Result<Option<Lock>, Stop> {
     let (store, id) = (session.plan.store.clone(), session.id().clone());
     let aside = session.journal.folder.join(ASIDE);
     let mut earlier: Vec<_> = live::ids(&store).into_iter().filter(|other| *other < id).collect();
@@ -44,31 +40,31 @@ pub fn wait(session: &mut Session) -> Result<Turn, Stop> {
     })?;
 
     let names: Vec<_> = session.plan.instruments.iter().map(|instrument| instrument.name.clone()).collect();
-    let mut claim = None;
     if !names.is_empty() {
         let (state, user) = (host::state_dir(), session.description());
         let ticket = Ticket::draw(&names).at(&state).map_err(|refusal| Stop {
             message: format!("{refusal} It holds the equipment's locks, and TEST_ENVS_STATE_DIR can name another."),
             ..failed(refusal)
         })?;
-        claim = Some(until(session, || {
+        let reservation = until(session, || {
             // Equipment can be away for hours, and the project's other runs may not need it.
-            Ok(ticket.try_claim(&user).at(&state)?.inspect_err(|_| drop(File::create(&aside))))
-        })?);
+            Ok(ticket.try_reserve(&user).at(&state)?.inspect_err(|_| drop(File::create(&aside))))
+        })?;
+        session.equipment = Reserved::new(reservation);
         let _ = fs::remove_file(&aside);
     }
 
     let path = store.live_dir().join("turn.lock");
-    if let Some(claim) = claim.as_ref().filter(|_| Lock::is_held(&path)) {
+    if !names.is_empty() && Lock::is_held(&path) {
         // Nobody else can make it safe while we wait. What fails now is tried again, and reported, at our turn.
-        bench::make_safe(session, claim);
+        bench::make_safe(session);
     }
     let project = until(session, || Ok(Lock::try_exclusive(&path).at(&path)?.ok_or("waiting for another run".into())))?;
     if session.plan.detach {
         File::create(&aside).at(&aside).map_err(failed)?;
-        return Ok(Turn { claim, _project: None });
+        return Ok(None);
     }
-    Ok(Turn { claim, _project: Some(project) })
+    Ok(Some(project))
 }
 
 /// Repeats `attempt` until it gives a value in place of a reason to wait.

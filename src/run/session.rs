@@ -12,10 +12,11 @@ use serde_json::Value;
 
 use super::child::Child;
 use super::live::Journal;
+use super::reserved::Reserved;
 use super::standby::Standby;
 use super::stream_mask::StreamMask;
 use super::{log, pipes};
-use crate::process::{OWNER_VARIABLE, Tree};
+use crate::process::{self, OWNER_VARIABLE, Tree};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
 use crate::record::{ExecutionId, Mode, Outcome, Requester};
@@ -42,18 +43,12 @@ pub struct Stop {
     pub message: String,
 }
 
-/// Set from outside the run loop.
-#[derive(Clone, Default)]
-pub struct Alarms {
-    pub server_gone: Arc<AtomicBool>,
-    pub signalled: Arc<AtomicBool>,
-}
-
 pub struct Session {
     pub plan: Arc<RunPlan>,
     pub journal: Journal,
     pub fold: Fold,
     pub secrets: Secrets,
+    pub equipment: Reserved,
     /// What the runner prints between cases.
     pub marker: String,
     pub standbys: Vec<Standby>,
@@ -62,7 +57,7 @@ pub struct Session {
     /// The parts whose artifacts are recorded.
     pub hashed_scopes: HashSet<Option<String>>,
     log: Arc<Mutex<Option<log::Writer>>>,
-    alarms: Alarms,
+    server_gone: Arc<AtomicBool>,
     sender: SyncSender<Message>,
     receiver: Receiver<Message>,
     open_pipes: usize,
@@ -71,7 +66,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(plan: RunPlan, journal: Journal, header: Header, alarms: Alarms) -> Self {
+    pub fn new(plan: RunPlan, journal: Journal, header: Header, server_gone: Arc<AtomicBool>) -> Self {
         let (sender, receiver) = mpsc::sync_channel(64);
         Self {
             secrets: Secrets::new(&plan.secret_values()),
@@ -83,7 +78,8 @@ impl Session {
             trees: Vec::new(),
             hashed_scopes: HashSet::new(),
             log: Arc::default(),
-            alarms,
+            server_gone,
+            equipment: Reserved::default(),
             sender,
             receiver,
             open_pipes: 0,
@@ -170,13 +166,14 @@ impl Session {
             let stop = |outcome, message: &str| Some(Stop { outcome, message: message.to_owned() });
             self.stop = if self.journal.is_cancelled() {
                 stop(Outcome::Cancelled, "The run was cancelled.")
-            } else if self.alarms.signalled.load(Ordering::Relaxed) {
+            } else if process::is_asked_to_end() {
                 stop(Outcome::Interrupted, "The run's supervisor was told to end.")
-            } else if self.alarms.server_gone.load(Ordering::Relaxed) && !self.plan.detach {
+            } else if self.server_gone.load(Ordering::Relaxed) && !self.plan.detach {
                 let starter = if self.plan.requester == Requester::Lab { "station" } else { "server or terminal" };
                 stop(Outcome::Interrupted, &format!("The {starter} that started the run went away."))
             } else {
-                self.storage_fault().and_then(|message| stop(Outcome::EnvironmentError, &message))
+                let fault = self.storage_fault().or_else(|| self.equipment.lock_loss());
+                fault.and_then(|message| stop(Outcome::EnvironmentError, &message))
             };
         }
         self.stop.clone()
@@ -190,6 +187,7 @@ impl Session {
 
     /// Waits for one tick at most. The journal is flushed whenever nothing is waiting to go into it.
     pub fn next_message(&mut self) -> Option<Message> {
+        self.equipment.watch();
         let message = self.receiver.try_recv().ok().or_else(|| {
             self.journal.flush();
             self.receiver.recv_timeout(TICK).ok()

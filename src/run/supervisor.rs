@@ -1,20 +1,18 @@
 //! The process that owns one run. It outlives a server that is killed, and so can still stop the run in order.
 
 use std::io::{self, BufRead, Write};
-use std::sync::atomic::Ordering;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use chrono::Local;
-use signal_hook::consts::TERM_SIGNALS;
 
 use super::command::{Step, StepFailure};
 use super::live::{self, Journal};
-use super::session::{Alarms, Session, Stop};
+use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
 use super::{Deadline, Instruction, SupervisorReply, bench, collect, command, finish, log, provenance, python, queue};
-use crate::equipment::Reservation;
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Mode, Outcome};
 use crate::refusal::{Refusal, Result};
@@ -25,26 +23,32 @@ use crate::{process, triage};
 /// How many runners a flaky check or a run of `all` starts ahead of the one in progress.
 const LOOKAHEAD: usize = 2;
 
+const IN_HOSTS_JOB: &str = "The program that started test-envs keeps it in a Windows job. If that program quits during \
+    a run, the run is killed, and safe_state waits for the next start. Let runs end before you close it.";
+
 /// The body of `test-envs supervise`.
 pub fn main() {
+    process::catch_requests_to_end();
     process::adopt_orphans();
-    let alarms = Alarms::default();
-    for signal in TERM_SIGNALS {
-        let _ = signal_hook::flag::register(*signal, alarms.signalled.clone());
-    }
-    let orders = read_orders(&alarms);
+    let server_gone = Arc::<AtomicBool>::default();
+    let orders = read_orders(server_gone.clone());
     let owner = format!("{}-{}", ExecutionId::after(None), std::process::id());
     let (mut standby, mut idle_until) = (None, None);
-    while !alarms.signalled.load(Ordering::Relaxed) && idle_until.is_none_or(|end| Instant::now() < end) {
+    while !process::is_asked_to_end() && idle_until.is_none_or(|end| Instant::now() < end) {
         match orders.recv_timeout(Duration::from_millis(500)) {
             Ok(Instruction::StandBy { launch, idle_seconds }) => {
                 standby = launch.start_ahead(&owner);
                 idle_until = Some(Instant::now() + Duration::from_secs(idle_seconds));
             }
             Ok(Instruction::Run { plan, id }) => {
-                if let Err(refusal) = supervise(*plan, id, owner, standby.take(), alarms) {
+                if let Err(refusal) = supervise(*plan, id, owner, standby.take(), server_gone) {
                     report(&SupervisorReply::Refused(refusal));
                 }
+                break;
+            }
+            Ok(Instruction::Recover(job)) => {
+                process::delay_shutdown();
+                report(&SupervisorReply::Recovered(job.run(&|| report(&SupervisorReply::Recovering))));
                 break;
             }
             Err(mpsc::RecvTimeoutError::Disconnected) => break,
@@ -56,9 +60,8 @@ pub fn main() {
     dismiss(standby);
 }
 
-fn read_orders(alarms: &Alarms) -> mpsc::Receiver<Instruction> {
+fn read_orders(server_gone: Arc<AtomicBool>) -> mpsc::Receiver<Instruction> {
     let (sender, receiver) = mpsc::channel();
-    let server_gone = alarms.server_gone.clone();
     thread::spawn(move || {
         let lines = io::stdin().lock().lines().map_while(io::Result::ok);
         lines.map_while(|line| serde_json::from_str(&line).ok()).for_each(|order| drop(sender.send(order)));
@@ -85,27 +88,28 @@ fn supervise(
     id: Option<ExecutionId>,
     owner: String,
     standby: Option<Standby>,
-    alarms: Alarms,
+    server_gone: Arc<AtomicBool>,
 ) -> Result<()> {
     if plan.mode() == Mode::Hil {
         run_plan::require_hil_gate("This run")?;
+        process::delay_shutdown();
     }
     let (journal, header) = Journal::admit(&plan.store, id, |id| header_of(&plan, id, owner))?;
     report(&SupervisorReply::Accepted(header.execution_id.clone()));
-    let mut session = Session::new(plan, journal, header, alarms);
+    let mut session = Session::new(plan, journal, header, server_gone);
     session.standbys.extend(standby);
+    if (session.plan.mode() == Mode::Hil || session.plan.detach) && process::is_in_hosts_job() {
+        session.record(Event::Warning(IN_HOSTS_JOB.into()));
+    }
 
     let turn = queue::wait(&mut session);
     let (plan, started) = (session.plan.clone(), Instant::now());
     let (log_creation, opened) = OwnChange::around(&plan.store, &plan.target, || open_log(&session));
-    let mut turn = turn.map_err(|stop| session.record_stop(stop)).ok();
+    let turn = turn.map_err(|stop| session.record_stop(stop)).ok();
     match (opened, &turn) {
         (Err(refusal), _) => session.problem(Outcome::EnvironmentError, refusal.message),
-        (Ok(()), Some(turn)) => execute(&mut session, turn.claim.as_ref()),
+        (Ok(()), Some(_)) => execute(&mut session),
         (Ok(()), None) => {}
-    }
-    if let Some(claim) = turn.as_ref().and_then(|turn| turn.claim.as_ref()) {
-        session.record(Event::UnsafeEquipment(claim.unsafe_names()));
     }
     dismiss(std::mem::take(&mut session.standbys));
     if plan.rounds > 1 {
@@ -114,7 +118,10 @@ fn supervise(
     let duration = started.elapsed().as_secs_f64();
     let collected = collect::collect(&plan.store, &session.fold, &session.secrets);
     collected.into_iter().for_each(|event| session.record(event));
-    turn.iter_mut().for_each(|turn| turn.claim = None);
+    let left_unsafe = session.equipment.release();
+    if !left_unsafe.is_empty() {
+        session.record(Event::UnsafeEquipment(left_unsafe));
+    }
 
     let (record, is_stored) = finish::conclude(session, duration, &log_creation);
     drop(turn);
@@ -157,10 +164,13 @@ fn open_log(session: &Session) -> Result<()> {
     Ok(())
 }
 
-fn execute(session: &mut Session, claim: Option<&Reservation>) {
+fn execute(session: &mut Session) {
     let plan = session.plan.clone();
-    // A run that died ahead of us in the queue may still have processes in the project.
-    live::recover(&plan.store);
+    let has_equipment = !plan.instruments.is_empty();
+    if !has_equipment {
+        // A run that died ahead of us in the queue may still have processes in the project.
+        live::recover(&plan.store);
+    }
     session.record(Event::Started(Local::now().fixed_offset()));
     let overall = plan.options.timeout_seconds.map(Deadline::after);
     let schedule: Vec<_> =
@@ -177,11 +187,10 @@ fn execute(session: &mut Session, claim: Option<&Reservation>) {
             session.standbys.extend(launch.and_then(|launch| launch.start_ahead(&session.fold.header.owner)));
             started_ahead += 1;
         }
-        match claim {
-            Some(claim) => {
-                bench::guard(session, claim, part, deadline, |session| run_part(session, part, number, deadline))
-            }
-            None => run_part(session, part, number, deadline),
+        if has_equipment {
+            bench::guard(session, part, deadline, |session| run_part(session, part, number, deadline));
+        } else {
+            run_part(session, part, number, deadline);
         }
         provenance::record(session, part);
         if session.fold.was_called_off() || (plan.parts.len() == 1 && session.fold.is_hopeless()) {
@@ -208,7 +217,7 @@ fn prepare(session: &mut Session, part: &PartPlan, deadline: Deadline) -> Result
         let step = Step { label: "prepare", context, sandbox, argv, limit: None, deadline: Some(deadline), grace };
         step.run(session).map_err(|failure| match failure {
             StepFailure::Stopped(stop) => stop,
-            StepFailure::Failed(cause) => Stop {
+            StepFailure::Failed(cause) | StepFailure::CutShort(cause) => Stop {
                 outcome: Outcome::EnvironmentError,
                 message: format!("The prepare command `{}` failed ({cause}). Mend it, then run again.", argv.join(" ")),
             },

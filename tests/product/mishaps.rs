@@ -4,7 +4,7 @@ use crate::common::*;
 
 const PSU: &str = "
     [equipment.psu]
-    safe_state = ['sh', '-c', 'test ! -e broken && touch off']
+    safe_state = ['sh', '-c', 'test -d tests && test ! -e broken && touch off']
     [pytest.CT-1]
     path = 'tests/test_it.py'
     fixture_modes = ['hil']";
@@ -105,4 +105,16 @@ fn a_coroutine_that_unittest_never_awaits_is_no_pass() {
     project.registry("[unittest.python]\npath = 'tests'\nrunner = 'unittest'");
     project.tests("import unittest\nclass T(unittest.TestCase):\n    async def test_it(self): assert 0");
     assert_contains(&project.json(&["run", "python"])["failures"][0]["message"], "IsolatedAsyncioTestCase");
+}
+
+#[test]
+fn in_a_run_of_all_each_artifact_is_hashed_after_the_step_that_builds_it() {
+    let project = Project::new();
+    project.tests("def test_it(): pass");
+    project.write("fw.bin", "old");
+    let builds = "prepare = [['sh', '-c', 'printf abc > fw.bin']]\nartifacts = ['fw.bin']";
+    project.registry(&format!("[unittest.a]\npath = 'tests'\n[unittest.b]\npath = 'tests'\n{builds}"));
+    let run = project.serve().call("run_test_unittest", json!({}));
+    let sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+    assert_eq!(project.result(&run)["artifacts"], json!([{"path": "fw.bin", "sha256": sha256}]));
 }

@@ -3,8 +3,10 @@
 mod bench;
 mod environment;
 mod equipment;
+mod owed;
 mod queue;
 mod recovery;
 mod sandbox;
+mod state_folder;
 mod stopping;
 mod take_over;
