@@ -236,7 +236,8 @@ fn write_private(path: &Path, content: &str) -> Result<()> {
     // On Unix only its owner can read a temporary file.
     let mut file = tempfile::NamedTempFile::new_in(folder).at(folder)?;
     file.write_all(content.as_bytes()).at(path)?;
-    file.persist(path).map(drop).at(path)
+    let draft = file.into_temp_path();
+    crate::files::when_unblocked(|| fs::rename(&draft, path)).at(path)
 }
 
 fn not_issued(cause: rcgen::Error) -> Refusal {
