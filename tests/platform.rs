@@ -2,8 +2,6 @@
 
 mod common;
 
-use std::time::Duration;
-
 use common::*;
 
 /// A case that starts a child, which starts a grandchild and exits. The case then waits for the file `go`.
@@ -101,8 +99,8 @@ fn equipment_is_locked_across_projects_until_its_run_is_cancelled() {
     let holding = holder.launch("CT-1");
     first.pid("runner.pid");
     assert_eq!(second.json(&["equipment"])["equipment"][0]["state"], "busy");
-    let waiting = waiter.call("run_test_pytest", json!({"test_id": "CT-1", "wait_seconds": 2}));
-    assert_verdict(&waiting, "RUNNING", "queued");
+    let waiting = waiter.launch("CT-1");
+    wait_until_blocked(&mut waiter, &waiting, "psu");
     assert_verdict(&holder.cancel(&holding), "ERROR", "cancelled");
     assert_left_safe(&first);
     assert_verdict(&waiter.wait(&waiting), "PASS", "passed");
@@ -130,23 +128,24 @@ fn a_script_is_a_program_and_its_arguments_arrive_whole() {
 #[test]
 fn a_repeat_run_gets_a_pytest_that_was_started_before_it_was_asked_for() {
     let project = Project::new();
-    project.tests(
-        "
-        import logging
-        def test_started_ahead():
-            started = time.time() - logging.makeLogRecord({}).relativeCreated / 1000
-            assert started < Path('asked').stat().st_mtime",
-    );
+    let with_plugin =
+        "args = ['-p', 'herald']\nenv = { PYTHONPATH = 'lib/site-packages', PYTHONDONTWRITEBYTECODE = '1' }";
+    project.registry(&format!("[pytest.CT-1]\npath = 'tests/test_it.py'\n{with_plugin}"));
+    // A standby loads installed plugins. This one leaves a folder, since a standby watches the files that it opens.
+    project.write("lib/site-packages/herald.py", "import os\nos.mkdir(f'../started/{os.getpid()}')");
+    project.tests("def test_it(): Path('runner.pid').write_text(str(os.getpid()))");
+    std::fs::create_dir(project.path("../started")).unwrap();
     let mut host = project.serve();
-    project.write("asked", "now");
-    assert_verdict(&host.run("CT-1"), "FAIL", "failed");
-    // A busy machine needs longer to start it.
-    let started_ahead = [1, 3, 9, 27].into_iter().any(|seconds| {
-        std::thread::sleep(Duration::from_secs(seconds));
-        project.write("asked", "now");
-        host.run("CT-1")["status"] == "PASS"
-    });
-    assert!(started_ahead);
+    assert_verdict(&host.run("CT-1"), "PASS", "passed");
+    let first = project.pid("runner.pid");
+    let standby = || {
+        let names = std::fs::read_dir(project.path("../started")).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter_map(|name| name.to_str()?.parse::<u32>().ok()).find(|pid| *pid != first)
+    };
+    eventually("a second pytest has started", || standby().is_some());
+    let standby = standby();
+    assert_verdict(&host.run("CT-1"), "PASS", "passed");
+    assert_eq!(Some(project.pid("runner.pid")), standby);
 }
 
 #[test]
