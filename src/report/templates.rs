@@ -104,6 +104,7 @@ fn environment(format: Format, folder: Option<PathBuf>) -> Result<Environment<'s
         Value::from_safe_string(escape::block(&text::head(&plain(&value), MAX_BLOCK_BYTES), format))
     });
     environment.add_filter("verdict", move |word: String| Value::from_safe_string(verdict(&word, format)));
+    environment.add_filter("command_line", command_line);
     environment.add_filter("duration", numbers::duration);
     environment.add_filter("time", |time: String| {
         let parsed = chrono::DateTime::parse_from_rfc3339(&time);
@@ -114,6 +115,17 @@ fn environment(format: Format, folder: Option<PathBuf>) -> Result<Environment<'s
         _ => mode,
     });
     Ok(environment)
+}
+
+/// A command as a person would type it on this system.
+fn command_line(words: Vec<String>) -> String {
+    let is_plain = |sign: char| sign.is_alphanumeric() || "-_./:=,+@".contains(sign) || (cfg!(windows) && sign == '\\');
+    let quoted = |word: String| match word {
+        _ if !word.is_empty() && word.chars().all(is_plain) => word,
+        _ if cfg!(windows) => format!("\"{}\"", word.replace('"', "\\\"")),
+        _ => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
 }
 
 /// The address of a picture in the templates' folder, in the form that the format needs.

@@ -93,7 +93,7 @@ fn a_flood_is_cut_for_hooks_with_a_warning_and_its_end_still_counts() {
 }
 
 #[test]
-fn the_command_has_what_was_added() {
+fn the_command_has_what_was_added_and_the_report_quotes_it() {
     let project = Project::new();
     project.registry(&format!("{TARGET}args = ['-k', 'not slow']"));
     project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--fixture-mode')");
@@ -101,5 +101,7 @@ fn the_command_has_what_was_added() {
     let arguments = |run: &Value| json!(list(&project.result(run)["command"])[1..]);
     let run = run(&project);
     assert_eq!(arguments(&run), json!(["-m", "pytest", "tests/test_it.py", "-k", "not slow", "--fixture-mode=mock"]));
+    let quoted = if cfg!(windows) { "-k \"not slow\"" } else { "-k 'not slow'" };
+    assert_contains(project.read(text(&run["reports"]["markdown"])).replace('\\', ""), quoted);
     assert_eq!(arguments(&project.json(&["rerun"]))[2], "tests/test_it.py::test_bad");
 }
