@@ -2,6 +2,7 @@
 
 pub mod adopt;
 pub mod api;
+pub mod campaign;
 pub mod cli;
 pub mod equipment;
 pub mod files;
@@ -9,6 +10,7 @@ pub mod git;
 pub mod host;
 pub mod junit;
 pub mod lab;
+pub mod launch;
 pub mod mcp;
 pub mod process;
 pub mod record;

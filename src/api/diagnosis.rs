@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::runs::RunningReply;
 use crate::record::{Diagnosis, ExecutionId, Outcome, RunMode, Status};
 use crate::triage::evidence::Evidence;
 
@@ -31,8 +32,16 @@ pub struct DiagnosisReply {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Diagnosed {
-    Ended { execution_id: ExecutionId, test_id: String, fixture_mode: RunMode, status: Status, outcome: Outcome },
-    Running(serde_json::Value),
+    Ended {
+        execution_id: ExecutionId,
+        test_id: String,
+        fixture_mode: RunMode,
+        status: Status,
+        outcome: Outcome,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        unsafe_equipment: Vec<String>,
+    },
+    Running(Box<RunningReply>),
 }
 
 fn or_empty<S: Serializer>(evidence: &Option<Evidence>, serializer: S) -> Result<S::Ok, S::Error> {

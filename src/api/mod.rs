@@ -2,6 +2,7 @@
 //!
 //! A reply is whole from its cursor on. The adapter that shows it cuts it to a page.
 
+pub mod campaigns;
 pub mod coverage;
 pub mod diagnosis;
 pub mod diff;
@@ -10,6 +11,8 @@ pub mod history;
 pub mod lab;
 pub mod lists;
 pub mod reports;
+pub mod run_requests;
+pub mod runs;
 pub mod setup;
 
 use crate::refusal::{Code, Result};

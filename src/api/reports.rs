@@ -37,7 +37,7 @@ pub struct ExportArgs {
 }
 
 pub struct ExportReply {
-    pub run: serde_json::Value,
+    pub run: super::runs::RunReply,
     /// The exports whose path was `-`.
     pub text: String,
     pub summary_warnings: Vec<String>,

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use console::style;
-use serde_json::{Value, json};
 
-use super::{Context, print};
+use super::{Context, print, print_runs};
 use crate::adopt::hosts::McpHost;
 use crate::adopt::import::{self, ImportRequest, Imported, Origin};
 use crate::adopt::init;
+use crate::api::runs::{ImportedRun, ImportedRuns, ShortRun};
 use crate::api::setup::CheckReply;
 use crate::record::Mode;
 use crate::refusal::Result;
@@ -107,17 +107,17 @@ fn describe_init(adopted: &init::Adopted) -> String {
 }
 
 fn show_imports(cli: &Context, store: &Store, imported: &[Imported], each: bool) {
-    let reply_of = |one: &Imported| {
-        let mut reply = if each { run_reply::short(&one.record) } else { run_reply::of(store, &one.record) };
-        reply["already_imported"] = one.was_there.into();
-        reply
-    };
-    let remark = |reply: &Value| if reply["already_imported"] == true { "already imported" } else { "imported" };
-    match imported {
-        [one] if !each => cli.show(reply_of(one), |reply| format!("{}\n{}", print::run(reply), remark(reply))),
-        _ => cli.show(json!({"runs": imported.iter().map(reply_of).collect::<Vec<_>>()}), |reply| {
-            let runs = print::items(&reply["runs"]).iter();
-            print::table(&runs.map(|run| [print::headline(run), vec![remark(run).into()]].concat()).collect::<Vec<_>>())
-        }),
+    let remark = |was_there| if was_there { "already imported" } else { "imported" };
+    if let ([one], false) = (imported, each) {
+        let reply = ImportedRun { run: run_reply::of(store, &one.record), already_imported: one.was_there };
+        return cli.show(reply, |reply| format!("{}\n{}", print_runs::run(&reply.run), remark(reply.already_imported)));
     }
+    let runs =
+        imported.iter().map(|one| ImportedRun { run: ShortRun::of(&one.record), already_imported: one.was_there });
+    cli.show(ImportedRuns { runs: runs.collect() }, |reply| {
+        let row = |one: &ImportedRun<ShortRun>| {
+            [print_runs::headline(&one.run.head), vec![remark(one.already_imported).into()]].concat()
+        };
+        print::table(&reply.runs.iter().map(row).collect::<Vec<_>>())
+    });
 }

@@ -7,7 +7,7 @@ use super::project::facts;
 use super::{Context, flag_set_by};
 use crate::api::envs::EquipmentReply;
 use crate::refusal::Result;
-use crate::service::envs::bench as equipment;
+use crate::service::equipment;
 
 #[derive(clap::Args)]
 pub struct Args {

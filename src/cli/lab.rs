@@ -14,7 +14,7 @@ use crate::host::LAB_CREDENTIALS;
 use crate::lab::init::{self, Changes, Written};
 use crate::refusal::Result;
 use crate::registry::{self, Registry};
-use crate::service::envs::lab;
+use crate::service::lab;
 use crate::station;
 
 #[derive(clap::Subcommand)]

@@ -5,6 +5,7 @@ mod equipment;
 mod help;
 mod lab;
 pub mod print;
+mod print_runs;
 mod project;
 mod reports;
 mod runs;
@@ -71,7 +72,7 @@ pub struct Context {
 impl Context {
     /// A call that waits to the end.
     pub fn call(&self) -> Call {
-        Call { default_wait: std::time::Duration::MAX, ..Call::default() }
+        Call::new(std::time::Duration::MAX, mcp::budget::LIMIT)
     }
 
     /// Prints the page of `reply` that a tool would give, as JSON or as `for_people` words it.

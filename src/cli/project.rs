@@ -86,7 +86,7 @@ fn list_row(entry: &ListEntry) -> Vec<String> {
     };
     let path = if matches!(path, ListedPath::Command) { "(command)".into() } else { text::head(&facts(path), 60) };
     let latest = entry.details.iter().flat_map(|details| &details.latest);
-    let latest = latest.map(|run| format!("{} {}", run.fixture_mode, print::status(&serde_json::json!(run.status))));
+    let latest = latest.map(|run| format!("{} {}", run.fixture_mode, print::status(run.status)));
     let remarks = [&entry.description, &entry.problem, &entry.note].map(facts).into_iter().chain(latest);
     vec![name.clone(), modes, path, remarks.filter(|remark| !remark.is_empty()).collect::<Vec<_>>().join("; ")]
 }

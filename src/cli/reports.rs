@@ -5,15 +5,15 @@ use std::process::ExitCode;
 
 use chrono::TimeDelta;
 use indicatif::DecimalBytes;
-use serde_json::Value;
 
 use super::print::{self, safe};
-use super::{Context, REFUSED};
+use super::{Context, REFUSED, print_runs};
 use crate::api::reports::{ExportArgs, PruneArgs, PruneReply, PublishReply};
+use crate::api::runs::RunReply;
 use crate::one_of;
 use crate::record::PandocFormat;
 use crate::refusal::Result;
-use crate::service::reports::{self, exports};
+use crate::service::{exports, reports};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -109,15 +109,14 @@ impl Command {
     }
 }
 
-fn exported(run: &Value, args: &ExportArgs) -> String {
+fn exported(run: &RunReply, args: &ExportArgs) -> String {
     let row = |label: &str, text: String| vec![format!("  {label}"), text];
-    let written = run["reports"].as_object().into_iter().flatten();
-    let mut rows: Vec<_> = written.map(|(kind, path)| row(kind, print::plain(path))).collect();
+    let written = print_runs::report_paths(&run.reports);
+    let mut rows: Vec<_> = written.map(|(kind, path)| row(kind, safe(path))).collect();
     for (kind, path) in [("junit", &args.junit), ("summary", &args.summary)] {
         rows.extend(path.iter().map(|path| row(kind, path.display().to_string())));
     }
-    let all: Vec<_> = print::items(&run["warnings"]).iter().map(print::plain).collect();
-    print::table(&[print::headline(run)]) + &print::table(&rows) + &warnings(&all)
+    print::table(&[print_runs::headline(&run.head)]) + &print::table(&rows) + &warnings(&run.warnings)
 }
 
 pub(super) fn warnings(all: &[String]) -> String {
@@ -127,7 +126,7 @@ pub(super) fn warnings(all: &[String]) -> String {
 fn published(reply: &PublishReply) -> String {
     let unchanged = if reply.files_changed == 0 { " (unchanged)" } else { "" };
     let page = safe(&format!("{} ({})  {}", reply.test_id, reply.fixture_mode, reply.mkdocs));
-    format!("{}  {page}{unchanged}\n{}", print::status(&serde_json::json!(reply.status)), warnings(&reply.warnings))
+    format!("{}  {page}{unchanged}\n{}", print::status(reply.status), warnings(&reply.warnings))
 }
 
 fn pruned(reply: &PruneReply) -> String {

@@ -5,18 +5,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::Value;
 
-use super::{Context, flag_set_by, print};
+use super::{Context, flag_set_by, print, print_runs};
+use crate::api::run_requests::{AllArgs, CancelArgs, FlakyArgs, GetRunArgs, LogArgs, RerunArgs, RunArgs};
+use crate::api::runs::Execution;
 use crate::one_of;
 use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
 use crate::refusal::Result;
 use crate::run_plan::RunRequest;
-use crate::service::batch::{self, AllArgs};
-use crate::service::inspect::{self, CancelArgs, GetRunArgs};
-use crate::service::run_log::{self, LogArgs};
-use crate::service::runs::{self, FlakyArgs, RerunArgs, RunArgs};
-use crate::service::{Call, setup};
+use crate::service::{Call, campaigns, inspect, runs, setup};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -141,7 +138,7 @@ impl Command {
                         let request = RunRequest::full(&name, None, mode.and_then(ModeChoice::explicit), run.options());
                         runs::run(service, call, &registry, request, &run)
                     }
-                    None => batch::run_test_all(
+                    None => campaigns::run_test_all(
                         service,
                         call,
                         AllArgs { pytest_test_id: None, fixture_mode: mode, unittest_scope: None, run },
@@ -164,14 +161,12 @@ impl Command {
             }
             Self::Show { execution_id, case, wait, cursor } => {
                 let args = GetRunArgs { execution_id, wait_seconds: (!wait).then_some(0.0), case_id: case, cursor };
-                let reply = inspect::get_run(service, &cli.call(), args)?;
-                cli.show(reply.clone(), |reply| in_words(cli, reply));
+                show(cli, inspect::get_run(service, &cli.call(), args)?);
                 Ok(ExitCode::SUCCESS)
             }
             Self::Log { execution_id, search, follow, cursor } => log(cli, &execution_id, search, follow, cursor),
             Self::Cancel { execution_id } => {
-                let reply = inspect::cancel_run(service, &cli.call(), CancelArgs { execution_id })?;
-                cli.show(reply.clone(), |reply| in_words(cli, reply));
+                show(cli, inspect::cancel_run(service, &cli.call(), CancelArgs { execution_id })?);
                 Ok(ExitCode::SUCCESS)
             }
         }
@@ -179,7 +174,7 @@ impl Command {
 }
 
 /// Waits for what `start` starts, with progress on a terminal. Ctrl-C cancels it in order.
-fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Value>) -> Result<ExitCode> {
+fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Execution>) -> Result<ExitCode> {
     let mut call = Call { cancelled: flag_set_by(&[signal_hook::consts::SIGINT]), ..cli.call() };
     let bar = io::stderr().is_terminal().then(progress_bar);
     if let Some(bar) = bar.clone() {
@@ -196,8 +191,9 @@ fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Value>) -> Result
     let reply = start(&call);
     bar.inspect(ProgressBar::finish_and_clear);
     let reply = reply?;
-    cli.show(reply.clone(), |reply| in_words(cli, reply));
-    Ok(print::exit_code(&reply))
+    let code = print::exit_code(reply.status());
+    show(cli, reply);
+    Ok(code)
 }
 
 fn progress_bar() -> ProgressBar {
@@ -207,21 +203,11 @@ fn progress_bar() -> ProgressBar {
     bar
 }
 
-fn in_words(cli: &Context, reply: &Value) -> String {
-    match reply.get("case") {
-        Some(case) => print::case(case),
-        None if reply.get("refused").is_some() => batch_lines(cli, reply),
-        None => print::run(reply),
+fn show(cli: &Context, reply: Execution) {
+    match reply {
+        Execution::Campaign(_) => cli.show_whole(reply, print_runs::execution),
+        _ => cli.show(reply, print_runs::execution),
     }
-}
-
-fn batch_lines(cli: &Context, reply: &Value) -> String {
-    let next_page = |page: &Value| {
-        let (execution_id, cursor) = (print::plain(&page["execution_id"]), Some(page["next_cursor"].as_str()?.into()));
-        let args = GetRunArgs { execution_id, wait_seconds: Some(0.0), case_id: None, cursor };
-        inspect::get_run(&cli.service, &cli.call(), args).ok()
-    };
-    print::batch(&std::iter::successors(Some(reply.clone()), next_page).collect::<Vec<_>>())
 }
 
 fn log(
@@ -233,14 +219,14 @@ fn log(
 ) -> Result<ExitCode> {
     loop {
         let args = LogArgs { execution_id: execution_id.to_owned(), search: search.clone(), cursor };
-        let page = run_log::get_run_log(&cli.service, &cli.call(), args)?;
+        let page = inspect::get_run_log(&cli.service, &cli.call(), args)?;
         if cli.json {
-            print::line(&page.to_string());
+            cli.show(page, |_| String::new());
             return Ok(ExitCode::SUCCESS);
         }
-        let is_printed = write!(io::stdout(), "{}", page["text"].as_str().unwrap_or_default()).is_ok();
-        let is_at_end = page.get("more").is_none();
-        cursor = page["next_cursor"].as_str().map(str::to_owned);
+        let is_printed = write!(io::stdout(), "{}", page.text).is_ok();
+        let is_at_end = page.more.is_none();
+        cursor = page.next_cursor;
         if !is_printed || cursor.is_none() || (is_at_end && !follow) {
             return Ok(ExitCode::SUCCESS);
         }

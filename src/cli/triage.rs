@@ -119,7 +119,7 @@ impl Command {
 
 fn history_text(reply: &HistoryReply) -> String {
     let row = |run: &PastRun| {
-        let mut cells = vec![run.execution_id.to_string(), print::status(&serde_json::json!(run.status)).to_string()];
+        let mut cells = vec![run.execution_id.to_string(), print::status(run.status).to_string()];
         cells.extend(run.case_status.map(|status| status.to_string()));
         cells.extend([run.kind.as_str(), &run.counts, run.fixture_mode.as_str(), &run.station].map(safe));
         cells.extend([or_blank(&run.branch), or_blank(&run.commit) + if run.dirty { "+edits" } else { "" }]);
@@ -145,12 +145,8 @@ fn diagnosis_text(reply: &DiagnosisReply) -> String {
     let (none, model) = (Evidence::default(), &reply.model);
     let evidence = reply.evidence.as_ref().unwrap_or(&none);
     let (status, test_id, id) = match &reply.run {
-        Diagnosed::Ended { status, test_id, execution_id, .. } => {
-            (serde_json::json!(status), test_id.clone(), execution_id.to_string())
-        }
-        Diagnosed::Running(run) => {
-            (run["status"].clone(), print::plain(&run["test_id"]), print::plain(&run["execution_id"]))
-        }
+        Diagnosed::Ended { status, test_id, execution_id, .. } => (*status, test_id.clone(), execution_id.to_string()),
+        Diagnosed::Running(run) => (run.status, run.test_id.clone().unwrap_or_default(), run.execution_id.to_string()),
     };
     let cause = |cause: &Cause| {
         let more = cause.count.saturating_sub(cause.case_ids.len());
@@ -162,7 +158,7 @@ fn diagnosis_text(reply: &DiagnosisReply) -> String {
     let changes = evidence.commits.iter().chain(&evidence.changed_artifacts).chain(&evidence.changed_environment);
     let said = [&model.cause, &model.suggestion, &model.reason].into_iter().flatten();
     [
-        format!("{}  {}  {id}\n", print::status(&status), safe(&test_id)),
+        format!("{}  {}  {id}\n", print::status(status), safe(&test_id)),
         section("Failures", evidence.failures.iter().map(cause).chain(evidence.problems.clone())),
         section("Source", [&evidence.source]),
         section("Earlier runs, oldest first", [&evidence.earlier_runs]),

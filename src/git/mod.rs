@@ -21,7 +21,7 @@ use crate::store::Store;
 
 const CACHE_FOLDERS: [&str; 3] = ["__pycache__", ".pytest_cache", ".hypothesis"];
 /// What a store writes, for one whose folder is the project root itself.
-const STORE_AREAS: [&str; 6] = ["results", "markdown", "pandocs", "attachments", "coverage", "notes"];
+const STORE_AREAS: [&str; 7] = ["campaigns", "results", "markdown", "pandocs", "attachments", "coverage", "notes"];
 const SECRET_NAMES: [&str; 22] = [
     ".env",
     ".env.*",

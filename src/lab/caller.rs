@@ -130,9 +130,9 @@ impl Caller {
     }
 
     /// The station's answer, or nothing if it is lost.
-    pub fn ask(&self, station: &str, question: &Query) -> Result<Option<Result<Value>>> {
-        let patience = if matches!(question, Query::Log { .. }) { LOG_TIME } else { ANSWER_TIME };
-        let answer = self.link.ask(&[station], json(question), patience)?.pop().flatten();
+    pub fn ask<T: DeserializeOwned>(&self, station: &str, question: &Query) -> Result<Option<Result<T>>> {
+        let limit = if matches!(question, Query::Log { .. }) { LOG_TIME } else { ANSWER_TIME };
+        let answer = self.link.ask(&[station], json(question), limit)?.pop().flatten();
         Ok(answer.and_then(|message| serde_json::from_slice(&message.payload).ok()))
     }
 

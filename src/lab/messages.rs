@@ -6,15 +6,23 @@ use serde_json::Value;
 use crate::equipment::Standing;
 use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
 use crate::refusal::{Code, Refusal};
+use crate::run_plan::RunRequest;
 
 /// The broker's limit is 1 MB a message, and it hands stored ones out in base64.
 pub const CHUNK_BYTES: u64 = 512 << 10;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Submission {
-    /// A `plan::Request`. Kept as JSON, so that a station can refuse one that it cannot read.
+    /// A `RunRequest`. Kept as JSON, so that a station can refuse one that it cannot read.
     pub request: Value,
     pub queue_seconds: u64,
+}
+
+impl Submission {
+    /// Nothing if it comes from a release that we cannot read.
+    pub fn request(&self) -> Option<RunRequest> {
+        RunRequest::deserialize(&self.request).ok()
+    }
 }
 
 /// The first claim on a request decides it, for good.

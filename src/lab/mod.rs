@@ -14,6 +14,5 @@ pub mod obstacles;
 pub mod outbox;
 pub mod own_requests;
 pub mod subjects;
-pub mod watch;
 
 pub use self::outbox::is_owed;

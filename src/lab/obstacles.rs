@@ -22,7 +22,7 @@ pub fn obstacle(caller: &Caller, run: &LabId, order: &Submission) -> Result<Opti
     if !run.is_for_any() {
         return Ok(Some(unknown_station(&run.to, &stations)));
     }
-    Ok(serde_json::from_value(order.request.clone()).ok().and_then(|request| for_any(&request, &stations)))
+    Ok(order.request().and_then(|request| for_any(&request, &stations)))
 }
 
 pub fn unknown_station(name: &str, stations: &[Announcement]) -> Refusal {

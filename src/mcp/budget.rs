@@ -9,6 +9,7 @@ pub use crate::text::{fitting as take, json_size as size};
 /// VS Code moves a larger reply into a file.
 pub const LIMIT: usize = 8000;
 const SHORTEST_CUT: usize = 120;
+const NEVER_CUT: [&str; 1] = ["unsafe_equipment"];
 
 /// The bytes that `reply` can still take.
 pub fn room_in(reply: &impl Serialize) -> usize {
@@ -57,7 +58,8 @@ fn cut_bulkiest(value: &mut Value, excess: usize, is_top: bool) -> bool {
         }
         Value::Array(items) => items.first_mut().is_some_and(|item| cut_bulkiest(item, excess, false)),
         Value::Object(fields) => {
-            let mut by_size: Vec<_> = fields.values_mut().collect();
+            let may_cut = fields.iter_mut().filter(|(key, _)| !NEVER_CUT.contains(&key.as_str()));
+            let mut by_size: Vec<_> = may_cut.map(|(_, field)| field).collect();
             by_size.sort_by_cached_key(|field| std::cmp::Reverse(size(field)));
             // A map of the tests' own, such as `metrics`, can be bulky through its keys alone.
             let is_bulky_map = !is_top && by_size.len() > 40;

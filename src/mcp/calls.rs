@@ -50,7 +50,7 @@ impl Server {
             });
         }
         let work = move |service: &Service, call: &Call| (tool.operation)(service, call, arguments);
-        Ok(result_of(self.attend(Call::default(), &request, work).await?).into())
+        Ok(result_of(self.attend(plain_call(), &request, work).await?).into())
     }
 
     /// Calls a tool that runs tests, and waits at most `wait` for the run, whatever `wait_seconds` says.
@@ -64,7 +64,7 @@ impl Server {
         if wait_seconds(&arguments).is_some_and(|seconds| seconds > wait.as_secs_f64()) {
             arguments.remove(WAIT_SECONDS);
         }
-        let call = Call { default_wait: wait, ..Call::default() };
+        let call = Call::new(wait, budget::LIMIT);
         self.attend(call, request, move |service, call| (tool.operation)(service, call, arguments)).await
     }
 
@@ -93,6 +93,10 @@ impl Server {
             }
         }
     }
+}
+
+pub fn plain_call() -> Call {
+    Call::new(Duration::from_secs(45), budget::LIMIT)
 }
 
 /// For work that cannot keep its deadline, such as a disk that hangs. The work goes on, and is not cancelled.
@@ -135,7 +139,7 @@ mod tests {
         assert_eq!(Limits::new(now, true), Limits { deadline: None, answer_by: None });
         let Limits { deadline, answer_by } = Limits::new(now, false);
         assert_eq!(answer_by, Some(now + Duration::from_secs(50)));
-        assert!(Some(now + Call::default().default_wait) < deadline && deadline < answer_by);
+        assert!(Some(now + plain_call().default_wait) < deadline && deadline < answer_by);
     }
 
     #[tokio::test]

@@ -4,9 +4,10 @@ use std::fs;
 
 use rmcp::model::{Prompt, PromptArgument, Resource, ResourceContents, ResourceTemplate};
 
+use crate::launch::log;
 use crate::record::{ExecutionId, is_valid_name};
 use crate::refusal::{Code, Result};
-use crate::service::{Service, run_log};
+use crate::service::Service;
 use crate::store::index::{Index, RunFilter};
 use crate::text;
 
@@ -53,7 +54,7 @@ pub fn read(service: &Service, uri: &str) -> Result<ResourceContents> {
     let (_, mime_type) = FILES.into_iter().find(|(name, _)| *name == file).ok_or_else(unknown)?;
     let (store, id) = (service.registry()?.store(), ExecutionId::try_from(id.to_owned())?);
     let text = if file == "log" {
-        run_log::open(&store, &id)?.tail(LOG_TAIL_BYTES)
+        log::open(&store, &id)?.tail(LOG_TAIL_BYTES)
     } else {
         let files = store.files_of(&store.find(&id)?);
         let path = if file == "result" { files.result } else { files.markdown };

@@ -6,11 +6,13 @@ use rmcp::ErrorData;
 use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus};
 use serde_json::{Value, json};
 
-use super::calls::result_of;
+use super::calls::{plain_call, result_of};
+use super::paging::Paged;
 use super::{Answer, Request, Server};
+use crate::api::run_requests::{CancelArgs, GetRunArgs};
 use crate::record::{ExecutionId, Outcome, Status};
 use crate::refusal::{Code, Refusal, Result};
-use crate::service::inspect::{self, CancelArgs, GetRunArgs};
+use crate::service::inspect;
 use crate::service::{Call, Service};
 use crate::text;
 
@@ -29,19 +31,20 @@ impl Server {
 
     /// The task as it is now, and its run's reply.
     pub(super) async fn look_up_task(&self, id: String, request: &Request) -> Answer<(Task, Value)> {
-        let run = self.attend(Call::default(), request, |service, call| wait_for_run(service, call, id, Some(0.0)));
+        let run = self.attend(plain_call(), request, |service, call| wait_for_run(service, call, id, Some(0.0)));
         let run = run.await?.map_err(error_of)?;
         Ok((task_of(&run).ok_or_else(|| ErrorData::internal_error("The reply is not a run.", None))?, run))
     }
 
     pub(super) async fn stop_task(&self, execution_id: String, request: &Request) -> Answer<()> {
         let stop = |service: &Service, call: &Call| inspect::cancel_run(service, call, CancelArgs { execution_id });
-        self.attend(Call::default(), request, stop).await?.map(drop).map_err(error_of)
+        self.attend(plain_call(), request, stop).await?.map(drop).map_err(error_of)
     }
 }
 
 pub fn wait_for_run(service: &Service, call: &Call, execution_id: String, wait_seconds: Option<f64>) -> Result<Value> {
     inspect::get_run(service, call, GetRunArgs { execution_id, wait_seconds, ..GetRunArgs::default() })
+        .map(Paged::to_json)
 }
 
 /// Hosts give a task up on "invalid params", so a passing fault, such as a broker that is down, must not be that.

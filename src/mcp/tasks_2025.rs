@@ -168,7 +168,7 @@ impl Server {
     async fn follow(self, state: SharedState, wait_seconds: Option<f64>, request: Request) {
         let id = state.borrow().task.task_id.clone();
         let (meta, token) = (related_task(&id), request.meta.get_progress_token());
-        let mut call = Call { default_wait: Duration::MAX, ..Call::default() };
+        let mut call = Call::new(Duration::MAX, super::budget::LIMIT);
         let mut steps = Steps::of(&mut call);
         let mut work = std::pin::pin!(self.blocking(move |service| wait_for_run(service, &call, id, wait_seconds)));
         let reply = loop {

@@ -91,7 +91,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool(
             "run_test_all",
             Runs,
-            batch::run_test_all,
+            campaigns::run_test_all,
             "Runs every TEST ID, then the scopes. Use it before a commit. Returns the worst status, a line for each run, \
              and what was refused.",
         ),
@@ -118,7 +118,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool(
             "get_run_log",
             Reads,
-            run_log::get_run_log,
+            inspect::get_run_log,
             "Returns a page of a run's output, or the lines that match `search`. Works while it runs. Try get_run first.",
         ),
         tool(

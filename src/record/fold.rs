@@ -185,6 +185,7 @@ impl Fold {
             previous_run: None,
             warnings: self.warnings,
             output_tail: String::new(),
+            held_back: Vec::new(),
             next: String::new(),
             result_path: String::new(),
             reports: ReportPaths::default(),

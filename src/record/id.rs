@@ -11,7 +11,6 @@ use crate::refusal::{Code, Refusal};
 use crate::text;
 
 const FORMAT: &str = "%Y%m%d_%H%M%S_%6f";
-const BATCH_SUFFIX: &str = "all";
 const MAX_NAME: usize = 100;
 
 /// Whether `name` may be a target, a station, equipment or a run.
@@ -37,13 +36,9 @@ impl ExecutionId {
         Self::at(Utc::now().max(earliest.unwrap_or_default()))
     }
 
-    /// Names a `run_test_all` as a whole.
-    pub fn for_batch() -> Self {
-        Self(format!("{}-{BATCH_SUFFIX}", Self::after(None)))
-    }
-
-    pub fn is_batch(&self) -> bool {
-        self.0.split_once('-').is_some_and(|(_, suffix)| suffix == BATCH_SUFFIX)
+    /// `kind` is for the person who reads it.
+    pub fn for_campaign(kind: &str) -> Self {
+        Self(format!("{}-{kind}", Self::after(None)))
     }
 
     pub fn time(&self) -> Option<DateTime<Utc>> {

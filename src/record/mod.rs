@@ -1,6 +1,6 @@
 //! The result of a run, as it is stored, and the pure fold that makes it from the journal's events.
 
-mod advice;
+pub mod advice;
 mod case;
 mod case_ref;
 pub mod event;
@@ -90,6 +90,9 @@ pub struct RunRecord {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub output_tail: String,
+    /// Variables that a failure names, and that the server has but did not pass on to the tests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_back: Vec<String>,
     /// What to do now.
     #[serde(default)]
     pub next: String,

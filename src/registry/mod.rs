@@ -120,6 +120,15 @@ impl Registry {
         self.targets_of(key.test_type).find(|target| target.name.eq_ignore_ascii_case(&key.name))
     }
 
+    /// The patterns of the files that runs write.
+    pub fn generated_globs(&self) -> Vec<String> {
+        let of = |target: Target| {
+            let junit = target.table.junit.iter().flat_map(|junit| junit.as_slice());
+            target.table.collect.iter().chain(junit).cloned().collect::<Vec<_>>()
+        };
+        self.targets().flat_map(of).collect()
+    }
+
     /// Of either type, in any letter case.
     pub fn named(&self, name: &str) -> Option<Target<'_>> {
         self.targets().find(|target| target.name.eq_ignore_ascii_case(name))

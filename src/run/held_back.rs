@@ -1,6 +1,6 @@
 //! Notices that a run failed for lack of a variable that the server has and did not pass on.
 
-use crate::record::{Outcome, RunRecord};
+use crate::record::{Outcome, RunRecord, advice};
 use crate::run_plan::{RunPlan, environment};
 
 const CASES_SEARCHED: usize = 200;
@@ -8,9 +8,8 @@ const CASES_SEARCHED: usize = 200;
 pub fn hint(plan: &RunPlan, record: &mut RunRecord) {
     let mut held_back = plan.parts.iter().flat_map(|part| environment::held_back(&part.context.env));
     if let Some(name) = held_back.find(|name| is_named_by(record, name)) {
-        let hint =
-            format!("{name} is set for the server but held back from tests: add it to pass_env in test_envs.toml.");
-        record.next = format!("{hint} {}", record.next);
+        record.next = format!("{} {}", advice::pass_on(&name), record.next);
+        record.held_back.push(name);
     }
 }
 

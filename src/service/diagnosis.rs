@@ -4,9 +4,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use super::waiting::{self, Patience, Waited};
 use super::{Call, Service};
 use crate::api::diagnosis::{DiagnoseArgs, Diagnosed, DiagnosisReply};
+use crate::launch::{RunHandle, RunState, WaitLimit};
 use crate::record::{Diagnosis, ExecutionId, ModelState, RunRecord, Status};
 use crate::refusal::Result;
 use crate::registry::Registry;
@@ -23,17 +23,19 @@ const POLL: Duration = Duration::from_millis(200);
 pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> Result<DiagnosisReply> {
     let registry = service.registry()?;
     let store = registry.store();
-    let patience = Patience::new(call, args.wait_seconds)?;
-    let record = match waiting::for_any(&store, call, &ExecutionId::try_from(args.execution_id)?, patience)? {
-        Waited::Ended(record) => *record,
-        Waited::Running(running) => {
+    let limit = call.limit(args.wait_seconds)?;
+    let mut run = RunHandle::open(&registry, &ExecutionId::try_from(args.execution_id)?);
+    let record = match call.wait(&mut run, limit, || false)? {
+        RunState::Refused(refusal) => return Err(refusal),
+        RunState::Ended(record) => *record,
+        RunState::Going(running) | RunState::Withdrawn(running) => {
             let (run, model) =
                 (Diagnosed::Running(running), without_answer(ModelState::Pending, "The run has not ended."));
             return Ok(DiagnosisReply { run, evidence: None, model, next: None, notes: Vec::new() });
         }
     };
     let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
-    let model = model(&registry, &record, call, patience);
+    let model = model(&registry, &record, call, limit);
     let notes = store.notes(&record.target()).unwrap_or_default();
     let of_failures = record.failures.iter().filter_map(|failure| notes.cases.get(&failure.id));
     let mut reply = DiagnosisReply {
@@ -43,6 +45,7 @@ pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> R
             fixture_mode: record.fixture_mode,
             status: record.status,
             outcome: record.outcome,
+            unsafe_equipment: record.unsafe_equipment.clone(),
         },
         evidence: None,
         next: Some(next_step(&record, &model)),
@@ -61,7 +64,7 @@ pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> R
     Ok(reply)
 }
 
-fn model(registry: &Registry, record: &RunRecord, call: &Call, patience: Patience) -> Diagnosis {
+fn model(registry: &Registry, record: &RunRecord, call: &Call, limit: WaitLimit) -> Diagnosis {
     let store = registry.store();
     if !diagnosis::is_wanted(record) {
         return without_answer(ModelState::Skipped, "No case failed.");
@@ -79,7 +82,7 @@ fn model(registry: &Registry, record: &RunRecord, call: &Call, patience: Patienc
     loop {
         match answer.recv_timeout(POLL) {
             Ok(diagnosis) => return diagnosis,
-            Err(RecvTimeoutError::Timeout) if !patience.is_spent() && !call.is_cancelled() => {}
+            Err(RecvTimeoutError::Timeout) if !limit.is_reached() && !call.is_cancelled() => {}
             Err(_) => return without_answer(ModelState::Pending, "The model has not answered yet."),
         }
     }

@@ -44,7 +44,7 @@ pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Di
         return Err(Code::InvalidArgument.because("Give `base` or `since_last_pass`, not both."));
     }
     let target = args.since_last_pass.as_deref().map(|name| known_target(&registry, &index, name)).transpose()?;
-    let repository = Repository::of(&store, &generated_globs(&registry)).ok_or_else(|| {
+    let repository = Repository::of(&store, &registry.generated_globs()).ok_or_else(|| {
         Code::NotFound.because("The project is not in a git repository. Run `git init` there and commit it.")
     })?;
     let present = repository.snapshot().map_err(git_failed)?;
@@ -187,14 +187,6 @@ impl<'a> Reach<'a> {
 /// Whether `path` is `parent`, or a file or case within it.
 fn is_under(path: &str, parent: &str) -> bool {
     parent == "." || path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', '[']))
-}
-
-pub(super) fn generated_globs(registry: &Registry) -> Vec<String> {
-    let of = |target: Target| {
-        let junit = target.table.junit.iter().flat_map(|junit| junit.as_slice());
-        target.table.collect.iter().chain(junit).cloned().collect::<Vec<_>>()
-    };
-    registry.targets().flat_map(of).collect()
 }
 
 fn unknown_base(base: &str) -> Refusal {

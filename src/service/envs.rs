@@ -1,16 +1,11 @@
 //! Probes what this machine really has. The probes run side by side, each with a short limit.
 
-#[path = "equipment.rs"]
-pub mod bench;
-#[path = "lab.rs"]
-pub mod lab;
-
 use std::io;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use super::{Call, Service};
+use super::{Call, Service, lab};
 use crate::api::envs::{
     EnvsArgs, EnvsReply, Gates, MkdocsProbe, OllamaProbe, OllamaServer, PandocProbe, ProgramProbe, PythonProbe,
     PythonVersions, ReferenceDocx,
@@ -91,7 +86,7 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         ollama: ollama.0,
         gates: Gates { pytest_hil_allow: host::hil_allowed(), mkdoc_update: host::mkdocs_allowed() },
         equipment,
-        live_runs: [super::batch::driven_ids(&store), live::ids(&store)].concat(),
+        live_runs: [crate::campaign::driven_ids(&store), live::ids(&store)].concat(),
         problems,
         lab,
     })

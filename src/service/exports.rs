@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::Service;
-use super::{Choice, rewrite};
+use super::reports::{Choice, rewrite};
 use crate::api::reports::{ExportArgs, ExportReply, ReferenceDocxReply, TemplatesReply};
 use crate::files::{self, Durability};
 use crate::refusal::{AtPath, Code, Result};

@@ -1,6 +1,6 @@
 //! `get_test_history`: a target's runs, its notes and the trends of its measurements.
 
-use super::envs::lab;
+use super::lab;
 use super::{Call, Service};
 use crate::api::history::{CaseNote, HistoryArgs, HistoryReply, PastRun, ShortTrend};
 use crate::lab::subjects::LabId;

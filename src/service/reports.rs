@@ -1,14 +1,10 @@
 //! Operations on runs that have ended: writing their reports again, publishing them and pruning them.
 
-#[path = "exports.rs"]
-pub mod exports;
-
 use chrono::Utc;
-use serde_json::Value;
 
-use super::envs::lab;
-use super::{Call, Service, run_reply};
+use super::{Call, Service, lab, run_reply};
 use crate::api::reports::{PruneArgs, PruneReply, PrunedRun, PublishAllReply, PublishArgs, PublishReply, UpdateArgs};
+use crate::api::runs::RunReply;
 use crate::record::{ExecutionId, PandocFormat, RunRecord, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -87,13 +83,13 @@ fn latest(registry: &Registry, test_type: Option<TestType>, target: Option<Targe
     Ok(record)
 }
 
-pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Result<Value> {
+pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Result<RunReply> {
     let registry = service.registry()?;
     let record = Choice::from(args.run).find(&registry)?;
     Ok(rewrite(&registry, record, args.markdown.unwrap_or(true), args.pandoc.unwrap_or(PandocFormat::None)))
 }
 
-pub(super) fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> Value {
+pub(super) fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> RunReply {
     let store = registry.store();
     record.warnings.retain(|warning| !report::is_own_warning(warning));
     let warnings = report::write(&store, &record, markdown, pandoc);
@@ -221,6 +217,9 @@ pub fn prune(service: &Service, args: PruneArgs) -> Result<PruneReply> {
             bytes += size;
             runs.push(PrunedRun { test_type: target.test_type, test_id: target.name.clone(), execution_id: id });
         }
+    }
+    if !args.dry_run {
+        crate::campaign::forget_pruned(&store);
     }
     Ok(PruneReply { dry_run: args.dry_run, total: runs.len(), bytes, errors, runs })
 }

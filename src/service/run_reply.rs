@@ -1,205 +1,164 @@
-//! A run as a reply: the verdict, and as much of the evidence as fits.
+//! From a result or a campaign to its reply.
 
-use chrono::Local;
-use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::budget;
-use crate::record::fold::Fold;
-use crate::record::{Failure, Fault, Frame, Kind, Outcome, RunRecord, Status, Summary};
+use crate::api::campaigns::{CampaignReply, Stage};
+use crate::api::runs::{
+    CaseInFull, CaseReply, CollectionError, CutLists, Execution, LaterFault, RunHead, RunReply, ShortRun, ShownFailure,
+    ShownGroup, SlowCase,
+};
+use crate::campaign::CampaignState;
+use crate::launch::RunState;
+use crate::record::advice::Advice;
+use crate::record::{Case, Fault, RunRecord, Status, groups};
+use crate::refusal::{Code, Result};
+use crate::run::log;
 use crate::store::Store;
-use crate::store::index::{Index, RunFilter};
-use crate::store::notes::Notes;
-use crate::{record, text};
+use crate::text;
 
-const MESSAGE_BYTES: usize = 700;
-const FRAMES: usize = 4;
 const SLOWEST: usize = 3;
-/// Room for the keys that say a list was cut, and for what a caller adds.
-const SPARE_BYTES: usize = 500;
+const OUTPUT_BYTES: usize = 2000;
+const TRACEBACK_BYTES: usize = 3000;
 
-pub fn of(store: &Store, record: &RunRecord) -> Value {
-    page(store, record, 0)
+pub fn of(store: &Store, record: &RunRecord) -> RunReply {
+    from_failure(store, record, 0)
 }
 
-/// The reply whose `failures` start at `offset`.
-pub fn page(store: &Store, record: &RunRecord, offset: usize) -> Value {
+/// `offset` is the first failure to show.
+pub fn of_state(store: &Store, state: RunState, offset: usize) -> Result<Execution> {
+    match state {
+        RunState::Ended(record) => Ok(Execution::Ended(from_failure(store, &record, offset).into())),
+        RunState::Going(reply) | RunState::Withdrawn(reply) => Ok(Execution::Unfinished(reply)),
+        RunState::Refused(refusal) => Err(refusal),
+    }
+}
+
+fn from_failure(store: &Store, record: &RunRecord, offset: usize) -> RunReply {
     let notes = store.notes(&record.target()).unwrap_or_default();
-    let mut reply = identity(record);
-    extend(
-        &mut reply,
-        json!({"exit_code": record.exit_code, "test_name": record.station, "test_request": record.test_request}),
-    );
-    if let Some(check) = &record.flaky_check {
-        extend(&mut reply, json!(check));
-    }
-    reply["failures"] = json!([]);
-    let groups: Vec<_> = record::groups::of(&record.failures).into_iter().filter(|_| offset == 0).collect();
-    if groups.iter().any(|group| group.case_ids.len() > 1) {
-        let shown = groups.iter().map(|group| {
-            let (message, example) =
-                (text::head(text::first_line(&group.message), 200), text::head(&group.case_ids[0], 200));
-            json!({"count": group.case_ids.len(), "message": message, "location": group.location, "example": example})
-        });
-        add_list(&mut reply, "groups", shown, 1200);
-    }
-    add_list(&mut reply, "collection_errors", record.collection_errors.iter().map(collection_error), 2200);
-    add_list(
-        &mut reply,
-        "fixed",
-        record.fixed.iter().map(|id| json!(id)),
-        if record.failures.is_empty() { 3000 } else { 800 },
-    );
-    add_list(&mut reply, "warnings", record.warnings.iter().map(|warning| json!(text::head(warning, 500))), 1200);
+    let failures = record.failures.iter().skip(offset).map(|failure| ShownFailure {
+        failure: failure.clone(),
+        note: notes.cases.get(&failure.id).map(|note| text::head(&note.text, 300)),
+    });
+    let groups = groups::of(&record.failures);
+    let is_grouped = offset == 0 && groups.iter().any(|group| group.case_ids.len() > 1);
+    let groups = groups.into_iter().filter(|_| is_grouped).map(|group| ShownGroup {
+        count: group.case_ids.len(),
+        message: text::head(text::first_line(&group.message), 200),
+        example: text::head(&group.case_ids[0], 200),
+        location: group.location,
+    });
+    let collection_errors = record.collection_errors.iter().cloned();
     let mut slow: Vec<_> = record.cases.iter().filter(|case| case.duration_seconds >= 0.01 && offset == 0).collect();
     slow.sort_by(|a, b| b.duration_seconds.total_cmp(&a.duration_seconds));
-    let slowest = slow.iter().take(SLOWEST).map(|case| {
-        json!({"id": text::head(&case.id, 150), "duration_seconds": (case.duration_seconds * 1000.0).round() / 1000.0})
+    let slowest = slow.iter().take(SLOWEST).map(|case| SlowCase {
+        id: text::head(&case.id, 150),
+        duration_seconds: (case.duration_seconds * 1000.0).round() / 1000.0,
     });
-    extend(&mut reply, json!({"slowest": slowest.collect::<Vec<_>>()}));
-    if let Some(coverage) = &record.coverage {
-        reply["coverage"] = json!(coverage);
-    }
-    if let Some(note) = &notes.target {
-        reply["note"] = json!(text::head(&note.text, 400));
-    }
-    // Failures tell their own story; without any, the output is the evidence.
-    let tail_bytes =
-        if offset == 0 && record.failures.is_empty() && record.status != Status::Pass { 1500 } else { 400 };
-    extend(
-        &mut reply,
-        json!({
-            "output_tail": text::tail(&record.output_tail, tail_bytes),
-            "next": record.next,
-            "result_path": record.result_path,
-            "reports": store.existing_reports(record),
-        }),
-    );
-
-    let mut reply =
-        budget::shrink(reply, budget::LIMIT - SPARE_BYTES - if record.failures.is_empty() { 0 } else { 1500 });
-    let room = budget::LIMIT.saturating_sub(budget::size(&reply) + SPARE_BYTES);
-    let failures = budget::take(record.failures.iter().skip(offset).map(|one| failure(one, &notes)), room);
-    let shown = offset + failures.len();
-    reply["failures"] = json!(failures);
-    if shown < record.failures.len() {
-        let more =
-            format!("{} more failures: call get_run with next_cursor as `cursor`.", record.failures.len() - shown);
-        extend(
-            &mut reply,
-            json!({"failures_total": record.failures.len(), "next_cursor": shown.to_string(), "more": more}),
-        );
-    }
-    reply
-}
-
-/// One entry of `run_test_all`.
-pub fn short(record: &RunRecord) -> Value {
-    let mut reply = identity(record);
-    reply["result_path"] = json!(record.result_path);
-    // Unsafe equipment comes last among the problems, and matters more than any failure.
-    let cause = record.problems.last().filter(|_| record.outcome <= Outcome::EnvironmentError);
-    let cause = cause.or(record.failures.first().map(|failure| &failure.message));
-    let cause = cause.or(record.collection_errors.first().map(|fault| &fault.message)).or(record.problems.first());
-    if let Some(cause) = cause {
-        reply["message"] = json!(text::head(text::first_line(cause), 160));
-    }
-    if !record.warnings.is_empty() {
-        reply["warnings"] = json!([text::head(&record.warnings.join(" "), 200)]);
-    }
-    reply
-}
-
-/// A run that has not ended.
-pub fn running(store: &Store, fold: &Fold) -> Value {
-    let (header, progress) = (&fold.header, fold.progress());
-    let elapsed =
-        fold.started_at.map_or(0.0, |start| (Local::now().fixed_offset() - start).num_milliseconds() as f64 / 1000.0);
-    let failures = fold.cases().filter_map(crate::record::fold::failure_of).map(|one| failure(&one, &Notes::default()));
-    json!({
-        "execution_id": header.execution_id,
-        "test_type": header.target.test_type,
-        "test_id": header.target.name,
-        "fixture_mode": header.fixture_mode,
-        "kind": header.kind,
-        "status": Status::Running,
-        "outcome": if fold.started_at.is_some() { Outcome::Running } else { Outcome::Queued },
-        "duration_seconds": elapsed,
-        "usual_seconds": usual_seconds(store, fold),
-        "summary": Summary::of(fold.cases()),
-        "progress": {"done": progress.done, "total": progress.total},
-        "running": progress.running,
-        "activity": progress.activity,
-        "failures": budget::take(failures, 3000),
-        "next": "Call get_run with this execution_id to wait for the verdict. get_run_log shows output; cancel_run stops it.",
-        "reports": {"log": store.relative(&store.files(&header.target, &header.execution_id).log)},
-    })
-}
-
-pub fn extend(reply: &mut Value, more: Value) {
-    if let (Some(reply), Value::Object(more)) = (reply.as_object_mut(), more) {
-        reply.extend(more);
+    RunReply {
+        head: RunHead::of(record),
+        exit_code: record.exit_code,
+        station: record.station.clone(),
+        test_request: record.test_request,
+        flaky_check: record.flaky_check.clone(),
+        failures: failures.collect(),
+        groups: groups.collect(),
+        collection_errors: collection_errors
+            .map(|Fault { message, location, frames, .. }| CollectionError { message, location, frames })
+            .collect(),
+        fixed: record.fixed.clone(),
+        warnings: record.warnings.clone(),
+        slowest: slowest.collect(),
+        coverage: record.coverage.clone(),
+        note: notes.target.as_ref().map(|note| text::head(&note.text, 400)),
+        output_tail: record.output_tail.clone(),
+        next: Advice::stored_in(record),
+        result_path: record.result_path.clone(),
+        reports: store.existing_reports(record),
+        offset,
+        cut: CutLists::default(),
     }
 }
 
-fn identity(record: &RunRecord) -> Value {
-    json!({
-        "execution_id": record.execution_id,
-        "test_type": record.test_type,
-        "test_id": record.test_id,
-        "fixture_mode": record.fixture_mode,
-        "kind": record.kind,
-        "status": record.status,
-        "outcome": record.outcome,
-        "duration_seconds": record.duration_seconds,
-        "summary": record.summary,
-    })
+pub fn of_case(store: &Store, record: &RunRecord, case_id: &str) -> Result<CaseReply> {
+    // A reply may have had to cut a very long id.
+    let is_cut_from = |case: &&Case| case_id.strip_suffix('…').is_some_and(|start| case.id.starts_with(start));
+    let case = record.cases.iter().find(|case| case.id == case_id).or_else(|| record.cases.iter().find(is_cut_from));
+    let case = case.cloned().ok_or_else(|| {
+        Code::NotFound.because(format!(
+            "Run {} has no case `{}`.{} Its `failures` and its result file list the ids.",
+            record.execution_id,
+            text::head(case_id, 200),
+            text::did_you_mean(case_id, record.cases.iter().map(|case| case.id.as_str()).filter(|id| id.len() < 300)),
+        ))
+    })?;
+    // The run's message is that of its first failure, which may be another case.
+    Ok(CaseReply { run: ShortRun { message: None, ..ShortRun::of(record) }, case: in_full(store, record, case) })
 }
 
-fn add_list(reply: &mut Value, key: &str, items: impl ExactSizeIterator<Item = Value>, room: usize) {
-    let total = items.len();
-    let shown = budget::take(items, room);
-    let is_cut = shown.len() < total;
-    reply[key] = json!(shown);
-    if is_cut {
-        reply[format!("{key}_total")] = json!(total);
-        reply["more"] = json!("Lists with a `_total` were cut. The file at result_path has them whole.");
+fn in_full(store: &Store, record: &RunRecord, mut case: Case) -> CaseInFull {
+    let mut faults = case.faults.into_iter();
+    let fault = faults.next().unwrap_or_default();
+    let from_log =
+        || Some(log::Reader::sealed(&store.files_of(record).log).tail_of(case.log_range?, OUTPUT_BYTES as u64));
+    let frames = fault.frames.into_iter().rev().filter(|frame| !frame.locals.is_empty());
+    case.measurements.sort_by_key(|measurement| measurement.passed);
+    case.measurements.truncate(100);
+    CaseInFull {
+        status: case.status,
+        duration_seconds: case.duration_seconds,
+        flaky: case.flaky,
+        history: record.failures.iter().find(|failure| failure.id == case.id).map(|failure| failure.history),
+        reason: case.reason,
+        note: store.notes(&record.target()).ok().and_then(|mut notes| Some(notes.cases.remove(&case.id)?.text)),
+        phase: fault.phase,
+        message: fault.message,
+        location: fault.location,
+        traceback: text::tail(&fault.traceback, TRACEBACK_BYTES),
+        locals: frames
+            .map(|frame| (format!("{} ({}:{})", frame.function, frame.path, frame.line), frame.locals))
+            .collect(),
+        later_faults: faults
+            .map(|Fault { phase, message, location, .. }| LaterFault {
+                phase,
+                message: text::head(&message, 500),
+                location,
+            })
+            .collect(),
+        output: text::tail(&case.output.or_else(from_log).unwrap_or_default(), OUTPUT_BYTES),
+        attempts: case.attempts,
+        measurements: case.measurements,
+        metrics: case.metrics,
+        statistics: case.statistics,
+        attachments: case.attachments,
+        id: case.id,
     }
 }
 
-fn failure(failure: &Failure, notes: &Notes) -> Value {
-    let mut shown = json!({
-        "id": failure.id,
-        "message": text::head(&failure.message, MESSAGE_BYTES),
-        "location": failure.location,
-        "frames": frames(&failure.frames),
-        "history": failure.history,
-    });
-    if let Some(note) = notes.cases.get(&failure.id) {
-        shown["note"] = json!(text::head(&note.text, 300));
+/// `offset` is the first run to show.
+pub fn of_campaign(CampaignState { campaign, activity, out_of_reach }: CampaignState, offset: usize) -> Execution {
+    let (status, mut counts) = (campaign.status(), BTreeMap::new());
+    for run in &campaign.runs {
+        let word = if matches!(run.state, Stage::Refused(_)) { "refused" } else { run.status().as_str() };
+        *counts.entry(word).or_default() += 1;
     }
-    shown
-}
-
-fn collection_error(fault: &Fault) -> Value {
-    json!({"message": text::head(&fault.message, MESSAGE_BYTES), "location": fault.location, "frames": frames(&fault.frames)})
-}
-
-fn frames(frames: &[Frame]) -> Vec<Frame> {
-    let deepest = &frames[frames.len().saturating_sub(FRAMES)..];
-    deepest
-        .iter()
-        .map(|frame| Frame { code: text::head(&frame.code, 200), locals: Default::default(), ..frame.clone() })
-        .collect()
-}
-
-/// The median of the latest full runs that reached a verdict.
-fn usual_seconds(store: &Store, fold: &Fold) -> Option<f64> {
-    let header = &fold.header;
-    let filter =
-        RunFilter { mode: Some(header.fixture_mode), whole: true, without_imports: true, ..RunFilter::default() };
-    let rows = Index::new(store).runs(&header.target, &filter, 9).ok().filter(|_| header.kind == Kind::Full)?;
-    let mut seconds: Vec<_> =
-        rows.iter().filter(|row| row.status != Status::Error).map(|row| row.duration_seconds).collect();
-    seconds.sort_by(f64::total_cmp);
-    seconds.get(seconds.len() / 2).copied()
+    let left_unsafe = campaign.runs.iter().filter_map(|run| run.ended()).flat_map(|run| &run.head.unsafe_equipment);
+    let activity = out_of_reach.map(|cause| cause.message).or(activity).filter(|_| status == Status::Running);
+    Execution::Campaign(Box::new(CampaignReply {
+        execution_id: campaign.execution_id,
+        status,
+        unsafe_equipment: left_unsafe.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
+        counts,
+        activity: activity.map(|activity| text::head(&activity, 400)),
+        next: match status {
+            Status::Running => "Call get_run with this execution_id to wait for all of them; cancel_run stops them.",
+            _ if campaign.runs.is_empty() => "The registry has no targets. Add some, or run `test-envs init`.",
+            Status::Pass => "",
+            _ => "get_run with a run's execution_id shows its failures. `refused` says what did not start, and why.",
+        },
+        runs: campaign.runs.into_iter().skip(offset).collect(),
+        offset,
+        failing_later: None,
+        next_cursor: None,
+        more: None,
+    }))
 }

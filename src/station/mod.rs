@@ -23,13 +23,15 @@ use crate::lab::member::{Access, Role};
 use crate::lab::messages::{self, Announcement, Query, StationStatus};
 use crate::lab::outbox::{Entry, Outbox};
 use crate::lab::subjects::{self, ANY};
+use crate::launch::{self, log};
+use crate::mcp::budget;
+use crate::mcp::paging::Paged;
 use crate::record::ExecutionId;
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::run::live::{self, Follower};
 use crate::run::{self, Launcher};
 use crate::run_plan::RunPlan;
-use crate::service::{run_log, run_reply};
 use crate::store::Store;
 
 /// How soon the station notices what no message tells it, such as equipment that a person has released.
@@ -276,10 +278,11 @@ fn look_up(store: &Store, registry_path: &std::path::Path, question: Query) -> R
             equipment: equipment::states(Registry::load(registry_path).ok().as_ref()),
         })),
         // Null once the run has ended, while its result is on the way.
-        Query::Progress { id } => Ok(json!(Follower::open(store, &id).map(|run| run_reply::running(store, &run.fold)))),
+        Query::Progress { id } => {
+            Ok(json!(Follower::open(store, &id).map(|run| launch::running_reply(store, &run.fold).page())))
+        }
         Query::Log { id, search, cursor } => {
-            let (is_running, offset) = (live::is_alive(store, &id), crate::api::offset(cursor.as_deref())? as u64);
-            run_log::page(&run_log::open(store, &id)?, is_running, offset, search.as_deref())
+            Ok(json!(log::page_here(store, &id, search.as_deref(), cursor.as_deref(), budget::LIMIT)?))
         }
         Query::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),
     }

@@ -125,6 +125,20 @@ impl Store {
         targets_in(&self.dir().join("results"))
     }
 
+    /// The records of campaigns that have ended.
+    pub fn campaigns_dir(&self) -> PathBuf {
+        self.dir().join("campaigns")
+    }
+
+    pub fn campaign_file(&self, id: &ExecutionId) -> PathBuf {
+        self.campaigns_dir().join(format!("{id}.json"))
+    }
+
+    /// A folder for each campaign that goes on. The dot keeps this one from being taken for a run.
+    pub fn live_campaigns(&self) -> PathBuf {
+        self.live_dir().join(".batches")
+    }
+
     /// The target that has a result with this id.
     pub fn target_of(&self, id: &ExecutionId) -> Option<TargetKey> {
         let name = format!("{id}{RESULT_SUFFIX}");
@@ -132,10 +146,10 @@ impl Store {
     }
 
     pub fn find(&self, id: &ExecutionId) -> Result<RunRecord> {
-        if id.is_batch() {
+        if self.campaign_file(id).exists() || self.live_campaigns().join(id.as_str()).exists() {
             return Err(Code::NotFound.because(format!(
                 "{id} names a batch, not a run. Give the execution_id of one of its runs: get_run \
-                 (`test-envs show`) lists them while the batch is one of the latest."
+                 (`test-envs show`) lists them."
             )));
         }
         let target = self.target_of(id).ok_or_else(|| {

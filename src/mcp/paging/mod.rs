@@ -1,6 +1,7 @@
 //! How each reply is cut to a page that a host shows whole.
 
 mod project;
+mod runs;
 mod triage;
 
 use serde::Serialize;
@@ -20,7 +21,6 @@ pub trait Paged: Serialize + Sized {
     }
 }
 
-impl Paged for Value {}
 impl Paged for adopt::init::Adopted {}
 impl Paged for api::diagnosis::DiagnosisReply {}
 impl Paged for api::envs::EquipmentReply {}

@@ -1,0 +1,335 @@
+//! The replies about one run.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::campaigns::CampaignReply;
+use crate::record::advice::Advice;
+use crate::record::fold::Progress;
+use crate::record::{
+    Attachment, Attempt, CaseStatus, CoverageSummary, ExecutionId, Failure, FailureHistory, FlakyCheck, Frame, Kind,
+    Measurement, Outcome, Phase, ReportPaths, Requester, RunMode, RunRecord, Status, Summary, TestType,
+};
+use crate::refusal::Refusal;
+use crate::text;
+
+/// What an execution id stands for, as far as it has come.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Execution {
+    Ended(Box<RunReply>),
+    Unfinished(Box<RunningReply>),
+    Case(Box<CaseReply>),
+    Campaign(Box<CampaignReply>),
+}
+
+impl Execution {
+    pub fn id(&self) -> &ExecutionId {
+        match self {
+            Self::Ended(run) => &run.head.execution_id,
+            Self::Unfinished(run) => &run.execution_id,
+            Self::Case(case) => &case.run.head.execution_id,
+            Self::Campaign(campaign) => &campaign.execution_id,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Ended(run) => run.head.status,
+            Self::Unfinished(run) => run.status,
+            Self::Case(case) => case.run.head.status,
+            Self::Campaign(campaign) => campaign.status,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self {
+            Self::Ended(run) => Some(run.head.outcome),
+            Self::Unfinished(run) => Some(run.outcome),
+            Self::Case(case) => Some(case.run.head.outcome),
+            Self::Campaign(_) => None,
+        }
+    }
+
+    /// What it is doing now.
+    pub fn activity(&self) -> Option<String> {
+        match self {
+            Self::Unfinished(run) => Some(run.progress()).and_then(|now| now.running.or(now.activity)),
+            Self::Campaign(campaign) => campaign.activity.clone(),
+            Self::Ended(_) | Self::Case(_) => None,
+        }
+    }
+}
+
+/// How every reply about a finished run starts.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunHead {
+    pub execution_id: ExecutionId,
+    pub test_type: TestType,
+    pub test_id: String,
+    pub fixture_mode: RunMode,
+    pub kind: Kind,
+    pub status: Status,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsafe_equipment: Vec<String>,
+    pub duration_seconds: f64,
+    pub summary: Summary,
+}
+
+impl RunHead {
+    pub fn of(record: &RunRecord) -> Self {
+        Self {
+            execution_id: record.execution_id.clone(),
+            test_type: record.test_type,
+            test_id: record.test_id.clone(),
+            fixture_mode: record.fixture_mode,
+            kind: record.kind,
+            status: record.status,
+            outcome: record.outcome,
+            unsafe_equipment: record.unsafe_equipment.clone(),
+            duration_seconds: record.duration_seconds,
+            summary: record.summary,
+        }
+    }
+}
+
+/// A run as one line of a list.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShortRun {
+    #[serde(flatten)]
+    pub head: RunHead,
+    pub result_path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl ShortRun {
+    pub fn of(record: &RunRecord) -> Self {
+        // Unsafe equipment comes last among the problems, and matters more than any failure.
+        let cause = record.problems.last().filter(|_| record.outcome <= Outcome::EnvironmentError);
+        let cause = cause.or(record.failures.first().map(|failure| &failure.message));
+        let cause = cause.or(record.collection_errors.first().map(|fault| &fault.message)).or(record.problems.first());
+        Self {
+            head: RunHead::of(record),
+            result_path: record.result_path.clone(),
+            message: cause.map(|cause| text::head(text::first_line(cause), 160)),
+            warnings: Vec::from_iter(
+                (!record.warnings.is_empty()).then(|| text::head(&record.warnings.join(" "), 200)),
+            ),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunReply {
+    #[serde(flatten)]
+    pub head: RunHead,
+    pub exit_code: Option<i32>,
+    #[serde(rename = "test_name")]
+    pub station: String,
+    pub test_request: Requester,
+    #[serde(flatten)]
+    pub flaky_check: Option<FlakyCheck>,
+    pub failures: Vec<ShownFailure>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<ShownGroup>,
+    pub collection_errors: Vec<CollectionError>,
+    pub fixed: Vec<String>,
+    pub warnings: Vec<String>,
+    pub slowest: Vec<SlowCase>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<CoverageSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub output_tail: String,
+    pub next: Advice,
+    pub result_path: String,
+    pub reports: ReportPaths,
+    /// How many failures come before the first one here.
+    #[serde(skip)]
+    pub offset: usize,
+    #[serde(flatten)]
+    pub cut: CutLists,
+}
+
+/// The whole length of each list that was cut.
+#[derive(Debug, Default, Serialize)]
+pub struct CutLists {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collection_errors_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fixed_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warnings_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failures_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShownFailure {
+    #[serde(flatten)]
+    pub failure: Failure,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// Failures with one cause.
+#[derive(Debug, Serialize)]
+pub struct ShownGroup {
+    pub count: usize,
+    pub message: String,
+    pub location: Option<String>,
+    pub example: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CollectionError {
+    pub message: String,
+    pub location: Option<String>,
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SlowCase {
+    pub id: String,
+    pub duration_seconds: f64,
+}
+
+/// A run without a result: it goes on, or was withdrawn before a station took it. Stations send this too.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunningReply {
+    pub execution_id: ExecutionId,
+    pub test_type: Option<TestType>,
+    pub test_id: Option<String>,
+    pub fixture_mode: Option<RunMode>,
+    pub kind: Option<Kind>,
+    pub status: Status,
+    pub outcome: Outcome,
+    /// Missing until a station has said how the run stands.
+    #[serde(flatten)]
+    pub so_far: Option<SoFar>,
+    pub activity: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub station: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub station_state: Option<StationAnswer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(skip_deserializing)]
+    pub next: Advice,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reports: Option<ReportPaths>,
+    /// Why it goes on although it was asked to stop.
+    #[serde(skip)]
+    pub not_cancelled: Option<Refusal>,
+}
+
+impl RunningReply {
+    pub fn progress(&self) -> Progress {
+        let (Count { done, total }, running) =
+            self.so_far.as_ref().map(|so_far| (so_far.progress, so_far.running.clone())).unwrap_or_default();
+        Progress { done, total, running, activity: self.activity.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SoFar {
+    pub duration_seconds: f64,
+    pub usual_seconds: Option<f64>,
+    pub summary: Summary,
+    pub progress: Count,
+    pub running: Option<String>,
+    pub failures: Vec<ShownFailure>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Count {
+    pub done: u64,
+    pub total: u64,
+}
+
+/// Whether the station that has, or is to get, a run answers.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StationAnswer {
+    Busy,
+    Lost,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CaseReply {
+    #[serde(flatten)]
+    pub run: ShortRun,
+    pub case: CaseInFull,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CaseInFull {
+    pub id: String,
+    pub status: CaseStatus,
+    pub duration_seconds: f64,
+    pub flaky: bool,
+    pub history: Option<FailureHistory>,
+    pub reason: Option<String>,
+    pub note: Option<String>,
+    pub phase: Option<Phase>,
+    pub message: String,
+    pub location: Option<String>,
+    pub traceback: String,
+    /// For each frame, from the innermost out.
+    pub locals: IndexMap<String, IndexMap<String, String>>,
+    pub later_faults: Vec<LaterFault>,
+    pub output: String,
+    pub attempts: Vec<Attempt>,
+    pub measurements: Vec<Measurement>,
+    pub metrics: Map<String, Value>,
+    pub statistics: Map<String, Value>,
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LaterFault {
+    pub phase: Option<Phase>,
+    pub message: String,
+    pub location: Option<String>,
+}
+
+/// Stations send this too.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogPage {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub station: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsafe_equipment: Vec<String>,
+    pub text: String,
+    pub next_cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_bytes: Option<u64>,
+    pub running: bool,
+    /// Set if the log already goes on after this page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ImportedRun<Run> {
+    #[serde(flatten)]
+    pub run: Run,
+    pub already_imported: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ImportedRuns {
+    pub runs: Vec<ImportedRun<ShortRun>>,
+}

@@ -1,0 +1,133 @@
+//! A campaign that has not ended, on the disk, so that any process can follow or cancel it.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Campaign;
+use crate::api::campaigns::{CampaignRun, Stage};
+use crate::files::{self, Lock};
+use crate::record::ExecutionId;
+use crate::refusal::{AtPath, Result};
+use crate::store::Store;
+
+// These names are those of the first release, whose journals still open.
+const JOURNAL: &str = "roll.jsonl";
+const DRIVEN: &str = "driven.lock";
+const CANCEL: &str = "cancel";
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Entry {
+    Changed(usize, Stage),
+    Added(Vec<CampaignRun>),
+}
+
+impl Entry {
+    fn apply(self, campaign: &mut Campaign) {
+        match self {
+            Self::Changed(position, stage) => {
+                if let Some(run) = campaign.runs.get_mut(position) {
+                    run.state = stage;
+                }
+            }
+            Self::Added(runs) => campaign.runs.extend(runs),
+        }
+    }
+}
+
+fn folder(store: &Store, id: &ExecutionId) -> PathBuf {
+    store.live_campaigns().join(id.as_str())
+}
+
+/// The campaigns that some process is driving, oldest first.
+pub fn driven_ids(store: &Store) -> Vec<ExecutionId> {
+    let entries = fs::read_dir(store.live_campaigns()).into_iter().flatten().flatten();
+    let driven = entries.filter(|entry| Lock::is_held(&entry.path().join(DRIVEN)));
+    let mut ids: Vec<_> = driven.filter_map(|entry| entry.file_name().into_string().ok()?.try_into().ok()).collect();
+    ids.sort();
+    ids
+}
+
+/// Stores the record. The journal goes only then, so one of the two is always there.
+pub fn conclude(store: &Store, campaign: &Campaign) -> Result<()> {
+    campaign.write(store).map(|()| drop(fs::remove_dir_all(folder(store, &campaign.execution_id))))
+}
+
+/// The driver's end.
+pub struct JournalWriter {
+    pub campaign: Campaign,
+    folder: PathBuf,
+    file: File,
+    _driven: Lock,
+}
+
+impl JournalWriter {
+    pub fn create(store: &Store, id: ExecutionId, runs: Vec<CampaignRun>) -> Result<Self> {
+        let (folder, campaign) = (folder(store, &id), Campaign::new(id, Vec::new()));
+        let create = || {
+            files::create_ignored_folder(&store.live_dir())?;
+            fs::create_dir_all(&folder)?;
+            let _driven = Lock::wait(&folder.join(DRIVEN))?;
+            let mut writer = Self { campaign, file: File::create_new(folder.join(JOURNAL))?, folder, _driven };
+            writer.append(Entry::Added(runs)).map(|()| writer)
+        };
+        create().at(&store.dir())
+    }
+
+    /// What a full disk keeps out of the file, a follower looks up in the store.
+    pub fn set(&mut self, position: usize, stage: Stage) {
+        let _ = self.append(Entry::Changed(position, stage));
+    }
+
+    /// Without its folder, as after `git clean`, nobody could cancel it.
+    pub fn is_cancelled(&self) -> bool {
+        self.folder.join(CANCEL).exists() || !self.folder.join(JOURNAL).exists()
+    }
+
+    fn append(&mut self, entry: Entry) -> io::Result<()> {
+        let line = serde_json::to_string(&entry)? + "\n";
+        entry.apply(&mut self.campaign);
+        self.file.write_all(line.as_bytes())
+    }
+}
+
+/// Anyone else's end.
+pub struct JournalReader {
+    folder: PathBuf,
+    file: BufReader<File>,
+    line: Vec<u8>,
+}
+
+impl JournalReader {
+    pub fn open(store: &Store, id: &ExecutionId) -> Option<Self> {
+        let folder = folder(store, id);
+        Some(Self { file: BufReader::new(File::open(folder.join(JOURNAL)).ok()?), folder, line: Vec::new() })
+    }
+
+    /// Returns whether it still has a driver.
+    pub fn catch_up(&mut self, campaign: &mut Campaign) -> bool {
+        // Asked first: once the driver has let go, the file has all that it will ever say.
+        let is_driven = Lock::is_held(&self.folder.join(DRIVEN));
+        while self.file.read_until(b'\n', &mut self.line).is_ok() && self.line.ends_with(b"\n") {
+            serde_json::from_slice(&self.line).into_iter().for_each(|entry: Entry| entry.apply(campaign));
+            self.line.clear();
+        }
+        is_driven
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.folder.join(CANCEL).exists()
+    }
+
+    /// Lets no more of its runs start.
+    pub fn cancel(&self) -> Result<()> {
+        let path = self.folder.join(CANCEL);
+        match File::create(&path) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).at(&path),
+            _ => Ok(()),
+        }
+    }
+}

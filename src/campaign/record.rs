@@ -1,0 +1,76 @@
+//! A campaign as it stands, and as it is stored once it has ended.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::campaigns::{CampaignRun, Stage};
+use crate::api::runs::ShortRun;
+use crate::files;
+use crate::launch::RunState;
+use crate::record::{ExecutionId, Outcome, SCHEMA_VERSION, Status};
+use crate::refusal::{AtPath, Code, Result};
+use crate::store::Store;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Campaign {
+    pub schema_version: u32,
+    pub execution_id: ExecutionId,
+    pub runs: Vec<CampaignRun>,
+}
+
+impl Campaign {
+    pub(super) fn new(execution_id: ExecutionId, runs: Vec<CampaignRun>) -> Self {
+        Self { schema_version: SCHEMA_VERSION, execution_id, runs }
+    }
+
+    pub fn status(&self) -> Status {
+        self.runs.iter().map(CampaignRun::status).max().unwrap_or(Status::Skip)
+    }
+
+    pub(super) fn read(store: &Store, id: &ExecutionId) -> Result<Option<Self>> {
+        let path = store.campaign_file(id);
+        path.exists().then(|| files::read_json(&path).at(&path)).transpose()
+    }
+
+    pub(super) fn write(&self, store: &Store) -> Result<()> {
+        let path = store.campaign_file(&self.execution_id);
+        files::write_json(&path, self).at(&path)
+    }
+}
+
+/// Deletes the record of each campaign whose results have all been pruned.
+pub fn forget_pruned(store: &Store) {
+    for path in fs::read_dir(store.campaigns_dir()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let has_result = |run: &CampaignRun| {
+            run.ended().is_some_and(|ended| store.files(&run.target, &ended.head.execution_id).result.exists())
+        };
+        if files::read_json(&path).is_ok_and(|campaign: Campaign| !campaign.runs.iter().any(has_result)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// What a run has come to, unless it goes on. `if_lost` is the outcome of one whose result cannot be had.
+pub(super) fn stage_of(id: &ExecutionId, state: Result<RunState>, if_lost: Outcome) -> Option<Stage> {
+    let without_result = |outcome, message| Stage::WithoutResult { id: Some(id.clone()), outcome, message };
+    Some(match state {
+        Ok(RunState::Going(_)) => return None,
+        Ok(RunState::Ended(record)) => Stage::Ended(ShortRun::of(&record).into()),
+        Ok(RunState::Withdrawn(_)) => never_started(Outcome::Cancelled),
+        // It may have started, so it cannot count as a mere refusal.
+        Ok(RunState::Refused(refusal)) if matches!(refusal.code, Code::Unavailable | Code::NotFound) => {
+            without_result(Outcome::EnvironmentError, refusal.message)
+        }
+        Ok(RunState::Refused(refusal)) => Stage::Refused(refusal),
+        Err(refusal) => without_result(if_lost, refusal.message),
+    })
+}
+
+pub(super) fn never_started(outcome: Outcome) -> Stage {
+    let message = match outcome {
+        Outcome::Cancelled => "It was cancelled before it started.",
+        _ => "The server or terminal that ran the batch went away before this started. Run it again.",
+    };
+    Stage::WithoutResult { id: None, outcome, message: message.into() }
+}

@@ -1,0 +1,173 @@
+//! One handle for a run, whether it is on this machine or on a station.
+
+mod call;
+mod local;
+pub mod log;
+mod other_code;
+mod remote;
+
+use std::time::Instant;
+
+pub use self::call::{Call, Followed, POLL, ProgressListener, WaitLimit};
+use self::local::LocalRun;
+pub use self::local::running_reply;
+use self::remote::RemoteRun;
+use crate::api::runs::RunningReply;
+use crate::lab::caller::Caller;
+use crate::lab::member::{Member, Role, token};
+use crate::lab::obstacles;
+use crate::lab::subjects::{ANY, LabId};
+use crate::record::fold::Progress;
+use crate::record::{ExecutionId, Mode, Requester, RunRecord};
+use crate::refusal::{Code, Refusal, Result};
+use crate::registry::Registry;
+use crate::run::{Launcher, live};
+use crate::run_plan::{RunPlan, RunRequest};
+
+/// A run that may start, as far as this machine can tell. A station has its own registry and gate.
+#[derive(Clone)]
+pub enum Admitted {
+    Here(Box<RunPlan>),
+    OnStation { station: String, request: RunRequest },
+}
+
+impl Admitted {
+    pub fn new(registry: &Registry, request: RunRequest, station: Option<&str>, requester: Requester) -> Result<Self> {
+        match station {
+            Some(station) => address(station).map(|_| Self::OnStation { station: station.into(), request }),
+            None => Ok(Self::Here(RunPlan::new(registry, request, requester)?.into())),
+        }
+    }
+
+    /// Missing if the station's registry decides.
+    pub fn mode(&self) -> Option<Mode> {
+        match self {
+            Self::Here(plan) => Some(plan.mode()),
+            Self::OnStation { request, .. } => request.mode,
+        }
+    }
+
+    /// `note_id` hears the id before a station can, so that no run is started unknown.
+    pub fn start(
+        self,
+        registry: &Registry,
+        launcher: &Launcher,
+        note_id: impl FnOnce(&ExecutionId),
+    ) -> Result<RunHandle> {
+        match self {
+            Self::Here(plan) => {
+                let own = launcher.start(*plan, None)?;
+                note_id(own.id());
+                Ok(RunHandle::Local(LocalRun::new(registry.store(), own.id().clone(), Some(own)).into()))
+            }
+            Self::OnStation { station, request } => {
+                let run = address(&station)?;
+                note_id(&run.id);
+                Ok(RunHandle::Remote(RemoteRun::submit(registry, run, request)?.into()))
+            }
+        }
+    }
+}
+
+/// Dropping this does not stop the run.
+pub enum RunHandle {
+    Local(Box<LocalRun>),
+    Remote(Box<RemoteRun>),
+}
+
+pub enum RunState {
+    Going(Box<RunningReply>),
+    Ended(Box<RunRecord>),
+    /// Cancelled before any station took it.
+    Withdrawn(Box<RunningReply>),
+    /// The lab's last word on it. An `Err` says only that we could not find out.
+    Refused(Refusal),
+}
+
+impl RunHandle {
+    /// Any run of the project, live or stored, whoever started it.
+    pub fn open(registry: &Registry, id: &ExecutionId) -> Self {
+        match elsewhere(registry, id) {
+            Some(run) => Self::Remote(RemoteRun::new(registry, run).into()),
+            None => Self::Local(LocalRun::new(registry.store(), id.clone(), None).into()),
+        }
+    }
+
+    /// A run of the lab that has ended is in the store afterwards.
+    pub fn goes_on(registry: &Registry, id: &ExecutionId) -> Result<bool> {
+        match elsewhere(registry, id) {
+            Some(_) if registry.store().target_of(id).is_some() => Ok(false),
+            Some(run) => match RemoteRun::new(registry, run).poll(true)? {
+                Some(RunState::Refused(refusal)) => Err(refusal),
+                state => Ok(matches!(state, Some(RunState::Going(_)))),
+            },
+            None => Ok(live::is_alive(&registry.store(), id)),
+        }
+    }
+
+    pub fn id(&self) -> &ExecutionId {
+        match self {
+            Self::Local(run) => &run.id,
+            Self::Remote(run) => &run.run.id,
+        }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Remote(_))
+    }
+
+    fn inner(&mut self) -> &mut dyn Followed<State = RunState> {
+        match self {
+            Self::Local(run) => &mut **run,
+            Self::Remote(run) => &mut **run,
+        }
+    }
+}
+
+impl Followed for RunHandle {
+    type State = RunState;
+
+    fn poll(&mut self, must_answer: bool) -> Result<Option<RunState>> {
+        self.inner().poll(must_answer)
+    }
+
+    fn progress(&mut self) -> Option<(ExecutionId, Progress)> {
+        self.inner().progress()
+    }
+
+    fn cancel(&mut self) -> Result<()> {
+        self.inner().cancel()
+    }
+
+    fn pause(&mut self) {
+        self.inner().pause();
+    }
+}
+
+/// Refuses at once if no request to `station` could be submitted.
+pub fn check_station(registry: &Registry, station: &str) -> Result<()> {
+    let (run, caller, began) = (address(station)?, Caller::connect(registry)?, Instant::now());
+    loop {
+        let stations = if run.is_for_any() { return Ok(()) } else { caller.announcements()? };
+        if stations.iter().any(|known| token(&known.name) == run.to) {
+            return Ok(());
+        } else if began.elapsed() > remote::ARRIVAL_TIME {
+            return Err(obstacles::unknown_station(station.trim(), &stations));
+        }
+        std::thread::sleep(remote::ARRIVAL_TIME / 20);
+    }
+}
+
+/// A new id for a request to `station`, which is a name or `any`.
+fn address(station: &str) -> Result<LabId> {
+    let station = station.trim();
+    if !station.eq_ignore_ascii_case(ANY) {
+        Member::new(Role::Station, station)?;
+    }
+    LabId::new(station).ok_or_else(|| Code::InvalidArgument.because("That is not a station's name."))
+}
+
+/// The run, if it is one of the lab's and not being run from this very checkout.
+fn elsewhere(registry: &Registry, id: &ExecutionId) -> Option<LabId> {
+    LabId::parse(id.as_str()).filter(|_| !live::is_alive(&registry.store(), id))
+}

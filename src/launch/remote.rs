@@ -1,0 +1,312 @@
+//! Follows one request of the lab to its end, across breaks of the connection.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+use serde_json::json;
+
+use super::{Followed, RunState, other_code};
+use crate::api::runs::{RunningReply, StationAnswer};
+use crate::git;
+use crate::lab::caller::{Caller, RequestState};
+use crate::lab::link::Subscription;
+use crate::lab::messages::{self, Claim, Ended, Query, StationStatus, Submission};
+use crate::lab::subjects::{self, LabId};
+use crate::lab::{collect, obstacles, own_requests};
+use crate::record::advice::NextStep;
+use crate::record::fold::Progress;
+use crate::record::{ExecutionId, Git, Outcome, RunRecord};
+use crate::refusal::{Code, Refusal, Result};
+use crate::registry::Registry;
+use crate::run_plan::RunRequest;
+
+/// The end of a run wakes its watcher at once. This is for everything else.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Each question makes the station read the run's journal, so it is asked only this often unless a reply is due.
+const ASK_FOR_PROGRESS_EVERY: Duration = Duration::from_secs(1);
+const ASK_EVERY: Duration = Duration::from_secs(5);
+/// Time for a station that was started a moment ago to announce itself.
+pub const ARRIVAL_TIME: Duration = Duration::from_secs(2);
+/// Time for stations to reconnect to a restarted broker and report what they run.
+const RETURN_TIME: Duration = Duration::from_secs(8);
+
+pub struct RemoteRun {
+    registry: Registry,
+    pub run: LabId,
+    connection: Option<(Caller, Subscription)>,
+    has_ended: Arc<AtomicBool>,
+    request: Option<RunRequest>,
+    /// As it was when we submitted the request.
+    our_code: Option<Git>,
+    is_stopping: bool,
+    next_look: Instant,
+    /// Set until it is clear that some station could run what we submitted.
+    unchecked_since: Option<Instant>,
+    unknown_since: Option<Instant>,
+    /// Set while the station's last answer is fresh enough.
+    asked_at: Option<Instant>,
+    ask_every: Duration,
+    /// Missing until the broker has been seen to know the run.
+    standing: Option<RunningReply>,
+}
+
+impl Followed for RemoteRun {
+    type State = RunState;
+
+    fn poll(&mut self, must_answer: bool) -> Result<Option<RunState>> {
+        let store = self.registry.store();
+        // One that is stored needs no broker.
+        if let Some(target) = self.standing.is_none().then(|| store.target_of(&self.run.id)).flatten() {
+            return Ok(Some(self.ended(store.read(&target, &self.run.id)?)));
+        }
+        let mut is_due = must_answer;
+        loop {
+            if is_due || self.has_ended.swap(false, Ordering::SeqCst) || Instant::now() >= self.next_look {
+                self.asked_at.take_if(|when| self.is_stopping || is_due || when.elapsed() >= self.ask_every);
+                let state = self.connect().and_then(|caller| self.look(&caller));
+                self.next_look = Instant::now() + LOOK_EVERY;
+                if let Some(state) = state.or_else(|cause| self.outlast(cause))? {
+                    return Ok(Some(state));
+                }
+            }
+            if !must_answer || self.unchecked_since.is_none() {
+                return Ok(self.standing.clone().filter(|_| must_answer).map(|reply| RunState::Going(reply.into())));
+            }
+            is_due = false;
+            self.pause();
+        }
+    }
+
+    fn progress(&mut self) -> Option<(ExecutionId, Progress)> {
+        self.ask_every = ASK_FOR_PROGRESS_EVERY;
+        Some((self.run.id.clone(), self.standing.as_ref()?.progress()))
+    }
+
+    fn cancel(&mut self) -> Result<()> {
+        (self.is_stopping, self.next_look) = (true, Instant::now());
+        Ok(())
+    }
+}
+
+impl RemoteRun {
+    pub fn new(registry: &Registry, run: LabId) -> Self {
+        Self {
+            registry: registry.clone(),
+            run,
+            connection: None,
+            has_ended: Arc::default(),
+            request: None,
+            our_code: None,
+            is_stopping: false,
+            next_look: Instant::now(),
+            unchecked_since: None,
+            unknown_since: None,
+            asked_at: None,
+            ask_every: ASK_EVERY,
+            standing: None,
+        }
+    }
+
+    pub fn submit(registry: &Registry, run: LabId, request: RunRequest) -> Result<Self> {
+        let mut remote = Self::new(registry, run);
+        let queue_seconds = registry.file.lab.as_ref().map_or(0, |lab| lab.queue_seconds);
+        remote.connect()?.submit(&remote.run, &Submission { request: json!(request), queue_seconds })?;
+        own_requests::remember(&registry.store(), &remote.run.id);
+        (remote.request, remote.our_code) = (Some(request), Some(our_code(registry)));
+        (remote.unchecked_since, remote.next_look) = (Some(Instant::now()), Instant::now() + LOOK_EVERY);
+        remote.stand(Outcome::Queued, &remote.run.to.clone(), None, None);
+        Ok(remote)
+    }
+
+    fn connect(&mut self) -> Result<Caller> {
+        self.connection.take_if(|(caller, _)| caller.link.is_broken());
+        if let Some((caller, _)) = &self.connection {
+            return Ok(caller.clone());
+        }
+        let (caller, has_ended, waiter) = (Caller::connect(&self.registry)?, self.has_ended.clone(), thread::current());
+        let ended = subjects::stored(&subjects::ended(self.run.reporter(), self.run.id.as_str()));
+        let subscription = caller.link.subscribe(ended, move |_| {
+            has_ended.store(true, Ordering::SeqCst);
+            waiter.unpark();
+        })?;
+        self.connection = Some((caller.clone(), subscription));
+        Ok(caller)
+    }
+
+    /// A run that the broker has known goes on without the broker.
+    fn outlast(&mut self, cause: Refusal) -> Result<Option<RunState>> {
+        let is_cut_off = self.connection.as_ref().is_none_or(|(caller, _)| caller.link.is_broken());
+        let Some(standing) = self.standing.as_mut().filter(|_| is_cut_off) else { return Err(cause) };
+        (self.unchecked_since, self.unknown_since) = (None, None);
+        (standing.activity, standing.warnings) = (Some("waiting for the lab's broker".into()), vec![cause.to_string()]);
+        Ok(self.is_stopping.then(|| self.not_cancelled(cause)).flatten())
+    }
+
+    fn not_cancelled(&self, cause: Refusal) -> Option<RunState> {
+        let warnings = vec![format!("Run {} was not cancelled, and may be going on. {cause}", self.run.id)];
+        Some(RunState::Going(RunningReply { warnings, not_cancelled: Some(cause), ..self.standing.clone()? }.into()))
+    }
+
+    /// The last state, if there is one yet.
+    fn look(&mut self, caller: &Caller) -> Result<Option<RunState>> {
+        let state = caller.state(&self.run)?;
+        self.unchecked_since.take_if(|_| !matches!(state, RequestState::Waiting(_)));
+        self.unknown_since.take_if(|_| !matches!(state, RequestState::Unknown));
+        Ok(match state {
+            RequestState::Ended { ended: Ended::Refused(refusal), .. } => Some(RunState::Refused(refusal)),
+            RequestState::Ended { station, ended: Ended::Finished(parcel) } => {
+                Some(self.ended(collect::one(&caller.link, &self.registry, &station, &self.run, &parcel)?))
+            }
+            RequestState::Cancelled => {
+                self.recall_request(caller)?;
+                let standing = self.stand(Outcome::Cancelled, &self.run.to.clone(), None, None);
+                standing.next = NextStep::Withdrawn.into();
+                Some(RunState::Withdrawn(standing.clone().into()))
+            }
+            RequestState::Waiting(submission) => match self.look_at_queue(caller, &submission)? {
+                Some(claim) => caller.withdraw(&self.run, &claim).and_then(|_| self.look(caller))?,
+                None => None,
+            },
+            RequestState::Taken { .. } if self.asked_at.is_some() => None,
+            RequestState::Taken { station } => self.look_at_station(caller, &station)?,
+            RequestState::Unknown => {
+                let since = *self.unknown_since.get_or_insert_with(Instant::now);
+                if self.standing.is_none() || since.elapsed() > RETURN_TIME {
+                    return Err(forgotten(&self.run));
+                }
+                None
+            }
+        })
+    }
+
+    /// The claim with which to withdraw the request, if it should be.
+    fn look_at_queue(&mut self, caller: &Caller, submission: &Submission) -> Result<Option<Claim>> {
+        self.request = submission.request();
+        if self.is_stopping {
+            return Ok(Some(Claim::Cancelled {}));
+        } else if has_expired(&self.run, submission) {
+            return Ok(Some(Claim::Withdrawn(messages::expired(submission.queue_seconds))));
+        }
+        if let Some(since) = self.unchecked_since {
+            match obstacles::obstacle(caller, &self.run, submission)? {
+                Some(refusal) if since.elapsed() > ARRIVAL_TIME => return Ok(Some(Claim::Withdrawn(refusal))),
+                Some(_) => {}
+                None => self.unchecked_since = None,
+            }
+        }
+        let to = &self.run.to.clone();
+        if self.run.is_for_any() {
+            self.stand(Outcome::Queued, to, None, Some("waiting for a free station".into()));
+        } else if self.asked_at.is_none() {
+            self.asked_at = Some(Instant::now());
+            let answers = caller.ask::<StationStatus>(to, &Query::Status {})?.is_some();
+            let (state, word) = if answers { (StationAnswer::Busy, "busy") } else { (StationAnswer::Lost, "lost") };
+            self.stand(Outcome::Queued, to, Some(state), Some(format!("waiting for {to}, which is {word}")));
+        }
+        Ok(None)
+    }
+
+    fn look_at_station(&mut self, caller: &Caller, station: &str) -> Result<Option<RunState>> {
+        self.recall_request(caller)?;
+        self.asked_at = Some(Instant::now());
+        let (id, is_stopping) = (self.run.id.clone(), self.is_stopping);
+        let query = if is_stopping { Query::Cancel { id } } else { Query::Progress { id } };
+        let answer = caller.ask::<Option<RunningReply>>(station, &query)?;
+        // It may have ended since the last look.
+        if !matches!(answer, Some(Ok(_))) && matches!(caller.state(&self.run)?, RequestState::Ended { .. }) {
+            return self.look(caller);
+        }
+        let standing = self.stand(Outcome::Running, station, Some(StationAnswer::Busy), None);
+        match answer {
+            // The verdict comes only with the result, and the station's paths mean nothing here.
+            Some(Ok(Some(said))) => {
+                let RunningReply { execution_id, status, station, station_state, .. } = standing.clone();
+                *standing = RunningReply { execution_id, status, station, station_state, reports: None, ..said };
+            }
+            Some(Ok(None)) => {
+                standing.activity = Some(if is_stopping { "stopping" } else { "sending the result" }.into())
+            }
+            Some(Err(refusal)) => return Ok(Some(RunState::Refused(refusal))),
+            None => {
+                standing.station_state = Some(StationAnswer::Lost);
+                standing.activity = Some(format!(
+                    "{station} is lost. The run is not started elsewhere; its result arrives when {station} is back."
+                ));
+                return Ok(is_stopping
+                    .then(|| self.not_cancelled(lost(station, "the run was not cancelled")))
+                    .flatten());
+            }
+        }
+        Ok(None)
+    }
+
+    fn recall_request(&mut self, caller: &Caller) -> Result<()> {
+        if self.request.is_none() {
+            self.request = caller.order(&self.run)?.and_then(|submission| submission.request());
+        }
+        Ok(())
+    }
+
+    /// Notes how things stand, as far as the broker knows.
+    fn stand(
+        &mut self,
+        outcome: Outcome,
+        station: &str,
+        station_state: Option<StationAnswer>,
+        activity: Option<String>,
+    ) -> &mut RunningReply {
+        let request = self.request.as_ref();
+        self.standing.insert(RunningReply {
+            execution_id: self.run.id.clone(),
+            test_type: request.and_then(|request| request.test_type),
+            test_id: request.map(|request| request.target.clone()),
+            fixture_mode: request.and_then(|request| request.mode).map(Into::into),
+            kind: request.map(|request| request.kind),
+            status: outcome.status(),
+            outcome,
+            so_far: None,
+            activity,
+            station: Some(station.into()),
+            station_state,
+            warnings: Vec::new(),
+            next: NextStep::WaitForStation.into(),
+            reports: None,
+            not_cancelled: None,
+        })
+    }
+
+    /// Only the reply has the warning: the stored result is the same for every caller.
+    fn ended(&self, mut record: RunRecord) -> RunState {
+        let ours = self.our_code.clone().unwrap_or_else(|| our_code(&self.registry));
+        record.warnings.splice(0..0, other_code::difference(&record.station, &record.git, &ours));
+        RunState::Ended(record.into())
+    }
+}
+
+fn our_code(registry: &Registry) -> Git {
+    git::snapshot(&registry.store(), &registry.generated_globs())
+}
+
+/// By this machine's clock. If that is wrong the request is only withdrawn early or late: stations go by the broker's.
+pub fn has_expired(run: &LabId, order: &Submission) -> bool {
+    run.id.time().is_some_and(|asked| (Utc::now() - asked).as_seconds_f64() > order.queue_seconds as f64)
+}
+
+pub fn lost(station: &str, consequence: &str) -> Refusal {
+    Code::Unavailable.because(format!(
+        "{station} does not answer, so {consequence}. Try again when get_test_envs no longer shows it as lost, \
+         or go to the bench."
+    ))
+}
+
+pub fn forgotten(run: &LabId) -> Refusal {
+    Code::NotFound.because(format!(
+        "The lab's broker does not know {}. A restart of the broker forgets waiting requests, and they never start. \
+         If a station had started it, get_run finds it once that station is back: look for lost ones in \
+         get_test_envs before submitting it again.",
+        run.id
+    ))
+}

@@ -1,0 +1,72 @@
+//! The operations that start several runs and answer them as one.
+
+use std::collections::VecDeque;
+
+use super::{Call, Service, run_reply};
+use crate::api::campaigns::{CampaignRun, Stage};
+use crate::api::run_requests::AllArgs;
+use crate::api::runs::Execution;
+use crate::campaign::all::All;
+use crate::campaign::{self, CampaignHandle};
+use crate::launch::{self, Admitted, WaitLimit};
+use crate::record::{ExecutionId, ModeChoice, Status, TestType};
+use crate::refusal::{Code, Refusal, Result};
+use crate::registry::{ALL_SCOPES, Registry};
+use crate::run_plan::RunRequest;
+
+pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Execution> {
+    let (registry, limit, station) =
+        (service.registry()?, call.limit(args.run.wait_seconds)?, args.run.station.as_deref());
+    let mut targets = match &args.pytest_test_id {
+        Some(name) => vec![registry.lookup(name, Some(TestType::TestId))?],
+        None => registry.targets_of(TestType::TestId).map(|target| target.key()).collect(),
+    };
+    let scope = args.unittest_scope.as_deref().unwrap_or(ALL_SCOPES);
+    if !registry.file.unittest.is_empty() || !scope.eq_ignore_ascii_case(ALL_SCOPES) {
+        targets.push(registry.lookup(scope, Some(TestType::Scope))?);
+    }
+    if args.run.timeout_seconds == Some(0) {
+        return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1."));
+    }
+    station.map(|station| launch::check_station(&registry, station)).transpose()?;
+
+    let requests = targets.iter().map(|target| {
+        let mode = args.fixture_mode.and_then(ModeChoice::explicit).filter(|_| target.test_type == TestType::TestId);
+        RunRequest::full(&target.name, Some(target.test_type), mode, args.run.options())
+    });
+    let requests: Vec<_> = requests.collect();
+    let repeats = service.answered.check(&registry, station, &requests)?;
+    let (mut runs, mut admitted) = (Vec::new(), VecDeque::new());
+    for ((target, request), repeat) in targets.into_iter().zip(requests).zip(repeats) {
+        let mode = request.mode;
+        runs.push(match repeat.and_then(|()| Admitted::new(&registry, request, station, service.requester)) {
+            Ok(run) => {
+                let mode = run.mode();
+                admitted.push_back((runs.len(), run));
+                CampaignRun { target, mode, state: Stage::Pending }
+            }
+            Err(refusal) => CampaignRun { target, mode, state: Stage::Refused(refusal) },
+        });
+    }
+    let id = ExecutionId::for_campaign("all");
+    campaign::start(&registry, &service.launcher, id.clone(), runs, All(admitted))?;
+    wait_for_own(service, call, &registry, &id, station, limit)
+}
+
+/// For the call that started the campaign: giving up on the call cancels it.
+fn wait_for_own(
+    service: &Service,
+    call: &Call,
+    registry: &Registry,
+    id: &ExecutionId,
+    station: Option<&str>,
+    limit: WaitLimit,
+) -> Result<Execution> {
+    let handle = CampaignHandle::open(registry, id)?;
+    let mut handle = handle.ok_or_else(|| Refusal::storage(&registry.store().dir(), "it is unreadable"))?;
+    let reply = run_reply::of_campaign(call.wait(&mut handle, limit, || service.must_cancel(call))?, 0);
+    if reply.status() == Status::Running {
+        service.answered.add(registry, id, station, None);
+    }
+    Ok(reply)
+}
