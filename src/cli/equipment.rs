@@ -44,6 +44,7 @@ impl Args {
             Action::Clear { name } => equipment::clear(service, &name),
             Action::Recover => {
                 // Leaving would free the lock while `safe_state` still runs.
+                crate::process::catch_requests_to_end();
                 flag_set_by(signal_hook::consts::TERM_SIGNALS);
                 equipment::recover(service)
             }

@@ -33,6 +33,7 @@ const INSTRUCTIONS: &str = "Runs this project's allowlisted tests; no shell is n
 /// Returns when the host closes stdin.
 pub fn serve(service: Service) -> io::Result<()> {
     let service = Arc::new(service);
+    service.launcher.make_equipment_safe(service.registry_path());
     let recovering = service.clone();
     std::thread::spawn(move || recovering.registry().is_ok());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
