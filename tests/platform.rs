@@ -1,6 +1,8 @@
 //! What each operating system does in its own way. These tests need only Python and pytest, and run everywhere.
 
 mod common;
+#[path = "platform/equipment.rs"]
+mod equipment;
 
 use common::*;
 
