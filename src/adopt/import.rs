@@ -191,7 +191,7 @@ impl JunitFiles {
         record.reports = store.existing_reports(&record);
         triage::history::annotate(index, &mut record);
         let warnings = report::write(store, &record, true, PandocFormat::None);
-        record.warnings.extend(warnings);
+        record.add_report_warnings(warnings);
         record.reports = store.existing_reports(&record);
         // No page may show a verdict that has no result behind it.
         index.add_result(&record).inspect_err(|_| drop(std::fs::remove_file(&paths.markdown)))?;

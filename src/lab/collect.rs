@@ -112,7 +112,7 @@ pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel:
     }
     let _ = index.accept_own_change(&target, &change);
     let warnings = report::write(&store, &record, parcel.reports.markdown, pandoc);
-    record.warnings.extend(warnings);
+    record.add_report_warnings(warnings);
     record.reports = store.existing_reports(&record);
     index.add_result(&record)?;
     Ok(record)

@@ -13,7 +13,7 @@ mod vocabulary;
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, FixedOffset};
+use chrono::{DateTime, FixedOffset, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -51,6 +51,9 @@ pub struct RunRecord {
     pub test_request: Requester,
     /// The station's local time, with its offset.
     pub started_at: DateTime<FixedOffset>,
+    /// Takes the place of `started_at` in the order of runs, where a wrong clock would put this run before an earlier one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order_time: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub about: About,
     #[serde(default)]
@@ -88,6 +91,9 @@ pub struct RunRecord {
     pub previous_run: Option<ExecutionId>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// Those of `warnings` that are about writing the reports, and not about the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub report_warnings: Vec<String>,
     #[serde(default)]
     pub output_tail: String,
     /// Variables that a failure names, and that the server has but did not pass on to the tests.
@@ -114,6 +120,17 @@ pub struct RunRecord {
 impl RunRecord {
     pub fn target(&self) -> TargetKey {
         TargetKey { test_type: self.test_type, name: self.test_id.clone() }
+    }
+
+    pub fn add_report_warnings(&mut self, warnings: Vec<String>) {
+        self.warnings.extend(warnings.iter().cloned());
+        self.report_warnings.extend(warnings);
+    }
+
+    /// Before the reports are written again, which makes them stale.
+    pub fn drop_report_warnings(&mut self) {
+        let stale = std::mem::take(&mut self.report_warnings);
+        self.warnings.retain(|warning| !stale.contains(warning));
     }
 }
 

@@ -13,7 +13,7 @@ const MAX_NAMES: usize = 10;
 const MAX_FACTS: usize = 30;
 
 #[derive(Serialize, Deserialize)]
-pub struct Changes {
+pub struct SinceLastRun {
     previous: RunRow,
     facts: Capped<Difference>,
     cases: Vec<CaseChange>,
@@ -38,7 +38,7 @@ impl CaseChange {
     }
 }
 
-impl Changes {
+impl SinceLastRun {
     pub fn between(previous: &RunRecord, record: &RunRecord) -> Self {
         let (before, now) = (facts(previous), facts(record));
         let names: BTreeSet<_> = before.keys().chain(now.keys()).collect();

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::changes::Changes;
+use super::changes::SinceLastRun;
 use super::view::Capped;
 use crate::record::RunRecord;
 use crate::refusal::Result;
@@ -18,7 +18,7 @@ const MAX_TREND_POINTS: usize = 20_000;
 #[derive(Serialize, Deserialize)]
 pub struct EarlierRuns {
     /// Against the record's `previous_run`, if its result can still be read.
-    pub changes: Option<Changes>,
+    pub changes: Option<SinceLastRun>,
     /// Each ends with this run. First come those that fail now, then those that ever did.
     pub trends: Capped<Trend>,
 }
@@ -34,7 +34,7 @@ impl EarlierRuns {
             (trend.points.last().is_none_or(|point| point.passed), trend.points.iter().all(|point| point.passed))
         });
         Self {
-            changes: previous.map(|previous| Changes::between(&previous, record)),
+            changes: previous.map(|previous| SinceLastRun::between(&previous, record)),
             trends: Capped::of(trends, MAX_TRENDS),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::process;
 
-pub const FELL_BACK: &str = "The HTML report was made without it.";
+const FELL_BACK: &str = "The HTML report was made without it.";
 pub const PANDOC_LIMIT: Duration = Duration::from_secs(60);
 /// Words of up to this many characters stay whole in a table.
 const LONGEST_WORD: usize = 20;

@@ -15,7 +15,7 @@ const MAX_ROWS: usize = 500;
 const MAX_SERIES: usize = 12;
 
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct MeasurementRow<'a> {
     case: &'a str,
     name: &'a str,
     unit: Option<&'a str>,
@@ -106,10 +106,10 @@ fn limits(min: Option<Number>, max: Option<Number>) -> [Option<f64>; 2] {
     [min, max].map(|limit| limit.map(|limit| limit.0))
 }
 
-pub fn rows<'a>(record: &'a RunRecord, names: &ShortNames) -> Capped<Row<'a>> {
+pub fn rows<'a>(record: &'a RunRecord, names: &ShortNames) -> Capped<MeasurementRow<'a>> {
     Capped::of(worst_first(record), MAX_ROWS).map(|(case, measurement)| {
         let margins = [measurement.margin_to_min, measurement.margin_to_max].into_iter().flatten();
-        Row {
+        MeasurementRow {
             case: names.get(&case.id),
             name: &measurement.name,
             unit: measurement.unit.as_deref(),

@@ -78,36 +78,29 @@ pub fn summary(store: &Store, record: &RunRecord) -> io::Result<(String, Vec<Str
     Ok((text, report.templates.warnings))
 }
 
-/// Whether a result's warning is about an earlier attempt at its reports, which a new attempt makes stale.
-pub fn is_own_warning(warning: &str) -> bool {
-    [WRITE_AGAIN, SHOWN_AS_MISSING, templates::FELL_BACK, docx::FELL_BACK, html::FELL_BACK]
-        .iter()
-        .any(|end| warning.ends_with(end))
-}
-
 struct Report<'a> {
     store: &'a Store,
     record: &'a RunRecord,
-    past: EarlierRuns,
+    earlier: EarlierRuns,
     notes: Notes,
     templates: Templates,
 }
 
 impl<'a> Report<'a> {
-    /// Without `past`, it is read from the stored runs.
-    fn new(store: &'a Store, record: &'a RunRecord, past: Option<EarlierRuns>) -> Self {
+    /// Without `earlier`, it is read from the stored runs.
+    fn new(store: &'a Store, record: &'a RunRecord, earlier: Option<EarlierRuns>) -> Self {
         let mut templates = Templates::of(store);
-        let past = past.unwrap_or_else(|| EarlierRuns::of(store, record, &mut templates.warnings));
+        let earlier = earlier.unwrap_or_else(|| EarlierRuns::of(store, record, &mut templates.warnings));
         let notes = store.notes(&record.target()).unwrap_or_else(|refusal| {
             templates.warnings.push(refusal.message);
             Notes::default()
         });
-        Self { store, record, past, notes, templates }
+        Self { store, record, earlier, notes, templates }
     }
 
     fn source(&mut self, assets: &mut Assets) -> io::Result<String> {
         let name = if assets.format == Format::Summary { templates::SUMMARY } else { templates::RESULT };
-        let view = View::of(self.store, self.record, &self.past, &self.notes, assets);
+        let view = View::of(self.store, self.record, &self.earlier, &self.notes, assets);
         let source = self.templates.render(name, assets, Serde(&view).into());
         if !assets.missing.is_empty() && assets.format != Format::Summary {
             self.templates.warn_once(format!(

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::assets::{Assets, Attached};
 use super::caveats::{self, Caveat};
-use super::changes::Changes;
+use super::changes::SinceLastRun;
 use super::earlier_runs::EarlierRuns;
-use super::measurements::{self, Figure, Row, ShortNames};
+use super::measurements::{self, Figure, MeasurementRow, ShortNames};
 use super::stored::StoredFile;
 use super::values;
 use crate::record::{
@@ -55,23 +55,23 @@ pub struct View<'a> {
     caveats: Capped<Caveat<'a>>,
     note: Option<&'a str>,
     collection_errors: Capped<FaultView<'a>>,
-    causes: Capped<Cause<'a>>,
+    causes: Capped<CauseView<'a>>,
     output_tail: String,
-    measurements: Capped<Row<'a>>,
+    measurements: Capped<MeasurementRow<'a>>,
     series: Capped<Figure<'a>>,
     trends: Capped<Figure<'a>>,
     metrics: Capped<Metric<'a>>,
-    changes: Option<&'a Changes>,
+    changes: Option<&'a SinceLastRun>,
     diagnosis: Option<Diagnosis>,
     attachments: Capped<AttachmentRow<'a>>,
-    suites: Capped<Suite<'a>>,
+    suites: Capped<SuiteView<'a>>,
     cases: Capped<CaseRow<'a>>,
     devices: Capped<String>,
 }
 
 /// Failures that share a message and a place, shown through the first of them.
 #[derive(Serialize)]
-struct Cause<'a> {
+struct CauseView<'a> {
     cases: Capped<FailedCase<'a>>,
     count: usize,
     faults: Capped<FaultView<'a>>,
@@ -110,7 +110,7 @@ struct AttachmentRow<'a> {
 }
 
 #[derive(Serialize)]
-struct Suite<'a> {
+struct SuiteView<'a> {
     name: &'a str,
     summary: Summary,
     duration_seconds: f64,
@@ -128,7 +128,7 @@ impl<'a> View<'a> {
     pub fn of(
         store: &Store,
         record: &'a RunRecord,
-        past: &'a EarlierRuns,
+        earlier: &'a EarlierRuns,
         notes: &'a Notes,
         assets: &mut Assets,
     ) -> Self {
@@ -149,13 +149,13 @@ impl<'a> View<'a> {
             output_tail: text::tail(record.output_tail.trim(), 3_000),
             measurements: measurements::rows(record, &names),
             series: measurements::series(record, &names, assets),
-            trends: measurements::trends(&past.trends, &names, assets),
+            trends: measurements::trends(&earlier.trends, &names, assets),
             metrics: Capped::of(metrics, MAX_ROWS).map(|(case, name, value)| Metric {
                 case: names.get(&case.id),
                 name,
                 value: values::metric(value),
             }),
-            changes: past.changes.as_ref(),
+            changes: earlier.changes.as_ref(),
             diagnosis: store.diagnosis(record).filter(|diagnosis| diagnosis.state == ModelState::Done),
             attachments: attachments(store, record, &names, assets),
             suites: suites(record),
@@ -188,7 +188,7 @@ fn note_on<'a>(notes: &'a Notes, case_id: &str) -> Option<&'a str> {
     notes.cases.get(case_id).map(|note| note.text.as_str())
 }
 
-fn causes<'a>(record: &'a RunRecord, notes: &'a Notes) -> Capped<Cause<'a>> {
+fn causes<'a>(record: &'a RunRecord, notes: &'a Notes) -> Capped<CauseView<'a>> {
     let failures: HashMap<_, &Failure> = record.failures.iter().map(|failure| (failure.id.as_str(), failure)).collect();
     Capped::of(record::groups::of(&record.failures), MAX_CAUSES).map(|group| {
         let members: Vec<_> = group.case_ids.iter().filter_map(|id| failures.get(&id[..]).copied()).collect();
@@ -199,7 +199,7 @@ fn causes<'a>(record: &'a RunRecord, notes: &'a Notes) -> Capped<Cause<'a>> {
             faults.shown.push(FaultView { phase: None, message, location, frames: String::new() });
         }
         let output = case.and_then(|case| case.output.as_deref()).map(str::trim).filter(|output| !output.is_empty());
-        Cause {
+        CauseView {
             count: members.len(),
             cases: Capped::of(members, MAX_CASES_OF_A_CAUSE).map(|failure| FailedCase {
                 id: &failure.id,
@@ -265,13 +265,13 @@ pub fn split_suite(id: &str) -> (&str, &str) {
 }
 
 /// Counts for each file or class, where the cases are too many to list.
-fn suites(record: &RunRecord) -> Capped<Suite<'_>> {
+fn suites(record: &RunRecord) -> Capped<SuiteView<'_>> {
     let mut members: IndexMap<&str, Vec<&Case>> = IndexMap::new();
     for case in record.cases.iter().filter(|_| record.cases.len() > MAX_ROWS) {
         members.entry(split_suite(&case.id).0).or_default().push(case);
     }
     members.sort_by_cached_key(|_, cases| !cases.iter().any(|case| case.status.is_failure()));
-    Capped::of(members, MAX_ROWS).map(|(name, cases)| Suite {
+    Capped::of(members, MAX_ROWS).map(|(name, cases)| SuiteView {
         name,
         duration_seconds: cases.iter().map(|case| case.duration_seconds).sum(),
         summary: Summary::of(cases),

@@ -69,7 +69,7 @@ fn latest(registry: &Registry, test_type: Option<TestType>, target: Option<Targe
     let found = match &target {
         Some(target) => {
             let rows = index.latest_by_mode_and_station(target)?.into_iter();
-            rows.max_by_key(|row| (row.started_at, row.execution_id.clone())).map(|row| (target.clone(), row))
+            rows.max_by_key(|row| row.position()).map(|row| (target.clone(), row))
         }
         None => index.latest_of_each(test_type, &whole)?.into_iter().next(),
     };
@@ -91,7 +91,7 @@ pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Re
 
 pub(super) fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> RunReply {
     let store = registry.store();
-    record.warnings.retain(|warning| !report::is_own_warning(warning));
+    record.drop_report_warnings();
     let warnings = report::write(&store, &record, markdown, pandoc);
     // First, since a reply has room for only a few.
     record.warnings.splice(0..0, warnings);
@@ -150,7 +150,7 @@ fn behind_the_gate(service: &Service) -> Result<Registry> {
 
 /// A reply for each record.
 fn publish_records(registry: &Registry, mut records: Vec<RunRecord>, force: bool) -> Result<Vec<PublishReply>> {
-    records.iter_mut().for_each(|record| record.warnings.retain(|warning| !report::is_own_warning(warning)));
+    records.iter_mut().for_each(RunRecord::drop_report_warnings);
     let published = site::publish(registry, &records, force)?;
     records.into_iter().zip(published).map(|(record, published)| publish_reply(registry, record, published)).collect()
 }
@@ -159,7 +159,8 @@ fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Pu
     let store = registry.store();
     let on_this_bench = RunFilter::whole_on(record.fixture_mode, &record.station);
     let latest = Index::new(&store).latest(&record.target(), &on_this_bench)?;
-    if let Some(newer) = latest.filter(|run| run.execution_id > record.execution_id && run.status != record.status) {
+    let own = Index::new(&store).row(&record)?.position();
+    if let Some(newer) = latest.filter(|run| run.position() > own && run.status != record.status) {
         published.warnings.push(format!(
             "This run is {}, but the newer run {} in the same mode on the same station is {}.",
             record.status, newer.execution_id, newer.status

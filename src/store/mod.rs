@@ -4,6 +4,7 @@ pub mod index;
 pub mod notes;
 pub mod prune;
 mod sync;
+mod upgrade;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -175,6 +176,7 @@ impl Store {
         // Paths are built from these, so the file's place decides them and not its content.
         (record.execution_id, record.test_type, record.test_id) = (id.clone(), target.test_type, target.name.clone());
         record.result_path = self.relative(&path);
+        upgrade::upgrade(&mut record);
         Ok(record)
     }
 

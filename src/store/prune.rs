@@ -34,12 +34,14 @@ pub fn choose(
         let passes =
             RunFilter { status: Some(Status::Pass), ..RunFilter::whole_on(latest.fixture_mode, &latest.station) };
         kept.extend(index.latest(target, &passes)?.map(|run| run.execution_id));
+        kept.extend(index.maybe_later_than(target, &latest)?);
         kept.push(latest.execution_id);
     }
     let beyond_count = runs.into_iter().skip(rules.keep.unwrap_or(1).max(1));
-    // An import is as old as its arrival, whenever its tests ran.
     let old = beyond_count.filter(|run| {
-        rules.before.is_none_or(|before| run.execution_id.time().unwrap_or(run.started_at.to_utc()) < before)
+        // A run under a slow clock is no older than the one before it. An import is as old as its arrival.
+        let time = run.order_time.or(run.execution_id.time()).unwrap_or(run.started_at.to_utc());
+        rules.before.is_none_or(|before| time < before)
     });
     let ids = old.map(|run| run.execution_id).rev();
     Ok(ids.filter(|id| !kept.contains(id) && !is_needed(id)).collect())

@@ -16,12 +16,14 @@ pub const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS targets (
         target INTEGER PRIMARY KEY, type TEXT, name TEXT, stamp TEXT, UNIQUE (type, name));
     CREATE TABLE IF NOT EXISTS runs (
-        run INTEGER PRIMARY KEY, target INTEGER, id TEXT, stamp TEXT, mode TEXT, station TEXT, kind TEXT, status TEXT,
-        branch TEXT, code TEXT, covered INTEGER, row TEXT, UNIQUE (target, id));
-    CREATE INDEX IF NOT EXISTS runs_by_bench ON runs (target, mode, station, id);
-    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, mode, station, code, id) WHERE code IS NOT NULL;
-    CREATE INDEX IF NOT EXISTS runs_covered ON runs (target, id) WHERE covered;
-    CREATE INDEX IF NOT EXISTS runs_passed ON runs (target, id) WHERE status = 'PASS';
+        run INTEGER PRIMARY KEY, target INTEGER, id TEXT, position TEXT, stamp TEXT, mode TEXT, station TEXT, kind TEXT,
+        requester TEXT, status TEXT, branch TEXT, code TEXT, covered INTEGER, size INTEGER, row TEXT,
+        UNIQUE (target, id));
+    CREATE INDEX IF NOT EXISTS runs_in_order ON runs (target, position);
+    CREATE INDEX IF NOT EXISTS runs_by_bench ON runs (target, mode, station, position);
+    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, mode, station, code, position) WHERE code IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS runs_covered ON runs (target, position) WHERE covered;
+    CREATE INDEX IF NOT EXISTS runs_passed ON runs (target, position) WHERE status = 'PASS';
     CREATE TABLE IF NOT EXISTS totals (
         target INTEGER, mode TEXT, station TEXT, kind TEXT, status TEXT, branch TEXT, covered INTEGER, total INTEGER,
         PRIMARY KEY (target, mode, station, kind, status, branch, covered)) WITHOUT ROWID;
@@ -40,8 +42,8 @@ pub const TABLES: &str = "
         run INTEGER, key INTEGER, status TEXT, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS flaky_cases ON cases (key, run) WHERE flaky;
     CREATE TABLE IF NOT EXISTS failures (
-        target INTEGER, mode TEXT, station TEXT, key INTEGER, id TEXT, run INTEGER, code TEXT,
-        PRIMARY KEY (target, mode, station, key, id)) WITHOUT ROWID;
+        target INTEGER, mode TEXT, station TEXT, key INTEGER, position TEXT, run INTEGER, code TEXT,
+        PRIMARY KEY (target, mode, station, key, position)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS failures_by_run ON failures (run);
     CREATE TABLE IF NOT EXISTS measurements (run INTEGER, case_id TEXT, name TEXT, point TEXT);
     CREATE INDEX IF NOT EXISTS measurements_by_run ON measurements (run);
@@ -110,7 +112,7 @@ impl Folder<'_> {
     fn recent_files_unchanged(&self, target: i64) -> rusqlite::Result<bool> {
         let mut query = self.db.prepare_cached(
             "SELECT id, stamp FROM damaged WHERE target = ?1 UNION ALL
-             SELECT * FROM (SELECT id, stamp FROM runs WHERE target = ?1 ORDER BY id DESC LIMIT ?2)",
+             SELECT * FROM (SELECT id, stamp FROM runs WHERE target = ?1 ORDER BY position DESC LIMIT ?2)",
         )?;
         let files: Vec<(String, Option<String>)> =
             query.query_map((target, RECENT_FILES), |row| row.try_into())?.collect::<Result<_, _>>()?;
@@ -133,7 +135,7 @@ impl Folder<'_> {
         }
         self.db.execute("DELETE FROM damaged WHERE target = ?", [target])?;
         for id in outdated.keys() {
-            self.db.prepare_cached("DELETE FROM runs WHERE target = ? AND id = ?")?.execute((target, id))?;
+            self.forget(target, id)?;
         }
         fresh.sort();
         for id in fresh {
@@ -146,25 +148,34 @@ impl Folder<'_> {
                 }
             }
         }
-        Ok(())
+        self.correct_order(target)
+    }
+
+    pub fn forget(&self, target: i64, id: &str) -> rusqlite::Result<()> {
+        self.db.prepare_cached("DELETE FROM runs WHERE target = ? AND id = ?")?.execute((target, id)).map(drop)
     }
 
     pub fn insert(&self, target: i64, record: &RunRecord) -> rusqlite::Result<()> {
         let id = record.execution_id.as_str();
         let (row, code) = (super::index::RunRow::of(record), code_of(record));
-        let mut insert =
-            self.db.prepare_cached("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        let position = row.position().text();
+        let mut insert = self
+            .db
+            .prepare_cached("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         let added = insert.execute(params![
             target,
             id,
+            position,
             self.file_stamp(id),
             record.fixture_mode.as_str(),
             record.station,
             record.kind.as_str(),
+            record.test_request.as_str(),
             record.status.as_str(),
             record.git.branch.as_deref().unwrap_or_default(),
             code,
             record.coverage.is_some(),
+            record.summary.total.cast_signed(),
             serde_json::json!(row).to_string(),
         ])?;
         if added == 0 {
@@ -181,7 +192,15 @@ impl Folder<'_> {
             let status = if was_stopped_from_outside(record, case) { CaseStatus::NotRun } else { case.status };
             add_case.execute((run, key, status.as_str(), case.flaky))?;
             if status.is_failure() {
-                add_failure.execute((target, record.fixture_mode.as_str(), &record.station, key, id, run, &code))?;
+                add_failure.execute((
+                    target,
+                    record.fixture_mode.as_str(),
+                    &record.station,
+                    key,
+                    &position,
+                    run,
+                    &code,
+                ))?;
             }
         }
         for case in &record.cases {

@@ -51,7 +51,7 @@ pub fn latest_runs(store: &Store, index: &Index) -> Result<Vec<(TargetKey, RunRo
         };
         runs.extend(latest(true)?.map_or_else(|| latest(false), |run| Result::Ok(Some(run)))?.map(|run| (target, run)));
     }
-    runs.sort_by(|a, b| b.1.execution_id.cmp(&a.1.execution_id));
+    runs.sort_by_cached_key(|(_, run)| std::cmp::Reverse(run.position()));
     Ok(runs)
 }
 

@@ -10,8 +10,8 @@ const MAX_DAMAGE_WARNINGS: usize = 3;
 
 /// Call it before the result is stored. A fault in the history is a warning and never costs the result.
 pub fn annotate(index: &Index, record: &mut RunRecord) {
-    let pasts = match index.past_of(record) {
-        Ok(pasts) => pasts,
+    let by_case = match index.put_last(record).and_then(|()| index.history_of(record)) {
+        Ok(by_case) => by_case,
         Err(refusal) => return record.warnings.push(format!("Earlier runs were not compared. {refusal}")),
     };
     let previous = index.latest(&record.target(), &RunFilter::whole_before(record));
@@ -19,22 +19,22 @@ pub fn annotate(index: &Index, record: &mut RunRecord) {
     let mut histories = HashMap::new();
     let mut doubts = Doubts::default();
     record.fixed.clear();
-    for (position, past) in pasts {
+    for (position, earlier) in by_case {
         let case = &mut record.cases[position];
-        doubts.order_dependent.extend(past.passes_only_in_part.then(|| case.id.clone()));
+        doubts.order_dependent.extend(earlier.passes_only_in_part.then(|| case.id.clone()));
         if case.status != CaseStatus::Passed {
-            case.flaky |= past.passed_on_this_code;
-            let history = match (past.failed_last_time, case.flaky || past.was_flaky) {
+            case.flaky |= earlier.passed_on_this_code;
+            let history = match (earlier.failed_last_time, case.flaky || earlier.was_flaky) {
                 (true, _) => FailureHistory::Recurring,
                 (false, true) => FailureHistory::Flaky,
                 (false, false) => FailureHistory::New,
             };
             histories.insert(case.id.clone(), history);
-        } else if past.failed_last_time {
+        } else if earlier.failed_last_time {
             // A pass on retry has just failed on this very code, so it is no fix either.
-            case.flaky |= past.on_same_code;
+            case.flaky |= earlier.on_same_code;
             if case.flaky { &mut doubts.lucky } else { &mut record.fixed }.push(case.id.clone());
-            doubts.fixed_but_was_flaky.extend((!case.flaky && past.was_flaky).then(|| case.id.clone()));
+            doubts.fixed_but_was_flaky.extend((!case.flaky && earlier.was_flaky).then(|| case.id.clone()));
         }
     }
     record.next = doubts.next_step(record);

@@ -12,11 +12,15 @@ pub fn of(store: &Store, index: &Index, target: &TargetKey, filter: RunFilter) -
     let anywhere = RunFilter { station: None, ..here.clone() };
     let all = TargetKey { test_type: TestType::Scope, name: ALL_SCOPES.into() };
     [here, anywhere].iter().find_map(|filter| {
-        let latest = |key| store.read(key, &index.latest(key, filter).ok()??.execution_id).ok();
-        let has_scope = |run: &RunRecord| {
+        let latest = |key| {
+            let row = index.latest(key, filter).ok()??;
+            Some((row.position(), store.read(key, &row.execution_id).ok()?))
+        };
+        let has_scope = |(_, run): &(_, RunRecord)| {
             run.cases.iter().any(|case| case.scope.as_ref() == Some(&target.name) && case.status == CaseStatus::Passed)
         };
         let with_others = (target.test_type == all.test_type && *target != all).then(|| latest(&all)).flatten();
-        latest(target).into_iter().chain(with_others.filter(has_scope)).max_by_key(|run| run.execution_id.clone())
+        let passes = latest(target).into_iter().chain(with_others.filter(has_scope));
+        passes.max_by(|a, b| a.0.cmp(&b.0)).map(|(_, run)| run)
     })
 }

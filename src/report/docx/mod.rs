@@ -12,8 +12,7 @@ use crate::store::Store;
 
 /// Pandoc's own dialect would take backslashes and dollar signs for TeX.
 pub const DIALECT: &str = "commonmark+pipe_tables+attributes+bracketed_spans";
-pub(super) const FELL_BACK: &str =
-    "The DOCX has the built-in look. `test-envs reference-docx` writes one to start from.";
+const FELL_BACK: &str = "The DOCX has the built-in look. `test-envs reference-docx` writes one to start from.";
 const LAYOUT: &str = include_str!("../../../templates/docx/layout.lua");
 /// In pixels, for a reference that leaves the page to the word processor: A4 with margins of an inch and a quarter.
 const NARROW_LINE: u32 = 553;

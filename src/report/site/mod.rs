@@ -1,15 +1,15 @@
 //! Publishes runs as plain Markdown pages for MkDocs.
 
-mod batch;
 mod pages;
+mod pending_writes;
 mod published;
 mod targets;
 
 use std::fs;
 use std::path::PathBuf;
 
-use self::batch::Batch;
-use self::published::{PublishedHistory, Station};
+use self::pending_writes::PendingWrites;
+use self::published::{PublishedHistory, StationTargets};
 use super::assets::Assets;
 use super::templates::Templates;
 use super::{Format, Report};
@@ -35,8 +35,8 @@ pub fn publish(registry: &Registry, records: &[RunRecord], force: bool) -> Resul
         prepare(registry, &store, records, force)?;
     }
     let _one_publisher = fs::create_dir_all(lock.with_file_name("")).and_then(|()| Lock::wait(&lock)).at(&lock)?;
-    let (batch, published) = prepare(registry, &store, records, force)?;
-    batch.write()?;
+    let (writes, published) = prepare(registry, &store, records, force)?;
+    writes.write()?;
     Ok(published)
 }
 
@@ -49,50 +49,50 @@ fn prepare<'a>(
     store: &'a Store,
     records: &[RunRecord],
     force: bool,
-) -> Result<(Batch<'a>, Vec<Published>)> {
-    let (mut batch, mut published) = (Batch::new(store, force), Vec::new());
-    let mut ledgers = published::read_all::<PublishedHistory>(store, force)?;
+) -> Result<(PendingWrites<'a>, Vec<Published>)> {
+    let (mut writes, mut published) = (PendingWrites::new(store, force), Vec::new());
+    let mut histories = published::read_all::<PublishedHistory>(store, force)?;
     for record in records {
-        let before = batch.files_changed();
-        let report = add_run_page(&mut batch, store, record)?;
+        let before = writes.files_changed();
+        let report = add_run_page(&mut writes, store, record)?;
         let own = published::path_of_runs(record);
-        let ledger = PublishedHistory::with(ledgers.remove(&own), registry, store, record, &report.past)?;
-        batch.ledger(&own, &ledger)?;
-        ledgers.insert(own, ledger);
+        let history = PublishedHistory::with(histories.remove(&own), registry, store, record, &report.earlier)?;
+        writes.remember(&own, &history)?;
+        histories.insert(own, history);
         published.push(Published {
             page: store.docs_dir().join(run_page(&record.target(), &record.execution_id)),
-            files_changed: batch.files_changed() - before,
+            files_changed: writes.files_changed() - before,
             warnings: report.templates.warnings,
         });
     }
 
-    let (before, mut templates) = (batch.files_changed(), Templates::of(store));
-    let mut stations = published::read_all::<Station>(store, force)?;
-    let (own, station) = Station::here(registry, store, &ledgers)?;
+    let (before, mut templates) = (writes.files_changed(), Templates::of(store));
+    let mut stations = published::read_all::<StationTargets>(store, force)?;
+    let (own, station) = StationTargets::here(registry, store, &histories)?;
     templates.warnings.extend(station.unpublished_warning());
-    batch.ledger(&own, &station)?;
+    writes.remember(&own, &station)?;
     stations.insert(own, station);
 
     let ever_published = published::ever_published(store);
-    let site = pages::Site::of(store, records, targets::of(&ledgers, &stations, &ever_published));
-    site.add_target_pages(&mut batch, &mut templates)?;
-    site.add_overviews(&mut batch, &mut templates)?;
+    let site = pages::Site::of(store, records, targets::of(&histories, &stations, &ever_published));
+    site.add_target_pages(&mut writes, &mut templates)?;
+    site.add_overviews(&mut writes, &mut templates)?;
     if let Some(most_changed) = published.iter_mut().max_by_key(|run| run.files_changed) {
-        most_changed.files_changed += batch.files_changed() - before;
+        most_changed.files_changed += writes.files_changed() - before;
         most_changed.warnings.append(&mut templates.warnings);
     }
-    Ok((batch, published))
+    Ok((writes, published))
 }
 
-fn add_run_page<'a>(batch: &mut Batch, store: &'a Store, record: &'a RunRecord) -> Result<Report<'a>> {
-    let past = published::path_of_past(record);
-    let mut report = Report::new(store, record, files::read_json(&store.docs_dir().join(&past)).ok());
-    batch.ledger(&past, &report.past)?;
+fn add_run_page<'a>(writes: &mut PendingWrites, store: &'a Store, record: &'a RunRecord) -> Result<Report<'a>> {
+    let earlier = published::path_of_earlier_runs(record);
+    let mut report = Report::new(store, record, files::read_json(&store.docs_dir().join(&earlier)).ok());
+    writes.remember(&earlier, &report.earlier)?;
     let page = run_page(&record.target(), &record.execution_id);
     let mut assets = assets_of(&page);
     let source = report.source(&mut assets).at(&store.docs_dir())?;
     let title = format!("{} {} {}", record.test_id, record.execution_id, record.status);
-    batch.page(&page, &title, &source, assets.files)?;
+    writes.page(&page, &title, &source, assets.files)?;
     Ok(report)
 }
 

@@ -6,8 +6,8 @@ use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::batch::Batch;
-use super::targets::{Target, Targets};
+use super::pending_writes::PendingWrites;
+use super::targets::{SiteTarget, Targets};
 use super::{assets_of, is_published, run_page, target_page};
 use crate::record::{RunMode, RunRecord, Status, TargetKey, TestType};
 use crate::refusal::{AtPath, Result};
@@ -28,12 +28,12 @@ pub struct Site<'a> {
 
 /// A target's state in one mode on one station.
 #[derive(Serialize)]
-struct Row<'a> {
+struct StatusRow<'a> {
     test_id: &'a str,
     target_page: Option<String>,
     mode: RunMode,
     status: &'static str,
-    run: Option<Run<'a>>,
+    run: Option<RunLine<'a>>,
     /// The status of a newer run that is not published, if it differs.
     unpublished: Option<Status>,
     /// The requirements that the run itself named.
@@ -41,7 +41,7 @@ struct Row<'a> {
 }
 
 #[derive(Serialize)]
-struct Run<'a> {
+struct RunLine<'a> {
     #[serde(flatten)]
     row: &'a RunRow,
     page: Option<String>,
@@ -55,7 +55,7 @@ struct Requirement<'a> {
     name: &'a str,
     status: &'static str,
     without_hardware: bool,
-    rows: Vec<Row<'a>>,
+    rows: Vec<StatusRow<'a>>,
 }
 
 impl<'a> Site<'a> {
@@ -63,50 +63,50 @@ impl<'a> Site<'a> {
         Self { store, records, targets }
     }
 
-    pub fn add_target_pages(&self, batch: &mut Batch, templates: &mut Templates) -> Result<()> {
+    pub fn add_target_pages(&self, writes: &mut PendingWrites, templates: &mut Templates) -> Result<()> {
         let mut with_pages = self.targets.iter().filter(|(_, target)| target.has_page);
-        with_pages.try_for_each(|(key, target)| self.add_target_page(key, target, batch, templates))
+        with_pages.try_for_each(|(key, target)| self.add_target_page(key, target, writes, templates))
     }
 
     fn add_target_page(
         &self,
         key: &'a TargetKey,
-        target: &Target<'a>,
-        batch: &mut Batch,
+        target: &SiteTarget<'a>,
+        writes: &mut PendingWrites,
         templates: &mut Templates,
     ) -> Result<()> {
         let page = target_page(key);
         let mut assets = assets_of(&page);
-        let trends = target.ledgers.iter().filter_map(|ledger| {
-            let names = ShortNames::of(ledger.trends.shown.iter().map(|trend| trend.case_id.as_str()));
-            let figures = measurements::trends(&ledger.trends, &names, &mut assets);
+        let trends = target.histories.iter().filter_map(|history| {
+            let names = ShortNames::of(history.trends.shown.iter().map(|trend| trend.case_id.as_str()));
+            let figures = measurements::trends(&history.trends, &names, &mut assets);
             let group =
-                context! { mode => ledger.mode.as_str(), station => &ledger.station, figures => Serde(&figures) };
+                context! { mode => history.mode.as_str(), station => &history.station, figures => Serde(&figures) };
             (!figures.shown.is_empty()).then_some(group)
         });
         let trends: Vec<_> = trends.collect();
-        let mut history: Vec<_> = target.ledgers.iter().flat_map(|ledger| &ledger.runs).collect();
-        history.sort_by(|a, b| b.execution_id.cmp(&a.execution_id));
-        let history = view::Capped::of(history, MAX_HISTORY).map(|row| self.run(key, row, &page));
-        let newest = target.ledgers.iter().max_by_key(|ledger| ledger.latest().map(|row| &row.execution_id));
+        let mut runs: Vec<_> = target.histories.iter().flat_map(|history| &history.runs).collect();
+        runs.sort_by_cached_key(|row| std::cmp::Reverse(row.position()));
+        let history = view::Capped::of(runs, MAX_HISTORY).map(|row| self.run(key, row, &page));
+        let newest = target.histories.iter().max_by_key(|history| history.latest().map(RunRow::position));
         let context = context! {
             test_id => &key.name,
-            about => Serde(newest.map(|ledger| ledger.about.clone()).unwrap_or_default()),
+            about => Serde(newest.map(|history| history.about.clone()).unwrap_or_default()),
             retired => target.is_retired,
             latest => Serde(self.rows(key, target, &page)),
             trends,
             history => Serde(history),
         };
         let body = templates.render(templates::TARGET, &mut assets, context).at(&self.store.docs_dir())?;
-        batch.page(&page, &key.name, &body, assets.files)
+        writes.page(&page, &key.name, &body, assets.files)
     }
 
-    pub fn add_overviews(&self, batch: &mut Batch, templates: &mut Templates) -> Result<()> {
+    pub fn add_overviews(&self, writes: &mut PendingWrites, templates: &mut Templates) -> Result<()> {
         let sections = [(TestType::TestId, "TEST IDs"), (TestType::Scope, "Unit tests")];
         let sections: Vec<_> = sections
             .into_iter()
             .filter(|(wanted, _)| {
-                self.targets.keys().any(|key| key.test_type == *wanted) || batch.is_ours(&type_page(*wanted))
+                self.targets.keys().any(|key| key.test_type == *wanted) || writes.is_ours(&type_page(*wanted))
             })
             .collect();
         let mut add = |page: &str, title: &str, sections: &[(TestType, &str)], requirements: Vec<Requirement>| {
@@ -119,7 +119,7 @@ impl<'a> Site<'a> {
                 context! { title, sections => sections.collect::<Vec<_>>(), requirements => Serde(requirements) };
             let mut assets = assets_of(page);
             let body = templates.render(templates::OVERVIEW, &mut assets, context).at(&self.store.docs_dir())?;
-            batch.page(page, title, &body, assets.files)
+            writes.page(page, title, &body, assets.files)
         };
         for section in &sections {
             add(&type_page(section.0), section.1, &[*section], Vec::new())?;
@@ -128,7 +128,7 @@ impl<'a> Site<'a> {
     }
 
     fn requirements(&self, from: &str) -> Vec<Requirement<'a>> {
-        let mut evidence: BTreeMap<_, Vec<Row>> = BTreeMap::new();
+        let mut evidence: BTreeMap<_, Vec<StatusRow>> = BTreeMap::new();
         for (key, target) in &self.targets {
             for name in &target.verifies {
                 // REQ-2 comes before REQ-10.
@@ -151,9 +151,9 @@ impl<'a> Site<'a> {
     }
 
     /// A row for each mode and station with a published run, and one for each registered mode without.
-    fn rows(&self, key: &'a TargetKey, target: &Target<'a>, from: &str) -> Vec<Row<'a>> {
+    fn rows(&self, key: &'a TargetKey, target: &SiteTarget<'a>, from: &str) -> Vec<StatusRow<'a>> {
         let target_page = target.has_page.then(|| link(from, &target_page(key)));
-        let row = |mode, status| Row {
+        let row = |mode, status| StatusRow {
             test_id: &key.name,
             target_page: target_page.clone(),
             mode,
@@ -162,12 +162,12 @@ impl<'a> Site<'a> {
             unpublished: None,
             verifies: &[],
         };
-        let published = target.ledgers.iter().filter_map(|ledger| {
-            let run = ledger.latest()?;
-            Some(Row {
+        let published = target.histories.iter().filter_map(|history| {
+            let run = history.latest()?;
+            Some(StatusRow {
                 run: Some(self.run(key, run, from)),
-                unpublished: target.unpublished_status(ledger),
-                verifies: &ledger.about.verifies,
+                unpublished: target.unpublished_status(history),
+                verifies: &history.about.verifies,
                 ..row(run.fixture_mode, if target.is_retired { "retired" } else { run.status.as_str() })
             })
         });
@@ -181,11 +181,11 @@ impl<'a> Site<'a> {
         rows
     }
 
-    fn run(&self, key: &TargetKey, row: &'a RunRow, from: &str) -> Run<'a> {
+    fn run(&self, key: &TargetKey, row: &'a RunRow, from: &str) -> RunLine<'a> {
         let id = &row.execution_id;
         let is_new = self.records.iter().any(|record| *id == record.execution_id && *key == record.target());
         let commit: String = row.commit.iter().flat_map(|commit| commit.chars().take(8)).collect();
-        Run {
+        RunLine {
             row,
             page: (is_new || is_published(self.store, key, id)).then(|| link(from, &run_page(key, id))),
             when: row.started_at.format("%Y-%m-%d %H:%M %:z").to_string(),
@@ -195,7 +195,7 @@ impl<'a> Site<'a> {
     }
 }
 
-impl Row<'_> {
+impl StatusRow<'_> {
     /// A run that did not name a requirement says nothing of it.
     fn into_evidence_of(self, requirement: &str) -> Self {
         if self.run.is_none() || self.verifies.iter().any(|named| named == requirement) {

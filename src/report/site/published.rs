@@ -2,7 +2,7 @@
 //! Each file belongs to one station, so git merges them without conflict.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -23,11 +23,11 @@ use crate::{files, host};
 /// MkDocs leaves out folders whose name starts with a dot.
 pub const FOLDER: &str = ".test-envs";
 /// Holds each published run's `EarlierRuns`, so that its page stays the same once the runs before it are pruned.
-const PASTS: &str = "pasts";
+const EARLIER_RUNS: &str = "pasts";
 /// Older runs stay in a history only if they were published.
 const RECENT_RUNS: usize = 30;
 
-pub trait Entry: DeserializeOwned {
+pub trait Remembered: DeserializeOwned {
     const FOLDER: &str;
 
     /// Paths and links are built from these.
@@ -51,7 +51,7 @@ pub struct PublishedHistory {
 
 /// What one station's registry lists.
 #[derive(Serialize, Deserialize)]
-pub struct Station {
+pub struct StationTargets {
     pub targets: Vec<Registered>,
 }
 
@@ -65,7 +65,7 @@ pub struct Registered {
     pub unpublished: Vec<RunRow>,
 }
 
-impl Entry for PublishedHistory {
+impl Remembered for PublishedHistory {
     const FOLDER: &str = "runs";
 
     fn targets(&self) -> Vec<&TargetKey> {
@@ -73,7 +73,7 @@ impl Entry for PublishedHistory {
     }
 }
 
-impl Entry for Station {
+impl Remembered for StationTargets {
     const FOLDER: &str = "stations";
 
     fn targets(&self) -> Vec<&TargetKey> {
@@ -82,7 +82,7 @@ impl Entry for Station {
 }
 
 /// By path from `docs_dir`. An unreadable file is a conflict, since going on would drop its rows from the site.
-pub fn read_all<T: Entry>(store: &Store, force: bool) -> Result<BTreeMap<PathBuf, T>> {
+pub fn read_all<T: Remembered>(store: &Store, force: bool) -> Result<BTreeMap<PathBuf, T>> {
     let (docs, mut all) = (store.docs_dir(), BTreeMap::new());
     let paths = WalkDir::new(docs.join(FOLDER).join(T::FOLDER)).into_iter().flatten().map(|entry| entry.into_path());
     for path in paths.filter(|path| path.extension().is_some_and(|ending| ending == "json")) {
@@ -109,20 +109,15 @@ pub fn path_of_runs(record: &RunRecord) -> PathBuf {
     [FOLDER, PublishedHistory::FOLDER, record.test_type.as_str(), &record.test_id, &name].iter().collect()
 }
 
-pub fn path_of_past(record: &RunRecord) -> PathBuf {
-    [FOLDER, PASTS, record.test_type.as_str(), &record.test_id, &format!("{}.json", record.execution_id)]
+pub fn path_of_earlier_runs(record: &RunRecord) -> PathBuf {
+    [FOLDER, EARLIER_RUNS, record.test_type.as_str(), &record.test_id, &format!("{}.json", record.execution_id)]
         .iter()
         .collect()
 }
 
 /// Every target that has had a run published, even if its station's files are gone.
 pub fn ever_published(store: &Store) -> Vec<TargetKey> {
-    targets_in(&store.docs_dir().join(FOLDER).join(PASTS))
-}
-
-/// A lab's run has its id from when it was submitted, and may start after one with a later id.
-fn order(row: &RunRow) -> impl Ord + use<> {
-    (row.started_at, row.execution_id.clone())
+    targets_in(&store.docs_dir().join(FOLDER).join(EARLIER_RUNS))
 }
 
 /// A station's name is free text, so a hash keeps apart those that differ in case or in letters that are dropped.
@@ -137,10 +132,10 @@ impl PublishedHistory {
         registry: &Registry,
         store: &Store,
         record: &RunRecord,
-        past: &EarlierRuns,
+        earlier: &EarlierRuns,
     ) -> Result<Self> {
         let target = record.target();
-        let mut ledger = old.unwrap_or_else(|| Self {
+        let mut history = old.unwrap_or_else(|| Self {
             target: target.clone(),
             mode: record.fixture_mode,
             station: record.station.clone(),
@@ -151,28 +146,41 @@ impl PublishedHistory {
         });
         let has_left =
             record.test_request != Requester::Lab && registry.lookup(&target.name, Some(target.test_type)).is_err();
-        ledger.was_registered |= has_left || registry.target(&target).is_some();
-        let own = order(&RunRow::of(record));
-        if record.kind.is_whole() && ledger.latest().is_none_or(|latest| order(latest) <= own) {
-            let index = Index::new(store);
-            for before in [Some(&record.execution_id), None] {
-                let filter = RunFilter { before, ..RunFilter::whole_before(record) };
-                let runs = index.runs(&target, &filter, RECENT_RUNS)?;
-                ledger.runs.extend(runs.into_iter().filter(|row| order(row) < own));
-            }
-            ledger.about = record.about.clone();
-            ledger.trends = past.trends.clone();
+        history.was_registered |= has_left || registry.target(&target).is_some();
+        let index = Index::new(store);
+        let own = history.placed(&index, record)?;
+        let position = own.position();
+        if record.kind.is_whole() && history.latest().is_none_or(|latest| latest.position() <= position) {
+            let earlier_runs = index.runs(&target, &RunFilter::whole_before(record), RECENT_RUNS)?;
+            history.runs.extend(earlier_runs);
+            history.about = record.about.clone();
+            history.trends = earlier.trends.clone();
         }
         // It is a hint for a model, and a site may be public.
-        ledger.about.prompt = None;
-        ledger.runs.push(RunRow::of(record));
-        ledger.runs.sort_by_key(|row| Reverse(order(row)));
-        ledger.runs.dedup_by(|a, b| a.execution_id == b.execution_id);
-        let older = ledger.runs.split_off(RECENT_RUNS.min(ledger.runs.len()));
-        ledger.runs.extend(older.into_iter().filter(|row| {
+        history.about.prompt = None;
+        history.runs.push(own);
+        history.runs.sort_by_cached_key(|row| Reverse(row.position()));
+        let mut seen = HashSet::new();
+        history.runs.retain(|row| seen.insert(row.execution_id.clone()));
+        let older = history.runs.split_off(RECENT_RUNS.min(history.runs.len()));
+        history.runs.extend(older.into_iter().filter(|row| {
             row.execution_id == record.execution_id || super::is_published(store, &target, &row.execution_id)
         }));
-        Ok(ledger)
+        Ok(history)
+    }
+
+    /// The row of `record`. The site may hold a run from a fast clock that this reports folder no longer has.
+    fn placed(&self, index: &Index, record: &RunRecord) -> Result<RunRow> {
+        let mut own = index.row(record)?;
+        let published = self.runs.iter().find(|row| row.execution_id == own.execution_id);
+        own.order_time = own.order_time.max(published.and_then(|row| row.order_time));
+        if let Some(ahead) = self.latest().filter(|row| row.is_in_the_future() && row.position() > own.position()) {
+            let latest_here = index.latest(&self.target, &RunFilter::whole_on(self.mode, &self.station))?;
+            if latest_here.is_some_and(|row| row.execution_id == own.execution_id) {
+                own.order_time = Some(ahead.time_after());
+            }
+        }
+        Ok(own)
     }
 
     pub fn latest(&self) -> Option<&RunRow> {
@@ -182,16 +190,16 @@ impl PublishedHistory {
     /// Whether `run` is a later one in this mode on this station, with another status than the published one.
     pub fn is_overturned_by(&self, run: &RunRow) -> bool {
         (run.fixture_mode, &run.station) == (self.mode, &self.station)
-            && self.latest().is_some_and(|latest| order(latest) < order(run) && latest.status != run.status)
+            && self.latest().is_some_and(|latest| latest.position() < run.position() && latest.status != run.status)
     }
 }
 
-impl Station {
+impl StationTargets {
     /// This station's entry, and its path from `docs_dir`.
     pub fn here(
         registry: &Registry,
         store: &Store,
-        ledgers: &BTreeMap<PathBuf, PublishedHistory>,
+        histories: &BTreeMap<PathBuf, PublishedHistory>,
     ) -> Result<(PathBuf, Self)> {
         let (index, mut targets) = (Index::new(store), Vec::new());
         for target in registry.targets() {
@@ -199,7 +207,8 @@ impl Station {
             let mut latest = index.latest_by_mode_and_station(&key)?;
             let modes = target.modes().iter().map(|mode| RunMode::from(*mode));
             let has_run = modes.map(|mode| (mode, latest.iter().any(|run| run.fixture_mode == mode))).collect();
-            latest.retain(|run| ledgers.values().any(|ledger| ledger.target == key && ledger.is_overturned_by(run)));
+            latest
+                .retain(|run| histories.values().any(|history| history.target == key && history.is_overturned_by(run)));
             targets.push(Registered {
                 target: key,
                 verifies: target.table.verifies.clone(),

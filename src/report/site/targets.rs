@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::published::{PublishedHistory, Station};
+use super::published::{PublishedHistory, StationTargets};
 use crate::record::{RunMode, Status, TargetKey};
 use crate::store::index::RunRow;
 
-pub type Targets<'a> = BTreeMap<&'a TargetKey, Target<'a>>;
+pub type Targets<'a> = BTreeMap<&'a TargetKey, SiteTarget<'a>>;
 
 #[derive(Default)]
-pub struct Target<'a> {
-    pub ledgers: Vec<&'a PublishedHistory>,
+pub struct SiteTarget<'a> {
+    pub histories: Vec<&'a PublishedHistory>,
     /// Its registered modes, and whether any station has run each.
     pub has_run: BTreeMap<RunMode, bool>,
     /// Empty once it is retired.
@@ -22,17 +22,17 @@ pub struct Target<'a> {
     unpublished: Vec<&'a RunRow>,
 }
 
-impl Target<'_> {
-    /// The status of a newer run than the ledger's, if a station holds one that differs.
-    pub fn unpublished_status(&self, ledger: &PublishedHistory) -> Option<Status> {
-        let newer = self.unpublished.iter().filter(|run| ledger.is_overturned_by(run));
-        newer.max_by_key(|run| run.started_at).map(|run| run.status)
+impl SiteTarget<'_> {
+    /// The status of a newer run than the history's, if a station holds one that differs.
+    pub fn unpublished_status(&self, history: &PublishedHistory) -> Option<Status> {
+        let newer = self.unpublished.iter().filter(|run| history.is_overturned_by(run));
+        newer.max_by_key(|run| run.position()).map(|run| run.status)
     }
 }
 
 pub fn of<'a>(
-    ledgers: &'a BTreeMap<PathBuf, PublishedHistory>,
-    stations: &'a BTreeMap<PathBuf, Station>,
+    histories: &'a BTreeMap<PathBuf, PublishedHistory>,
+    stations: &'a BTreeMap<PathBuf, StationTargets>,
     ever_published: &'a [TargetKey],
 ) -> Targets<'a> {
     let mut targets = Targets::new();
@@ -44,17 +44,19 @@ pub fn of<'a>(
             *target.has_run.entry(*mode).or_default() |= has_run;
         }
     }
-    for ledger in ledgers.values() {
-        targets.entry(&ledger.target).or_default().ledgers.push(ledger);
+    for history in histories.values() {
+        targets.entry(&history.target).or_default().histories.push(history);
     }
     for key in ever_published {
         targets.entry(key).or_default().has_page = true;
     }
     for target in targets.values_mut() {
-        target.has_page |= !target.ledgers.is_empty();
+        target.has_page |= !target.histories.is_empty();
         if target.has_run.is_empty() {
-            target.is_retired = target.ledgers.is_empty() || target.ledgers.iter().any(|ledger| ledger.was_registered);
-            let claims = target.ledgers.iter().filter(|_| !target.is_retired).flat_map(|ledger| &ledger.about.verifies);
+            target.is_retired =
+                target.histories.is_empty() || target.histories.iter().any(|history| history.was_registered);
+            let claims =
+                target.histories.iter().filter(|_| !target.is_retired).flat_map(|history| &history.about.verifies);
             target.verifies.extend(claims.map(String::as_str));
         }
     }

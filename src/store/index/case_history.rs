@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::{Connection, OptionalExtension, Result, ToSql, Transaction, TransactionBehavior};
 
+use super::RunRow;
 use crate::record::{Case, CaseStatus, RunRecord};
 use crate::store::sync::{case_key, code_of, was_stopped_from_outside};
 
@@ -28,19 +29,20 @@ struct Earlier<'a> {
     db: &'a Connection,
     target: i64,
     record: &'a RunRecord,
+    position: String,
     code: Option<String>,
 }
 
 pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<usize, CaseHistory>> {
     // Without one, each of the many small queries would lock and unlock the file.
     let _reading = Transaction::new_unchecked(db, TransactionBehavior::Deferred)?;
-    let earlier = Earlier { db, target, record, code: code_of(record) };
+    let earlier = Earlier { db, target, record, position: RunRow::of(record).position().text(), code: code_of(record) };
     let ever_failed = earlier.ever_failed()?;
     let judged = record.cases.iter().enumerate().filter(|(_, case)| match case.status {
         CaseStatus::Passed => !ever_failed.is_empty() && ever_failed.contains(&case_key(&case.id)),
         status => status.is_failure(),
     });
-    judged.map(|(position, case)| Ok((position, earlier.past_of(case)?))).collect()
+    judged.map(|(position, case)| Ok((position, earlier.history_of(case)?))).collect()
 }
 
 impl Earlier<'_> {
@@ -57,42 +59,43 @@ impl Earlier<'_> {
         Ok(keys)
     }
 
-    fn past_of(&self, case: &Case) -> Result<CaseHistory> {
+    fn history_of(&self, case: &Case) -> Result<CaseHistory> {
         let (key, fails) = (case_key(&case.id), case.status.is_failure());
-        let mut past = CaseHistory::default();
+        let mut history = CaseHistory::default();
         if let Some((since, failed_code)) = self.failures(key, 1)?.first() {
-            let later_pass = "runs INDEXED BY runs_by_bench CROSS JOIN cases USING (run) WHERE id > ?6";
-            past.failed_last_time = !self.exists(later_pass, "cases.status = 'passed'", key, since)?;
-            past.on_same_code = self.code.is_some() && self.code == *failed_code;
+            let later_pass = "runs INDEXED BY runs_by_bench CROSS JOIN cases USING (run) WHERE position > ?6";
+            history.failed_last_time = !self.exists(later_pass, "cases.status = 'passed'", key, since)?;
+            history.on_same_code = self.code.is_some() && self.code == *failed_code;
         }
         if fails && !was_stopped_from_outside(self.record, case) {
-            past.passed_on_this_code = self.passed_on(self.code.as_deref(), key)?;
+            history.passed_on_this_code = self.passed_on(self.code.as_deref(), key)?;
         }
-        if !case.flaky && if fails { past.passed_on_this_code } else { past.on_same_code } {
-            past.passes_only_in_part = self.passes_only_in_part(key, fails)?;
+        if !case.flaky && if fails { history.passed_on_this_code } else { history.on_same_code } {
+            history.passes_only_in_part = self.passes_only_in_part(key, fails)?;
         }
-        if fails != past.failed_last_time {
+        if fails != history.failed_last_time {
             let failures = self.failures(key, WINDOW)?;
-            past.was_flaky = self.exists("cases CROSS JOIN runs USING (run) WHERE ?6", "flaky", key, &true)?;
+            history.was_flaky = self.exists("cases CROSS JOIN runs USING (run) WHERE ?6", "flaky", key, &true)?;
             for code in failures.iter().map(|(_, code)| code.as_deref()).collect::<HashSet<_>>() {
-                past.was_flaky = past.was_flaky || self.passed_on(code, key)?;
+                history.was_flaky = history.was_flaky || self.passed_on(code, key)?;
             }
         }
-        Ok(past)
+        Ok(history)
     }
 
-    /// The execution id and code of the latest failures of a case, newest first.
+    /// The position and code of the latest failures of a case, newest first.
     fn failures(&self, key: i64, limit: u32) -> Result<Vec<(String, Option<String>)>> {
-        let sql =
-            format!("SELECT id, code FROM failures WHERE {BENCH} AND id < ?4 AND key = ?5 ORDER BY id DESC LIMIT ?6");
+        let sql = format!(
+            "SELECT position, code FROM failures WHERE {BENCH} AND position < ?4 AND key = ?5 ORDER BY position DESC LIMIT ?6"
+        );
         self.db.prepare_cached(&sql)?.query_map(self.values(key, &limit), |row| row.try_into())?.collect()
     }
 
     fn passed_on(&self, code: Option<&str>, key: i64) -> Result<bool> {
         let Some(code) = code else { return Ok(false) };
         let recent = format!(
-            "(SELECT run, target, mode, station, id FROM runs INDEXED BY runs_by_code
-              WHERE {BENCH} AND code = ?6 AND id < ?4 ORDER BY id DESC LIMIT {WINDOW})
+            "(SELECT run, target, mode, station, position FROM runs INDEXED BY runs_by_code
+              WHERE {BENCH} AND code = ?6 AND position < ?4 ORDER BY position DESC LIMIT {WINDOW})
              CROSS JOIN cases USING (run) WHERE true"
         );
         self.exists(&recent, "(cases.status = 'passed' OR flaky)", key, &code)
@@ -101,9 +104,9 @@ impl Earlier<'_> {
     fn passes_only_in_part(&self, key: i64, fails: bool) -> Result<bool> {
         let sql = format!(
             "SELECT max(size) FILTER (WHERE cases.status = 'passed'),
-                    min(size) FILTER (WHERE EXISTS (SELECT 1 FROM failures WHERE {BENCH} AND key = ?5 AND id = recent.id))
-             FROM (SELECT run, id, json_extract(row, '$.summary.total') AS size FROM runs INDEXED BY runs_by_code
-                   WHERE {BENCH} AND code = ?6 AND id < ?4 ORDER BY id DESC LIMIT {WINDOW}) AS recent
+                    min(size) FILTER (WHERE EXISTS (SELECT 1 FROM failures WHERE {BENCH} AND key = ?5 AND position = recent.position))
+             FROM (SELECT run, position, size FROM runs INDEXED BY runs_by_code
+                   WHERE {BENCH} AND code = ?6 AND position < ?4 ORDER BY position DESC LIMIT {WINDOW}) AS recent
              CROSS JOIN cases USING (run) WHERE key = ?5"
         );
         let (passing, failing): (Option<i64>, Option<i64>) =
@@ -116,12 +119,12 @@ impl Earlier<'_> {
 
     /// Whether an earlier run among `source`, which uses `extra` as `?6`, has the case in a state that fits `wanted`.
     fn exists(&self, source: &str, wanted: &str, key: i64, extra: &dyn ToSql) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM {source} AND {BENCH} AND id < ?4 AND key = ?5 AND {wanted}");
+        let sql = format!("SELECT 1 FROM {source} AND {BENCH} AND position < ?4 AND key = ?5 AND {wanted}");
         self.db.prepare_cached(&sql)?.exists(self.values(key, extra))
     }
 
     fn values<'a>(&'a self, key: i64, extra: &'a dyn ToSql) -> impl rusqlite::Params + 'a {
-        let RunRecord { fixture_mode, station, execution_id, .. } = self.record;
-        (self.target, fixture_mode.as_str(), station, execution_id.as_str(), key, extra)
+        let RunRecord { fixture_mode, station, .. } = self.record;
+        (self.target, fixture_mode.as_str(), station, &self.position, key, extra)
     }
 }

@@ -1,25 +1,30 @@
 //! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
 
 mod case_history;
+mod order;
 mod trends;
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use chrono::{DateTime, FixedOffset};
-use rusqlite::{Connection, TransactionBehavior};
+use chrono::{DateTime, FixedOffset, Utc};
+use rusqlite::{Connection, ToSql, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::case_history::CaseHistory;
+pub use self::order::Position;
 pub use self::trends::{Point, Trend, points_of};
 use super::Store;
 use super::sync::{self, Folder, case_key};
 use crate::files;
-use crate::record::{CaseStatus, ExecutionId, Kind, Outcome, RunMode, RunRecord, Status, Summary, TargetKey, TestType};
+use crate::record::{
+    CaseStatus, ExecutionId, Kind, Outcome, Requester, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
+};
 use crate::refusal::{AtPath, Result};
 
 const WHOLE: &str = "kind IN ('full', 'import')";
@@ -40,6 +45,8 @@ pub struct RunRow {
     #[serde(rename = "test_name")]
     pub station: String,
     pub started_at: DateTime<FixedOffset>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order_time: Option<DateTime<Utc>>,
     pub duration_seconds: f64,
     pub summary: Summary,
     pub commit: Option<String>,
@@ -60,6 +67,7 @@ impl RunRow {
             fixture_mode: record.fixture_mode,
             station: record.station.clone(),
             started_at: record.started_at,
+            order_time: record.order_time,
             duration_seconds: record.duration_seconds,
             summary: record.summary,
             commit: record.git.commit.clone(),
@@ -86,12 +94,18 @@ pub struct RunFilter<'a> {
     pub without_lab: bool,
     pub with_coverage: bool,
     pub before: Option<&'a ExecutionId>,
+    /// Where the run that `before` names belongs, in case it is not one of the target's stored runs.
+    pub position_of_before: Option<Position>,
 }
 
 impl<'a> RunFilter<'a> {
     /// The earlier runs that `record` can be compared with: same mode, same station.
     pub fn whole_before(record: &'a RunRecord) -> Self {
-        Self { before: Some(&record.execution_id), ..Self::whole_on(record.fixture_mode, &record.station) }
+        Self {
+            before: Some(&record.execution_id),
+            position_of_before: Some(RunRow::of(record).position()),
+            ..Self::whole_on(record.fixture_mode, &record.station)
+        }
     }
 
     /// The full runs and imports in one mode on one station.
@@ -99,26 +113,23 @@ impl<'a> RunFilter<'a> {
         Self { mode: Some(mode), station: Some(station), whole: true, ..Self::default() }
     }
 
-    fn conditions(&self) -> (String, Vec<rusqlite::types::Value>) {
-        let (mut sql, mut values) = (String::new(), Vec::new());
+    fn conditions(&self) -> (String, Vec<Box<dyn ToSql>>) {
+        let (mut sql, mut values) = (String::new(), Vec::<Box<dyn ToSql>>::new());
         for (condition, value) in [
             ("mode = ?", self.mode.map(RunMode::as_str)),
             ("station = ?", self.station),
             ("branch = ?", self.branch),
             ("runs.status = ?", self.status.map(Status::as_str)),
-            ("id < ?", self.before.map(ExecutionId::as_str)),
+            ("requester != ?", self.without_lab.then(|| Requester::Lab.as_str())),
         ] {
             if let Some(value) = value {
                 sql += &format!(" AND {condition}");
-                values.push(value.to_owned().into());
+                values.push(Box::new(value.to_owned()));
             }
         }
-        for (condition, wanted) in [
-            (WHOLE, self.whole),
-            ("kind != 'import'", self.without_imports),
-            ("id NOT GLOB '*-*-*'", self.without_lab),
-            ("covered", self.with_coverage),
-        ] {
+        for (condition, wanted) in
+            [(WHOLE, self.whole), ("kind != 'import'", self.without_imports), ("covered", self.with_coverage)]
+        {
             sql.extend(wanted.then(|| format!(" AND {condition}")));
         }
         (sql, values)
@@ -126,18 +137,22 @@ impl<'a> RunFilter<'a> {
 
     /// How many runs match if `case_id`, `before` and `without_lab` are left aside, without visiting any.
     fn upper_bound(&self, db: &Connection, target: i64) -> rusqlite::Result<i64> {
-        let (conditions, values) = Self { before: None, without_lab: false, ..self.clone() }.conditions();
+        let (conditions, values) = Self { without_lab: false, ..self.clone() }.conditions();
         let sql = format!("SELECT coalesce(sum(total), 0) FROM totals AS runs WHERE target = {target}{conditions}");
         db.query_row(&sql, rusqlite::params_from_iter(values), |row| row.get(0))
     }
 
     /// The `FROM` and `WHERE` of a query, with `cases` joined if a case is named.
-    fn source(&self, target: i64) -> (String, impl rusqlite::Params + use<>) {
+    fn source(&self, db: &Connection, target: i64) -> rusqlite::Result<(String, impl rusqlite::Params + use<>)> {
         let join = self.case_id.map_or(String::new(), |id| {
             format!("CROSS JOIN cases ON cases.run = runs.run AND cases.key = {}", case_key(id))
         });
-        let (conditions, values) = self.conditions();
-        (format!("FROM runs {join} WHERE target = {target}{conditions}"), rusqlite::params_from_iter(values))
+        let (mut conditions, mut values) = self.conditions();
+        if let Some(id) = self.before {
+            conditions += " AND position < ?";
+            values.push(Box::new(Position::look_up(db, target, id, self.position_of_before.as_ref())?.text()));
+        }
+        Ok((format!("FROM runs {join} WHERE target = {target}{conditions}"), rusqlite::params_from_iter(values)))
     }
 }
 
@@ -164,11 +179,11 @@ impl Index {
             if filter.upper_bound(db, target)? == 0 {
                 return Ok(Vec::new());
             }
-            let (source, values) = filter.source(target);
+            let (source, values) = filter.source(db, target)?;
             let case_status = if filter.case_id.is_some() { "cases.status" } else { "NULL" };
             let limit = i64::try_from(limit).unwrap_or(i64::MAX);
             let mut query =
-                db.prepare(&format!("SELECT row, {case_status} {source} ORDER BY id DESC LIMIT {limit}"))?;
+                db.prepare(&format!("SELECT row, {case_status} {source} ORDER BY position DESC LIMIT {limit}"))?;
             let rows = query.query_map(values, |row| {
                 let case_status = row.get::<_, Option<String>>(1)?.and_then(|word| word.parse().ok());
                 Ok(RunRow { case_status, ..from_json(row, 0)? })
@@ -189,16 +204,16 @@ impl Index {
                 latest.extend(self.latest(&target, filter)?.map(|row| (target, row)));
             }
         }
-        latest.sort_by(|a, b| b.1.execution_id.cmp(&a.1.execution_id));
+        latest.sort_by_cached_key(|(_, run)| Reverse(run.position()));
         Ok(latest)
     }
 
-    /// The full run or import that started last, for each mode and station. A lab's ids are in the order of asking.
+    /// The latest full run or import for each mode and station.
     pub fn latest_by_mode_and_station(&self, target: &TargetKey) -> Result<Vec<RunRow>> {
         self.synced(target, |db, target| {
             let mut query = db.prepare(&format!(
                 "SELECT (SELECT row FROM runs WHERE target = ?1 AND mode = totals.mode AND station = totals.station
-                         AND {WHOLE} ORDER BY julianday(json_extract(row, '$.started_at')) DESC, id DESC LIMIT 1)
+                         AND {WHOLE} ORDER BY position DESC LIMIT 1)
                  FROM totals WHERE target = ?1 AND {WHOLE} AND total > 0 GROUP BY mode, station"
             ))?;
             query.query_map([target], |row| from_json(row, 0))?.collect()
@@ -210,7 +225,7 @@ impl Index {
             if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab {
                 return filter.upper_bound(db, target);
             }
-            let (source, values) = filter.source(target);
+            let (source, values) = filter.source(db, target)?;
             db.query_row(&format!("SELECT count(*) {source}"), values, |row| row.get(0))
         })?;
         Ok(count.unsigned_abs())
@@ -223,8 +238,8 @@ impl Index {
         })
     }
 
-    /// The past of each case of `record` that fails now or has ever failed, by its position in `record.cases`.
-    pub fn past_of(&self, record: &RunRecord) -> Result<BTreeMap<usize, CaseHistory>> {
+    /// The history of each case of `record` that fails now or has ever failed, by its position in `record.cases`.
+    pub fn history_of(&self, record: &RunRecord) -> Result<BTreeMap<usize, CaseHistory>> {
         self.synced(&record.target(), |db, target| case_history::of(db, target, record))
     }
 
@@ -284,7 +299,7 @@ impl Index {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.cache_dir().join("index-3.sqlite")
+        self.store.cache_dir().join("index-4.sqlite")
     }
 }
 

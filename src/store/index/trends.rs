@@ -84,11 +84,11 @@ impl Index {
             if filter.upper_bound(db, target)? == 0 {
                 return Ok(Vec::new());
             }
-            let (source, values) = filter.source(target);
+            let (source, values) = filter.source(db, target)?;
             let mut query = db.prepare(&format!(
                 "SELECT case_id, name, mode, station, point
-                 FROM (SELECT runs.run, id, mode, station {source} ORDER BY id DESC LIMIT {runs}) AS recent
-                 CROSS JOIN measurements ON measurements.run = recent.run ORDER BY id, measurements.rowid"
+                 FROM (SELECT runs.run, position, mode, station {source} ORDER BY position DESC LIMIT {runs}) AS recent
+                 CROSS JOIN measurements ON measurements.run = recent.run ORDER BY position, measurements.rowid"
             ))?;
             let mut trends: IndexMap<(String, String, String, String), Vec<Point>> = IndexMap::new();
             let mut rows = query.query(values)?;

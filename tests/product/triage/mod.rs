@@ -3,6 +3,7 @@
 mod cases;
 mod changes;
 mod checkouts;
+mod clocks;
 mod evidence;
 mod history;
 mod repeats;

@@ -13,13 +13,13 @@ use crate::store::Store;
 /// In a page's front matter, before the checksum of the rest of the page.
 const SEAL: &str = "generator: test-envs ";
 
-pub struct Batch<'a> {
+pub struct PendingWrites<'a> {
     store: &'a Store,
     force: bool,
     changes: Vec<(PathBuf, Content)>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> PendingWrites<'a> {
     pub fn new(store: &'a Store, force: bool) -> Self {
         Self { store, force, changes: Vec::new() }
     }
@@ -48,7 +48,7 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    pub fn ledger(&mut self, name: &Path, content: &impl Serialize) -> Result<()> {
+    pub fn remember(&mut self, name: &Path, content: &impl Serialize) -> Result<()> {
         let path = &self.store.docs_dir().join(name);
         let json = serde_json::to_string_pretty(content).at(path)? + "\n";
         if read(path)?.is_none_or(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n") != json) {
