@@ -6,6 +6,8 @@ mod case_ref;
 pub mod event;
 mod flaky;
 pub mod fold;
+#[cfg(test)]
+mod fold_tests;
 pub mod groups;
 mod id;
 mod part;
