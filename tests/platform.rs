@@ -188,8 +188,14 @@ fn wildcards_match_below_a_root_of_any_spelling() {
         project.write(name, "");
     }
     // Like the `\\?\UNC\` of a mapped drive, this prefix names no drive letter. It needs no file server.
-    let prefix = if cfg!(windows) { r"\\?\GLOBALROOT\??\" } else { "" };
-    let root = std::path::PathBuf::from(format!("{prefix}{}", project.root.display()));
+    let plain = project.root.to_str().unwrap();
+    let root = std::path::PathBuf::from(match std::env::var("WINEPREFIX") {
+        _ if cfg!(unix) => plain.to_owned(),
+        Ok(_) if plain.starts_with("Z:") => format!(r"\\?\unix{}", &plain[2..]),
+        Ok(wine) => format!(r"\\?\unix{}\drive_c{}", wine.replace('/', r"\"), &plain[2..]),
+        Err(_) => format!(r"\\?\GLOBALROOT\??\{plain}"),
+    });
+    assert!(root.is_dir(), "{}", root.display());
     let found = |pattern: &str| -> Vec<_> {
         let files = paths::matching(&root, pattern).into_iter();
         files.map(|file| paths::inside(&root, file.to_str().unwrap()).unwrap().to_lowercase()).collect()
