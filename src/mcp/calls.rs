@@ -5,12 +5,14 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, CreateTaskResult, JsonObject, TaskStatus};
-use serde_json::{Value, json};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, CreateTaskResult, JsonObject, Task, TaskStatus,
+};
+use serde_json::json;
 
 use super::progress::Steps;
-use super::tools::{Effect, TOOLS, Tool};
-use super::{Answer, Request, Server, budget, tasks};
+use super::tools::{Effect, TOOLS, Tool, ToolReply};
+use super::{Answer, Request, Server, budget};
 use crate::refusal::{Code, Result};
 use crate::service::{Call, Service};
 use crate::text;
@@ -43,7 +45,7 @@ impl Server {
         let (tool, arguments) = (find_tool(&params.name)?, params.arguments.unwrap_or_default());
         if tool.effect == Effect::Runs && request.client_capabilities().is_some_and(|host| host.supports_tasks()) {
             let reply = self.start_run(tool, arguments, WAIT_BEFORE_TASK, &request).await?;
-            let task = reply.as_ref().ok().and_then(tasks::task_of).filter(|task| task.status == TaskStatus::Working);
+            let task = task_in(&reply).filter(|task| task.status == TaskStatus::Working);
             return Ok(match task {
                 Some(task) => CallToolResponse::Task(CreateTaskResult::new(task)),
                 None => result_of(reply).into(),
@@ -60,7 +62,7 @@ impl Server {
         mut arguments: JsonObject,
         wait: Duration,
         request: &Request,
-    ) -> Answer<Result<Value>> {
+    ) -> Answer<Result<ToolReply>> {
         if wait_seconds(&arguments).is_some_and(|seconds| seconds > wait.as_secs_f64()) {
             arguments.remove(WAIT_SECONDS);
         }
@@ -122,9 +124,13 @@ pub fn find_tool(name: &str) -> Answer<&'static Tool> {
     })
 }
 
-pub fn result_of(reply: Result<Value>) -> CallToolResult {
+pub fn task_in(reply: &Result<ToolReply>) -> Option<Task> {
+    reply.as_ref().ok()?.task.clone()
+}
+
+pub fn result_of(reply: Result<ToolReply>) -> CallToolResult {
     match reply {
-        Ok(reply) => CallToolResult::structured(budget::fit(reply)),
+        Ok(reply) => CallToolResult::structured(reply.json),
         Err(refusal) => CallToolResult::structured_error(budget::fit(json!({"error": refusal}))),
     }
 }

@@ -4,13 +4,14 @@
 use chrono::Utc;
 use rmcp::ErrorData;
 use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::calls::{plain_call, result_of};
-use super::paging::Paged;
+use super::tools::ToolReply;
 use super::{Answer, Request, Server};
 use crate::api::run_requests::{CancelArgs, GetRunArgs};
-use crate::record::{ExecutionId, Outcome, Status};
+use crate::api::runs::Execution;
+use crate::record::{Outcome, Status};
 use crate::refusal::{Code, Refusal, Result};
 use crate::service::inspect;
 use crate::service::{Call, Service};
@@ -30,10 +31,10 @@ impl Server {
     }
 
     /// The task as it is now, and its run's reply.
-    pub(super) async fn look_up_task(&self, id: String, request: &Request) -> Answer<(Task, Value)> {
+    pub(super) async fn look_up_task(&self, id: String, request: &Request) -> Answer<(Task, ToolReply)> {
         let run = self.attend(plain_call(), request, |service, call| wait_for_run(service, call, id, Some(0.0)));
         let run = run.await?.map_err(error_of)?;
-        Ok((task_of(&run).ok_or_else(|| ErrorData::internal_error("The reply is not a run.", None))?, run))
+        Ok((task_of(&run), ToolReply::of(run)))
     }
 
     pub(super) async fn stop_task(&self, execution_id: String, request: &Request) -> Answer<()> {
@@ -42,9 +43,13 @@ impl Server {
     }
 }
 
-pub fn wait_for_run(service: &Service, call: &Call, execution_id: String, wait_seconds: Option<f64>) -> Result<Value> {
+pub fn wait_for_run(
+    service: &Service,
+    call: &Call,
+    execution_id: String,
+    wait_seconds: Option<f64>,
+) -> Result<Execution> {
     inspect::get_run(service, call, GetRunArgs { execution_id, wait_seconds, ..GetRunArgs::default() })
-        .map(Paged::to_json)
 }
 
 /// Hosts give a task up on "invalid params", so a passing fault, such as a broker that is down, must not be that.
@@ -55,19 +60,15 @@ fn error_of(refusal: Refusal) -> ErrorData {
     }
 }
 
-/// The only place that reads a run's reply.
-pub fn task_of(run: &Value) -> Option<Task> {
-    let id = ExecutionId::try_from(run["execution_id"].as_str()?.to_owned()).ok()?;
-    let status = if run["status"] == Status::Running.as_str() {
-        TaskStatus::Working
-    } else if run["outcome"] == Outcome::Cancelled.as_str() {
-        TaskStatus::Cancelled
-    } else {
-        TaskStatus::Completed
+pub fn task_of(run: &Execution) -> Task {
+    let status = match (run.status(), run.outcome()) {
+        (Status::Running, _) => TaskStatus::Working,
+        (_, Some(Outcome::Cancelled)) => TaskStatus::Cancelled,
+        _ => TaskStatus::Completed,
     };
-    let message =
-        [&run["running"], &run["activity"], &run["outcome"], &run["status"]].into_iter().find_map(Value::as_str);
-    let created = id.time().unwrap_or_else(Utc::now);
-    let task = Task::new(id.to_string(), status, created.to_rfc3339(), Utc::now().to_rfc3339());
-    Some(task.with_poll_interval_ms(POLL_MS).with_status_message(text::head(message.unwrap_or_default(), 200)))
+    let word = run.outcome().map_or(run.status().as_str(), |outcome| outcome.as_str());
+    let message = text::head(run.activity().as_deref().unwrap_or(word), 200);
+    let created = run.id().time().unwrap_or_else(Utc::now);
+    let task = Task::new(run.id().to_string(), status, created.to_rfc3339(), Utc::now().to_rfc3339());
+    task.with_poll_interval_ms(POLL_MS).with_status_message(message)
 }

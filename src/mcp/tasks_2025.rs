@@ -15,11 +15,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::calls::{find_tool, result_of, wait_seconds};
+use super::calls::{find_tool, result_of, task_in, wait_seconds};
 use super::progress::Steps;
-use super::tasks::{task_of, wait_for_run};
-use super::tools::Effect;
-use super::{Answer, Request, Server};
+use super::tasks::wait_for_run;
+use super::tools::{Effect, ToolReply};
+use super::{Answer, Request, Server, budget};
 use crate::refusal::{Code, Result};
 use crate::service::Call;
 use crate::text;
@@ -54,9 +54,9 @@ impl TaskState {
 
     /// VS Code fetches no result of a task that is not `completed`. So a run that somebody else cancelled is
     /// `completed`, and a refusal is also the task's message.
-    fn end(&mut self, reply: Result<Value>) {
+    fn end(&mut self, reply: Result<ToolReply>) {
         let (status, message) = match &reply {
-            Ok(run) => (TaskStatus::Completed, task_of(run).and_then(|task| task.status_message)),
+            Ok(run) => (TaskStatus::Completed, run.task.clone().and_then(|task| task.status_message)),
             Err(refusal) => (TaskStatus::Failed, Some(text::head(&refusal.message, 2000))),
         };
         self.set(if self.is_being_cancelled { TaskStatus::Cancelled } else { status }, message);
@@ -106,7 +106,7 @@ impl Server {
         let (for_task, wait) = (request.clone(), wait_seconds(&arguments));
         request.meta = Default::default();
         let reply = self.start_run(tool, arguments, Duration::ZERO, &request).await?;
-        let mut task = reply.as_ref().ok().and_then(task_of).unwrap_or_else(|| self.tasks.without_run());
+        let mut task = task_in(&reply).unwrap_or_else(|| self.tasks.without_run());
         let goes_on = reply.is_ok() && task.status == TaskStatus::Working && wait != Some(0.0);
         task.status = TaskStatus::Working;
         let (created, state) = (json!({"task": on_the_wire(&task)}), self.tasks.add(task));
@@ -168,7 +168,7 @@ impl Server {
     async fn follow(self, state: SharedState, wait_seconds: Option<f64>, request: Request) {
         let id = state.borrow().task.task_id.clone();
         let (meta, token) = (related_task(&id), request.meta.get_progress_token());
-        let mut call = Call::new(Duration::MAX, super::budget::LIMIT);
+        let mut call = Call::new(Duration::MAX, budget::LIMIT);
         let mut steps = Steps::of(&mut call);
         let mut work = std::pin::pin!(self.blocking(move |service| wait_for_run(service, &call, id, wait_seconds)));
         let reply = loop {
@@ -184,7 +184,7 @@ impl Server {
             }
         };
         let reply = reply.unwrap_or_else(|bug| Err(Code::Unavailable.because(bug.message)));
-        state.send_modify(|state| state.end(reply));
+        state.send_modify(|state| state.end(reply.map(ToolReply::of)));
         let ended = CustomNotification::new("notifications/tasks/status", Some(on_the_wire(&state.borrow().task)));
         let _ = request.peer.send_notification(ended.into()).await;
     }

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use rmcp::model::Task;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::paging::Paged;
-use super::schema;
+use super::{schema, tasks};
 use crate::refusal::Result;
 use crate::service::{self, Call, Service};
 
@@ -22,7 +23,19 @@ pub enum Effect {
     Runs,
 }
 
-type Operation = dyn Fn(&Service, &Call, Map<String, Value>) -> Result<Value> + Send + Sync;
+pub struct ToolReply {
+    pub json: Value,
+    /// Of a reply that shows a run or a campaign.
+    pub task: Option<Task>,
+}
+
+impl ToolReply {
+    pub fn of(reply: impl Paged) -> Self {
+        Self { task: reply.execution().map(tasks::task_of), json: reply.to_json() }
+    }
+}
+
+type Operation = dyn Fn(&Service, &Call, Map<String, Value>) -> Result<ToolReply> + Send + Sync;
 
 pub struct Tool {
     pub name: &'static str,
@@ -41,7 +54,7 @@ fn tool<Args: JsonSchema + DeserializeOwned + 'static, Reply: Paged + 'static>(
     let operation = Box::new(move |service: &Service, call: &Call, arguments| {
         // With a broken registry, that is the answer whatever the arguments.
         let args = schema::parse(arguments).map_err(|invalid| service.registry().err().unwrap_or(invalid))?;
-        operation(service, call, args).map(Paged::to_json)
+        operation(service, call, args).map(ToolReply::of)
     });
     Tool { name, description, effect, schema: schema::of::<Args>, operation }
 }

@@ -19,6 +19,11 @@ pub trait Paged: Serialize + Sized {
     fn to_json(self) -> Value {
         budget::fit(json!(self.page()))
     }
+
+    /// The run or campaign that this reply shows, if it can be a task.
+    fn execution(&self) -> Option<&api::runs::Execution> {
+        None
+    }
 }
 
 impl Paged for adopt::init::Adopted {}

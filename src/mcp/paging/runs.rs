@@ -33,6 +33,10 @@ impl Paged for Execution {
             other => budget::fit(json!(other.page())),
         }
     }
+
+    fn execution(&self) -> Option<&Execution> {
+        Some(self)
+    }
 }
 
 impl Paged for RunReply {
