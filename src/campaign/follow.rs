@@ -106,7 +106,7 @@ impl Followed for CampaignHandle {
             // A cancel does not wait for the driver, which may be suspended.
             let settles = is_cancelled || !is_driven;
             for run in self.campaign.runs.iter_mut().filter(|run| settles && matches!(run.state, Stage::Pending)) {
-                run.state = never_started(if is_cancelled { Outcome::Cancelled } else { Outcome::Interrupted });
+                run.state = never_started(if is_driven { Outcome::Cancelled } else { Outcome::Interrupted });
             }
             self.update_handles()?;
             asked = self.ask_runs(is_driven, is_cancelled, must_answer);
