@@ -31,6 +31,7 @@ nav:
       - lab.md
   - Reference:
       - registry.md
+      - environments.md
       - tools.md
       - cli.md
       - results.md

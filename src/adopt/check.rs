@@ -1,10 +1,13 @@
 //! `check`: what is amiss in a valid registry, and where it has drifted from the `ct` markers.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::comments::CommentedOut;
 use super::document::Document;
 use super::node_ids::covers;
+use super::preload;
 use super::survey::{Declared, MarkedCase, Survey};
 use crate::record::{Mode, TestType};
 use crate::registry::{Registry, Target, paths};
@@ -14,19 +17,25 @@ pub struct Checked {
     pub test_ids: usize,
     pub scopes: usize,
     pub warnings: Vec<String>,
+    /// What could be better, though nothing is wrong.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
 }
 
 pub fn check(registry: &Registry) -> Checked {
     let text = Document::open(&registry.path).map(|document| document.text).unwrap_or_default();
+    let survey = Survey::of(registry);
     Checked {
+        hints: Vec::from_iter(preload::hint(registry, &survey.sources)),
         test_ids: registry.file.pytest.len(),
         scopes: registry.file.unittest.len(),
-        warnings: warnings(registry, &Survey::of(&registry.root), &CommentedOut::in_text(&text)),
+        warnings: warnings(registry, &survey, &CommentedOut::in_text(&text)),
     }
 }
 
 pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &CommentedOut) -> Vec<String> {
     let mut warnings = survey.warnings.clone();
+    warnings.extend(registry.declared_variables().flat_map(|(_, warnings)| warnings).collect::<BTreeSet<_>>());
     if registry.targets().next().is_none() {
         warnings.push("No target is registered. Add a [unittest.NAME] table with a `path` or a `command`.".into());
     }

@@ -8,7 +8,7 @@ use toml_edit::{Array, Key, Value};
 use crate::record::{Mode, TestType};
 use crate::registry::paths;
 
-const REQUIREMENTS: [&str; 5] = [
+pub const REQUIREMENTS: [&str; 5] = [
     "requirements-test.txt",
     "requirements-dev.txt",
     "test-requirements.txt",

@@ -16,8 +16,7 @@ pub struct Forwarded {
 
 impl Forwarded {
     pub fn of(registry: &Registry) -> Self {
-        let of_targets = registry.targets().flat_map(|target| &target.table.pass_env);
-        let patterns = registry.file.project.pass_env.iter().chain(of_targets).cloned();
+        let patterns = environment::wanted_by(registry).into_iter();
         let (wildcards, mut names): (BTreeSet<_>, BTreeSet<_>) =
             patterns.partition(|name| name.contains(['*', '?', '[']));
         let basics = environment::passed([]);

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Value};
 
-use super::check;
 use super::comments::CommentedOut;
 use super::document::Document;
 pub use super::document::Saved;
@@ -14,9 +13,12 @@ use super::draft::{self, NewTarget};
 use super::hosts::McpHost;
 use super::node_ids::{covers, enclosing, folder_named, last_part, parents};
 use super::survey::{Declared, MarkedCase, PlainFile, Survey, hardware_folder};
+use super::{check, ignore_rules, preload};
 use crate::record::{Mode, TestType};
 use crate::refusal::Result;
+use crate::registry::format::PythonRunner;
 use crate::registry::{self, ALL_SCOPES, Registry};
+use crate::run_plan::{interpreter, python_env};
 
 /// One scope, however it is divided inside.
 const UNIT_FOLDERS: [&str; 2] = ["unit", "unit_tests"];
@@ -27,6 +29,11 @@ pub struct Adopted {
     pub files: Vec<WrittenFile>,
     pub added: Vec<Addition>,
     pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
+    /// A run would fail for lack of pytest or of the project's packages.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_setup: bool,
 }
 
 #[derive(Serialize)]
@@ -55,9 +62,10 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     let empty = Registry::parse(path, "version = 1")
         .map_err(|cause| cause.code.because(format!("{cause}. Run `test-envs init` in the project's folder.")))?;
     let document = Document::open(&empty.path)?;
-    let text = if document.text.trim().is_empty() { draft::opening(&empty.root) } else { document.text.clone() };
+    let is_first = document.text.trim().is_empty();
+    let text = if is_first { draft::opening(&empty.root) } else { document.text.clone() };
     let before = Registry::parse(path, &text)?;
-    let survey = Survey::of(&before.root);
+    let survey = Survey::of(&before);
 
     let (mut added, unwanted) = (Vec::new(), CommentedOut::in_text(&text));
     let extended = extend_test_ids(&text, &before, &survey, &unwanted, &mut added);
@@ -72,6 +80,9 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
 
     let mut warnings = check::warnings(&after, &survey, &unwanted);
     let mut edits = vec![(after.store().relative(&after.path), document, text)];
+    if let Some((file, rules)) = ignore_rules::for_reports(&after.store()).filter(|_| is_first) {
+        edits.push((after.store().relative(&file), Document::open(&file)?, rules));
+    }
     for host in hosts {
         let settings = Document::open(&after.root.join(host.file()))?;
         let text = host.with_server(&settings, &after, &mut warnings)?;
@@ -79,7 +90,22 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     }
     let saved = edits.into_iter().map(|(path, document, text)| Ok(WrittenFile { path, change: document.save(&text)? }));
     let files = saved.collect::<Result<_>>()?;
-    Ok(Adopted { files, added, warnings, root: after.root })
+    let hints = Vec::from_iter(preload::hint(&after, &survey.sources));
+    Ok(Adopted { files, added, warnings, hints, needs_setup: needs_setup(&after), root: after.root })
+}
+
+fn needs_setup(registry: &Registry) -> bool {
+    let declares_packages = registry.file.project.requirements.is_some()
+        || python_env::pyproject_of(&registry.root).is_some_and(|it| it.is_standard() || it.manager().is_some());
+    let has_own = python_env::find(&registry.root).is_ok_and(|own| own.is_some());
+    let with_paths = registry.targets().filter(|target| !target.paths().is_empty());
+    let needs = with_paths
+        .map(|target| (registry.python_of(Some(target)), target.table.runner != Some(PythonRunner::Unittest)));
+    needs.collect::<BTreeSet<_>>().into_iter().any(|(configured, needs_pytest)| {
+        let Ok(python) = interpreter::find(&registry.root, configured) else { return true };
+        needs_pytest && !python_env::has_package(&python, "pytest")
+            || declares_packages && configured.is_none() && !has_own
+    })
 }
 
 /// Adds newly marked cases to the TEST IDs that are already registered.

@@ -1,15 +1,18 @@
 //! Taking over an existing project. Nothing here imports or runs any of the project's code.
 
 pub mod check;
+mod collectors;
 mod comments;
 mod document;
 mod draft;
 mod forwarded;
 pub mod hosts;
+mod ignore_rules;
 pub mod import;
 pub mod init;
 mod markers;
 mod node_ids;
+mod preload;
 mod pytest_settings;
 mod survey;
 mod walk;

@@ -29,6 +29,8 @@ pub struct PytestSettings {
     /// Any source or text file may then hold tests.
     pub collects_doctests: bool,
     files: Vec<Pattern>,
+    cpp_files: Vec<Pattern>,
+    added_options: String,
     classes: Vec<Pattern>,
     functions: Vec<Pattern>,
     unvisited: Vec<Pattern>,
@@ -57,6 +59,8 @@ impl PytestSettings {
             test_paths: words("testpaths", "").iter().flat_map(|pattern| existing(root, pattern)).collect(),
             collects_doctests: added.contains("--doctest-modules") || added.contains("--doctest-glob"),
             files: patterns("python_files", "test_*.py *_test.py", ""),
+            cpp_files: patterns("cpp_files", "test_* *_test", std::env::consts::EXE_SUFFIX),
+            added_options: added.clone(),
             classes: patterns("python_classes", "Test", "*"),
             functions: patterns("python_functions", "test", "*"),
             unvisited: patterns("norecursedirs", "*.egg _darcs build CVS dist node_modules venv {arch}", ""),
@@ -75,6 +79,16 @@ impl PytestSettings {
 
     pub fn is_test_file(&self, path: &str) -> bool {
         path.ends_with(".py") && matches_path(&self.files, path)
+    }
+
+    /// Whether it has a name that pytest-cpp looks for.
+    pub fn is_cpp_test(&self, path: &str) -> bool {
+        matches_path(&self.cpp_files, path)
+    }
+
+    /// Whether an option in `addopts` starts with `start`.
+    pub fn has_option(&self, start: &str) -> bool {
+        self.added_options.split(' ').any(|word| word.starts_with(start))
     }
 
     pub fn passes_over(&self, path: &str, is_folder: bool) -> bool {

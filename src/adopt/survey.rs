@@ -5,13 +5,14 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::draft;
 use super::markers::{self, Marker};
-use super::node_ids::{enclosing, folder_named};
+use super::node_ids::{enclosing, folder_named, last_part};
 use super::pytest_settings::PytestSettings;
-use super::walk::{source_of, test_files};
+use super::walk::{source_of, visited_files};
+use super::{collectors, draft};
 use crate::record::{Mode, is_valid_name};
-use crate::registry::paths;
+use crate::registry::{Registry, paths};
+use crate::run_plan::interpreter;
 use crate::text;
 
 /// Unmarked tests in a folder of this name are taken to need hardware.
@@ -27,6 +28,8 @@ pub struct Survey {
     pub unmarked_tests: Vec<String>,
     /// Node ids of the tests in hardware folders that no marker gives a TEST ID.
     pub hardware_tests: Vec<String>,
+    /// The test files and `conftest.py` files.
+    pub sources: Vec<String>,
     /// What could not be read.
     pub warnings: Vec<String>,
     /// The virtualenv has no pytest, and nothing needs it: no test, and no marker or folder that the gate must see.
@@ -79,13 +82,14 @@ impl Declared {
 }
 
 impl Survey {
-    pub fn of(root: &Path) -> Self {
-        let survey = Self::with(root, PytestSettings::of(root));
+    pub fn of(registry: &Registry) -> Self {
+        let root = &registry.root;
+        let survey = Self::with(registry, PytestSettings::of(root));
         let lacks_pytest = draft::virtualenv(root).is_some_and(|virtualenv| draft::lacks_pytest(root, &virtualenv));
         if !lacks_pytest || !survey.needs_no_pytest(root) {
             return survey;
         }
-        let mut wider = Self::with(root, PytestSettings::of(root).for_unittest());
+        let mut wider = Self::with(registry, PytestSettings::of(root).for_unittest());
         // unittest's pattern also takes in helpers, such as testutils.py.
         wider.plain_files.retain(|file| file.needs_only_unittest);
         let found: HashSet<_> = wider.plain_files.iter().map(|file| &file.path).collect();
@@ -107,7 +111,10 @@ impl Survey {
             && self.plain_files.iter().all(is_plain)
     }
 
-    fn with(root: &Path, settings: PytestSettings) -> Self {
+    fn with(registry: &Registry, settings: PytestSettings) -> Self {
+        let (root, files) = (&registry.root, visited_files(&registry.root, &settings));
+        let python = interpreter::find(root, registry.python_of(None));
+        let others = collectors::find(root, python.as_deref().ok(), &settings, &files);
         let mut survey = Self {
             settings,
             suits_unittest: false,
@@ -115,9 +122,19 @@ impl Survey {
             plain_files: Vec::new(),
             unmarked_tests: Vec::new(),
             hardware_tests: Vec::new(),
-            warnings: Vec::new(),
+            sources: Vec::new(),
+            warnings: others.warnings,
         };
-        for path in test_files(root, &survey.settings) {
+        for path in others.files {
+            survey.hardware_tests.extend(hardware_folder(&path).map(|_| path.clone()));
+            survey.plain_files.push(PlainFile { path, needs_only_unittest: false });
+        }
+        for path in files {
+            let is_test_file = survey.settings.is_test_file(&path);
+            survey.sources.extend((is_test_file || last_part(&path) == "conftest.py").then(|| path.clone()));
+            if !is_test_file {
+                continue;
+            }
             match source_of(&root.join(&path)) {
                 Ok(source) => survey.add_file(path, &source),
                 Err(cause) => survey.warnings.push(format!("{path} was passed over: {cause}.")),
@@ -141,7 +158,7 @@ impl Survey {
         };
         let has_markers = module.tests.values().any(Option::is_some) || !module.stray_lines.is_empty();
         if module.has_syntax_error && source.contains("mark.ct") {
-            self.warnings.push(format!("{path} has a syntax error, so its markers may be incomplete. Mend it."));
+            self.warnings.push(format!("{path} has a syntax error, so its markers may be incomplete. Fix it."));
         }
         if is_hardware {
             let has_id = |marker: &Marker| marker.text("test_id").is_some_and(is_valid_name);

@@ -15,7 +15,8 @@ const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// A file that marks one of these is a virtualenv, a conda environment, a cache or another project.
 const FOREIGN_FOLDER_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", registry::FILE_NAME];
 
-pub fn test_files(root: &Path, settings: &PytestSettings) -> Vec<String> {
+/// Every file that pytest would look at.
+pub fn visited_files(root: &Path, settings: &PytestSettings) -> Vec<String> {
     let relative = |entry: &DirEntry| {
         entry
             .path()
@@ -39,8 +40,7 @@ pub fn test_files(root: &Path, settings: &PytestSettings) -> Vec<String> {
         settings.test_paths.iter().any(|wanted| covers(&path, wanted)) || !(is_unwanted || is_folder && is_foreign())
     };
     let entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_visited).flatten();
-    let paths = entries.map(|entry| relative(&entry));
-    paths.filter(|path| settings.is_test_file(path) && root.join(path).is_file()).collect()
+    entries.filter(|entry| entry.file_type().is_file() || entry.path().is_file()).map(|it| relative(&it)).collect()
 }
 
 /// `folder` is empty, or ends in `/`.

@@ -72,6 +72,9 @@ pub enum ListedTarget {
         fixture_modes: Vec<Mode>,
         default_mode: Mode,
         hil_available: bool,
+        /// Where in the lab it can run in HIL, if it cannot here.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        hil_stations: Vec<String>,
     },
     Scope {
         scope: String,

@@ -69,7 +69,7 @@ impl Command {
                 let fails = strict && !reply.checked.warnings.is_empty();
                 cli.show(reply, |CheckReply { checked, registry }| {
                     let counts = format!("TEST IDs: {}, scopes: {}.", checked.test_ids, checked.scopes);
-                    format!("{}{} is valid. {counts}", warning_lines(&checked.warnings), registry.display())
+                    format!("{}{} is valid. {counts}", remarks(&checked.warnings, &checked.hints), registry.display())
                 });
                 return Ok(u8::from(fails).into());
             }
@@ -88,6 +88,11 @@ fn warning_lines(warnings: &[String]) -> String {
     warnings.iter().map(|warning| format!("{} {}\n", style("warning:").yellow(), print::safe(warning))).collect()
 }
 
+fn remarks(warnings: &[String], hints: &[String]) -> String {
+    let hints = hints.iter().map(|hint| format!("{} {}\n", style("hint:").cyan(), print::safe(hint)));
+    [warning_lines(warnings)].into_iter().chain(hints).collect()
+}
+
 fn describe_init(adopted: &init::Adopted) -> String {
     let added = adopted.added.iter().map(|added| {
         let paths = print::safe(&text::head(&added.paths.join(", "), 100));
@@ -98,10 +103,14 @@ fn describe_init(adopted: &init::Adopted) -> String {
         .iter()
         .map(|file| format!("{} {}\n", text::word(file.change), adopted.root.join(&file.path).display()));
     let table = print::table(&added.collect::<Vec<_>>());
+    let next = match adopted.needs_setup {
+        true => "run `test-envs setup`, and after that `test-envs run --all`",
+        false => "try `test-envs run --all`",
+    };
     format!(
-        "{table}{}{}{}Read the registry: it is what an agent may run. Then try `test-envs run --all`.",
+        "{table}{}{}{}Read the registry: it is what an agent may run. Then {next}.",
         if table.is_empty() { "" } else { "\n" },
-        warning_lines(&adopted.warnings),
+        remarks(&adopted.warnings, &adopted.hints),
         files.collect::<String>(),
     )
 }

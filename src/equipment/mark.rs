@@ -15,7 +15,7 @@ use crate::record::{ExecutionId, Mode, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
 use crate::registry::format::Argv;
-use crate::run_plan::environment::{self, Variables};
+use crate::run_plan::environment::Variables;
 use crate::run_plan::{Context, interpreter};
 use crate::{files, host, process};
 
@@ -122,11 +122,10 @@ impl Mark {
         let argv = current.and_then(|current| current.safe_state).or(self.safe_state.clone())?;
         let mut context = match &registry {
             Some(registry) => Context::new(registry, registry.target(&self.target), Mode::Hil),
-            None => Context {
-                root: self.registry.parent()?.to_owned(),
-                python: self.python.clone().ok_or("that project has no Python".into()),
-                env: environment::build([], [], None),
-            },
+            None => Context::without_registry(
+                self.registry.parent()?.to_owned(),
+                self.python.clone().ok_or("that project has no Python".into()),
+            ),
         };
         if is_ours(&FileKind::Mark.path(name)) {
             context.restore(

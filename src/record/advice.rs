@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{CaseStatus, FlakyVerdict, Kind, Outcome, RunRecord};
+use super::{FlakyVerdict, Kind, Outcome, RunRecord};
 use crate::text;
 
 /// What a reader calls the operations that advice leads to.
@@ -42,15 +42,28 @@ pub enum NextStep {
     WaitForStation,
     Withdrawn,
     FindFlakiness,
+    /// `failures` has the line.
     FixHang,
-    RunAgain,
+    FindHang {
+        has_output: bool,
+    },
+    RunAgain {
+        has_results: bool,
+    },
     FixCollection,
+    FixCrash,
     ReadLastOutput,
-    ReadWhyAborted,
+    RunByHand,
+    RunAfterAbort {
+        has_output: bool,
+    },
     ReadLog,
     ShowFailure,
     FixFailure,
     CheckSelection {
+        target: String,
+    },
+    CheckCommand {
         target: String,
     },
     NothingPassed {
@@ -60,19 +73,25 @@ pub enum NextStep {
         target: String,
         reason: Option<String>,
     },
+    ConfirmFix {
+        target: String,
+    },
+    /// A case can be skipped because the rerun left out one that it depends on.
     RunWhole {
         target: String,
-        skipped: Option<String>,
     },
+}
+
+/// What `next` starts with if the tests lacked variables.
+pub fn held_back(record: &RunRecord) -> String {
+    let sentence =
+        |name| format!("{name} is set here, but the tests did not get it. Add it to pass_env in test_envs.toml. ");
+    record.held_back.iter().map(sentence).collect()
 }
 
 /// The `next` that a result stores.
 pub fn next_step(record: &RunRecord) -> String {
     Advice::of(record).in_words(&TOOL_NAMES)
-}
-
-pub fn pass_on(variable: &str) -> String {
-    format!("{variable} is set for the server but held back from tests: add it to pass_env in test_envs.toml.")
 }
 
 impl From<NextStep> for Advice {
@@ -92,8 +111,7 @@ impl Advice {
         let step = NextStep::after(record);
         let problems = record.problems.iter().filter(|_| !matches!(step, NextStep::FindFlakiness));
         let problems: Vec<_> = problems.map(|said| said.trim_end().trim_end_matches('.').to_owned() + ".").collect();
-        let held_back = record.held_back.iter().map(|name| pass_on(name) + " ");
-        Self { remarks: held_back.chain([text::head(&problems.join(" "), 1500)]).collect(), step }
+        Self { remarks: held_back(record) + &text::head(&problems.join(" "), 1500), step }
     }
 
     /// A result may store other words, such as those of an earlier release. Those are then kept as they are.
@@ -115,22 +133,34 @@ impl NextStep {
         }
         let target = record.test_id.clone();
         let reason = || record.cases.iter().find_map(|case| Some(text::head(case.reason.as_deref()?, 200)));
+        let has_output = !record.output_tail.trim().is_empty();
+        // A stop or a crash gives its own message to the case that was running.
+        let mut stopped =
+            record.failures.iter().filter(|it| record.problems.iter().any(|said| said.ends_with(&it.message)));
+        let has_place = stopped.any(|failure| failure.location.is_some());
+        let read_log = if has_output { Self::ReadLog } else { Self::Nothing };
         match record.outcome {
-            Outcome::Timeout => Self::FixHang,
-            Outcome::Cancelled | Outcome::Interrupted => Self::RunAgain,
+            Outcome::Timeout if has_place => Self::FixHang,
+            Outcome::Timeout => Self::FindHang { has_output },
+            Outcome::Cancelled | Outcome::Interrupted => {
+                Self::RunAgain { has_results: record.summary.passed + record.summary.failed > 0 }
+            }
+            Outcome::CollectionError if record.collection_errors.is_empty() => read_log,
             Outcome::CollectionError => Self::FixCollection,
-            Outcome::Crashed => Self::ReadLastOutput,
-            Outcome::Aborted => Self::ReadWhyAborted,
-            Outcome::Failed | Outcome::Errored if record.failures.is_empty() => Self::ReadLog,
+            Outcome::Crashed if has_place => Self::FixCrash,
+            Outcome::Crashed if has_output => Self::ReadLastOutput,
+            Outcome::Crashed => Self::RunByHand,
+            Outcome::Aborted => Self::RunAfterAbort { has_output },
+            Outcome::Failed | Outcome::Errored if record.failures.is_empty() => read_log,
             Outcome::Failed | Outcome::Errored if record.kind == Kind::Import => Self::ShowFailure,
             Outcome::Failed | Outcome::Errored => Self::FixFailure,
+            Outcome::NoTests if record.kind == Kind::Import => Self::Nothing,
+            Outcome::NoTests if record.python.is_none() => Self::CheckCommand { target },
             Outcome::NoTests => Self::CheckSelection { target },
+            Outcome::AllSkipped | Outcome::Incomplete if record.kind == Kind::Rerun => Self::RunWhole { target },
             Outcome::AllSkipped => Self::NothingPassed { reason: reason() },
             Outcome::Incomplete => Self::FixSkips { target, reason: reason() },
-            Outcome::Passed if record.kind == Kind::Rerun => {
-                let skipped = record.cases.iter().find(|case| case.status != CaseStatus::Passed);
-                Self::RunWhole { target, skipped: skipped.map(|case| text::head(&case.id, 200)) }
-            }
+            Outcome::Passed if record.kind == Kind::Rerun => Self::ConfirmFix { target },
             Outcome::EnvironmentError | Outcome::Passed | Outcome::Queued | Outcome::Running => Self::Nothing,
         }
     }
@@ -138,6 +168,7 @@ impl NextStep {
     fn in_words(&self, OperationNames { show_case, log, diagnose, cancel, rerun, wait }: &OperationNames) -> String {
         let first =
             |reason: &Option<String>| reason.as_ref().map_or(String::new(), |it| format!(" (first reason: {it})"));
+        let raise = "If it only needs more time, raise timeout_seconds in test_envs.toml.";
         match self {
             Self::Nothing => String::new(),
             Self::Wait => format!("{wait} to wait for the verdict. {log} shows output; {cancel} stops it."),
@@ -146,38 +177,48 @@ impl NextStep {
                 "It was cancelled before any station took it, so nothing ran and there is no result file.".into()
             }
             Self::FindFlakiness => format!(
-                "It both passes and fails on the same code: look for timing, order or shared state. \
+                "It passes and fails on the same code. Look for a cause in timing, test order or shared state. \
                  {show_case} lists the attempts."
             ),
-            Self::FixHang => {
-                "`failures` shows where it hung. Mend that, or raise timeout_seconds in test_envs.toml.".into()
+            Self::FixHang => format!("`failures` shows the line where it was waiting. {raise}"),
+            Self::FindHang { has_output: true } => {
+                format!("The line where it was waiting is not known. {log} shows its output. {raise}")
             }
-            Self::RunAgain => "What had finished is kept. Run it again for a verdict.".into(),
-            Self::FixCollection => "Mend what `collection_errors` shows, then run it again.".into(),
-            Self::ReadLastOutput => format!("`output_tail` and {log} show its last words."),
-            Self::ReadWhyAborted => {
-                format!("{log} shows why the session ended early. Then run the whole target again.")
+            Self::FindHang { has_output: false } => {
+                format!("The line where it was waiting is not known, and it printed nothing. {raise}")
             }
-            Self::ReadLog => format!("{log} shows the cause."),
+            Self::RunAgain { has_results: true } => {
+                "The results of the finished cases are kept. Run it again for a verdict.".into()
+            }
+            Self::RunAgain { has_results: false } => "Run it again for a verdict.".into(),
+            Self::FixCollection => "Fix what `collection_errors` shows, then run it again.".into(),
+            Self::FixCrash => format!("`failures` shows where it crashed, and {log} shows its output."),
+            Self::ReadLastOutput => format!("`output_tail` and {log} show what it printed last."),
+            Self::RunByHand => "It printed nothing. Run the result's `command` in a terminal to find out more.".into(),
+            Self::RunAfterAbort { has_output: true } => {
+                format!("{log} shows its output. Fix the cause, then run the whole target again.")
+            }
+            Self::RunAfterAbort { has_output: false } => "Fix the cause, then run the whole target again.".into(),
+            Self::ReadLog => format!("{log} shows its output."),
             Self::ShowFailure => format!("{show_case} shows a failure in full."),
-            Self::FixFailure => format!(
-                "{show_case} shows a failure in full, and {diagnose} what changed since the last pass. \
-                 After a fix, {rerun}."
-            ),
+            Self::FixFailure => {
+                format!(
+                    "{show_case} shows a failure in full, and {diagnose} looks for its cause. After a fix, {rerun}."
+                )
+            }
             Self::CheckSelection { target } => {
                 format!("Check the `path` and `args` of {target}, and any -k or -m in the project's addopts.")
             }
-            Self::NothingPassed { reason } => format!("Nothing passed{}, so this run shows nothing.", first(reason)),
-            Self::FixSkips { target, reason } => {
-                format!(
-                    "Not every case ran on the hardware{}. Mend that, or set allow_skips for {target}.",
-                    first(reason)
-                )
+            Self::CheckCommand { target } => format!("Check the `command` and `args` of {target}."),
+            Self::NothingPassed { reason } => {
+                format!("Every case was skipped{}, so this run proves nothing.", first(reason))
             }
-            Self::RunWhole { target, skipped: Some(case) } => {
-                format!("Not all of them pass: {case} was skipped. Run all of {target}.")
-            }
-            Self::RunWhole { target, skipped: None } => format!("These cases pass. Run all of {target} to confirm."),
+            Self::FixSkips { target, reason } => format!(
+                "Not every case ran on the hardware{}. Fix that, or set allow_skips for {target}.",
+                first(reason)
+            ),
+            Self::ConfirmFix { target } => format!("These cases pass. Run all of {target} to confirm."),
+            Self::RunWhole { target } => format!("Run all of {target} for a verdict."),
         }
     }
 }

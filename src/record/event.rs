@@ -51,6 +51,8 @@ pub enum Event {
         scope: Option<String>,
         command: Vec<String>,
     },
+    /// The cases that a rerun has to show as fixed, as the present part's runner names them.
+    Asked(Vec<String>),
     Provenance {
         git: Git,
         artifacts: Vec<Artifact>,
@@ -69,7 +71,7 @@ pub enum Event {
         code: Option<i32>,
         description: String,
     },
-    /// `environment_error`, or another outcome that the machinery found, with the cause and the mend.
+    /// `environment_error`, or another outcome that the machinery found, with the cause and the fix.
     Problem {
         outcome: Outcome,
         message: String,
@@ -94,6 +96,8 @@ pub enum Event {
     Collected(Vec<String>),
     /// How many of the target's cases the project's `addopts` left out.
     Deselected(u64),
+    /// The tests looked for this variable, and it was not set.
+    UnsetVariable(String),
     CollectionError(Fault),
     /// Opens a case, or its next attempt after a retry.
     CaseStart(String),

@@ -1,6 +1,6 @@
 //! Folds a journal's events into a result. Live progress, crash recovery and the verdict are all this code.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use chrono::{DateTime, FixedOffset};
 use serde::Serialize;
@@ -33,6 +33,7 @@ pub struct Fold {
     collected: Option<Vec<Attachment>>,
     warnings: Vec<String>,
     unsafe_equipment: Vec<String>,
+    pub unset_variables: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, serde::Deserialize)]
@@ -69,6 +70,7 @@ impl Fold {
             collected: None,
             warnings: Vec::new(),
             unsafe_equipment: Vec::new(),
+            unset_variables: BTreeSet::new(),
         }
     }
 
@@ -92,6 +94,7 @@ impl Fold {
                 self.tools.extend(tools);
             }
             Event::UnsafeEquipment(names) => self.unsafe_equipment = names,
+            Event::UnsetVariable(name) => drop(self.unset_variables.insert(name)),
             Event::Collect(files) => self.collected = Some(files),
             Event::Device(device) => add_once(&mut self.devices, device, MAX_DEVICES),
             Event::Warning(warning) => add_once(&mut self.warnings, warning, MAX_WARNINGS),
@@ -215,8 +218,13 @@ pub fn failure_of(case: &Case) -> Option<Failure> {
 fn close_round(parts: &mut [PartState], header: &Header, problems: &mut Vec<String>) -> Round {
     let skips_matter = header.skips_matter;
     let (mut fitting, mut cases, mut deselected) = (Vec::new(), Vec::new(), 0);
+    let mut is_unanswered = false;
     for part in parts {
         let outcome = part.close();
+        if let Some(message) = part.unanswered() {
+            is_unanswered = true;
+            part.problems.push((Outcome::Incomplete, message));
+        }
         fitting.extend(outcome);
         deselected += part.deselected;
         let prefix = part.scope.as_ref().map_or(String::new(), |scope| format!("Scope {scope}: "));
@@ -244,7 +252,7 @@ fn close_round(parts: &mut [PartState], header: &Header, problems: &mut Vec<Stri
     }
     let otherwise = match summary.passed {
         0 => Outcome::AllSkipped,
-        _ if skips_matter && summary.skipped + deselected > 0 => Outcome::Incomplete,
+        _ if is_unanswered || skips_matter && summary.skipped + deselected > 0 => Outcome::Incomplete,
         _ => Outcome::Passed,
     };
     Round { outcome: fitting.into_iter().min().unwrap_or(otherwise), cases }

@@ -1,6 +1,6 @@
 //! What one start of a runner showed: its cases, and the row of the verdict table that fits it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::event::Event;
 use super::{Attempt, Case, CaseStatus, Fault, Outcome, Phase, Summary};
@@ -16,6 +16,7 @@ pub struct PartState {
     pub collection_errors: Vec<Fault>,
     pub problems: Vec<(Outcome, String)>,
     pub deselected: u64,
+    asked: HashSet<String>,
     /// The cases in progress: several under xdist.
     pub open: BTreeSet<usize>,
     pub done: u64,
@@ -45,7 +46,10 @@ impl PartState {
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::Collected(ids) => ids.into_iter().for_each(|id| self.expect(id)),
-            Event::Restarted => *self = Self::new(self.round, self.scope.take()),
+            Event::Restarted => {
+                *self = Self { asked: std::mem::take(&mut self.asked), ..Self::new(self.round, self.scope.take()) };
+            }
+            Event::Asked(ids) => self.asked.extend(ids),
             Event::Deselected(count) => self.deselected += count,
             Event::CollectionError(fault) => self.collection_errors.push(fault),
             Event::CaseStart(id) => self.start(id),
@@ -140,6 +144,16 @@ impl PartState {
         ];
         let fitting = rows.into_iter().filter(|(fits, _)| *fits).map(|(_, outcome)| outcome);
         fitting.chain(self.problems.iter().map(|(outcome, _)| *outcome)).min()
+    }
+
+    /// Says which of the cases that a rerun asked for were skipped, and so are not known to be fixed.
+    pub fn unanswered(&self) -> Option<String> {
+        let is_skipped = |case: &&Case| matches!(case.status, CaseStatus::Skipped | CaseStatus::Xfailed);
+        let mut skipped = self.cases.iter().filter(is_skipped).filter(|case| self.asked.contains(&case.id));
+        let first = skipped.next()?;
+        let reason = first.reason.as_ref().map_or(String::new(), |it| format!(" ({})", crate::text::head(it, 200)));
+        let others = Some(skipped.count()).filter(|count| *count > 0).map(|count| format!(" So were {count} more."));
+        Some(format!("{} was skipped{reason}, so it may still be broken.{}", first.id, others.unwrap_or_default()))
     }
 
     /// Why the runner did not reach its end, and where it was.

@@ -41,7 +41,7 @@ pub struct RegistryFile {
 pub struct ProjectTable {
     /// Shown in reports. Default: the folder's name.
     pub name: Option<String>,
-    /// An interpreter or a virtualenv. Default: .venv, venv, VIRTUAL_ENV, then PATH.
+    /// An interpreter, a virtualenv or a conda environment. Default: the project's own, then VIRTUAL_ENV, then PATH.
     pub python: Option<String>,
     /// What `test-envs setup` installs, besides pytest and coverage.
     pub requirements: Option<String>,

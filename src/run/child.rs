@@ -35,7 +35,7 @@ pub fn spawn(
     let argv = [sandbox, &context.resolve(argv)?].concat();
     let start = || {
         let (output, writer) = io::pipe()?;
-        let mut command = context.command(&argv);
+        let mut command = if wiring == Wiring::Plain { context.command(&argv) } else { context.runner_command(&argv) };
         match wiring {
             Wiring::Plain => command.stdin(Stdio::null()).stdout(writer.try_clone()?),
             Wiring::Channel => command.stdin(Stdio::piped()).stdout(Stdio::piped()),

@@ -3,7 +3,7 @@
 use super::{crash, live, log};
 use crate::record::event::Event;
 use crate::record::fold::Fold;
-use crate::record::{Outcome, RunRecord};
+use crate::record::{Outcome, RunRecord, advice};
 use crate::store::Store;
 use crate::store::index::Index;
 use crate::{text, triage};
@@ -37,6 +37,7 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
         Outcome::Crashed => text::tail(crash::split(&log.tail(crash::DUMP_BYTES)).0, OUTPUT_TAIL_BYTES as usize),
         _ => log.tail(OUTPUT_TAIL_BYTES),
     };
+    record.next = advice::next_step(&record);
     record.result_path = store.relative(&files.result);
     record.reports = store.existing_reports(&record);
     record.coverage = triage::coverage::summary(store, &target, &id);

@@ -26,11 +26,12 @@ pub fn conclude(mut session: Session, duration: f64, log_creation: &OwnChange) -
         session.problem(Outcome::EnvironmentError, fault);
     }
     *session.log() = None;
-    let Session { plan, mut journal, fold, .. } = session;
+    let Session { plan, mut journal, mut fold, .. } = session;
     let (store, index) = (&plan.store, Index::new(&plan.store));
     let _ = index.accept_own_change(&plan.target, log_creation);
+    let looked_for = std::mem::take(&mut fold.unset_variables);
     let mut record = complete(store, &index, fold, duration);
-    held_back::hint(&plan, &mut record);
+    held_back::point_out(&plan, &looked_for, &mut record);
     if plan.options.pandoc != PandocFormat::None {
         let _ = files::write_json(&journal.folder.join(CHECKPOINT), &record);
     }

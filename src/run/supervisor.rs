@@ -14,7 +14,7 @@ use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
 use super::{Deadline, Instruction, SupervisorReply, bench, collect, command, finish, log, provenance, python, queue};
 use crate::record::event::{Event, Header};
-use crate::record::{ExecutionId, Mode, Outcome};
+use crate::record::{ExecutionId, Kind, Mode, Outcome};
 use crate::refusal::{Refusal, Result};
 use crate::run_plan::{self, PartPlan, RunPlan, RunnerPlan};
 use crate::store::index::OwnChange;
@@ -178,6 +178,9 @@ fn execute(session: &mut Session) {
     let mut started_ahead = 1;
     for (number, (round, part)) in schedule.iter().enumerate() {
         session.record(Event::Part { round: *round, scope: part.scope.clone(), command: part.plain_command() });
+        if let Some(asked) = part.only.clone().filter(|_| plan.kind == Kind::Rerun) {
+            session.record(Event::Asked(asked));
+        }
         let deadline = Deadline::after(part.timeout_seconds).or_sooner(overall);
         if let Some(stop) = deadline.stop_request(session) {
             return session.record_stop(stop);

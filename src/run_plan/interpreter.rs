@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::python_env;
 use crate::host;
 use crate::registry::paths;
 
@@ -13,13 +14,9 @@ const ON_PATH: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python
 /// The interpreter, or why there is none and how to get one.
 pub fn find(root: &Path, configured: Option<&str>) -> Result<PathBuf, String> {
     let Some(configured) = configured else {
-        let folders = [DEFAULT_VIRTUALENV.into(), "venv".into()].into_iter().chain(host::setting("VIRTUAL_ENV"));
-        return folders.filter_map(|folder: String| in_folder(&root.join(folder))).next().or_else(on_path).ok_or_else(
-            || {
-                "There is no Python in .venv, venv, VIRTUAL_ENV or PATH. Install Python, then run `test-envs setup`."
-                    .into()
-            },
-        );
+        let active = || in_folder(&root.join(host::setting("VIRTUAL_ENV")?));
+        let missing = "There is no Python in the project or on PATH. Install Python, then run `test-envs setup`.";
+        return python_env::find(root)?.or_else(active).or_else(on_path).ok_or(missing.into());
     };
     let path = root.join(paths::as_on_disk(root, configured));
     in_folder(&path)
@@ -32,7 +29,7 @@ pub fn find(root: &Path, configured: Option<&str>) -> Result<PathBuf, String> {
         .ok_or_else(|| {
             format!(
                 "There is no Python interpreter at `{configured}`. Run `test-envs setup` to create a virtualenv there, \
-                 or mend `python` in test_envs.toml."
+                 or fix `python` in test_envs.toml."
             )
         })
 }

@@ -2,8 +2,10 @@
 
 mod context;
 pub mod environment;
+pub mod expansion;
 mod instrument;
 pub mod interpreter;
+pub mod python_env;
 mod sandbox;
 pub mod secrets;
 

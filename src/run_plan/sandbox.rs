@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::python_env::conda;
 use super::{Context, interpreter};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -30,7 +31,8 @@ pub fn prefix(registry: &Registry, context: &Context) -> Result<Vec<String>> {
         let path = path.to_string_lossy();
         words.extend([how, &path, &path].map(String::from));
     };
-    if let Some((virtualenv, _)) = context.python.as_deref().ok().and_then(interpreter::virtualenv_of)
+    let folder_of = |python| interpreter::virtualenv_of(python).map(|(folder, _)| folder).or(conda::prefix_of(python));
+    if let Some(virtualenv) = context.python.as_deref().ok().and_then(folder_of)
         && !virtualenv.starts_with(&registry.root)
     {
         // It may lie under /tmp, which is replaced.

@@ -6,7 +6,6 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
 use super::environment;
-use crate::record::Mode;
 use crate::registry::Registry;
 
 pub const MASK: &str = "***";
@@ -32,14 +31,9 @@ impl Secrets {
 
     /// Every secret that some run of this project could be given.
     pub fn of_registry(registry: &Registry) -> Self {
-        let project = &registry.file.project;
-        let patterns = project.pass_env.iter().chain(registry.targets().flat_map(|target| &target.table.pass_env));
-        let passed = environment::passed(patterns.collect::<BTreeSet<_>>());
-        let declared = registry.targets().flat_map(|target| {
-            let modes = [Mode::Mock, Mode::Hil].into_iter().filter_map(move |mode| target.mode_table(mode));
-            modes.flat_map(|table| &table.env).chain(&target.table.env)
-        });
-        Self::new(&values_in(passed.iter().chain(&project.env).chain(declared)))
+        let values = registry.declared_variables().flat_map(|(variables, _)| values_in(&variables));
+        let passed = environment::passed(&environment::wanted_by(registry));
+        Self::new(&Vec::from_iter(values.chain(values_in(&passed)).collect::<BTreeSet<_>>()))
     }
 
     pub fn add(&mut self, values: &[String]) {

@@ -37,9 +37,11 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Exe
     let requests: Vec<_> = requests.collect();
     let repeats = service.answered.check(&registry, station, &requests)?;
     let (mut runs, mut admitted) = (Vec::new(), VecDeque::new());
+    let benches = std::cell::LazyCell::new(|| super::lab::open_benches(&registry));
     for ((target, request), repeat) in targets.into_iter().zip(requests).zip(repeats) {
         let mode = request.mode;
-        runs.push(match repeat.and_then(|()| Admitted::new(&registry, request, station, service.requester)) {
+        let run = repeat.and_then(|()| Admitted::new(&registry, request, station, service.requester));
+        runs.push(match run.map_err(|refusal| super::lab::point_to_bench(refusal, &target.name, || &benches)) {
             Ok(run) => {
                 let mode = run.mode();
                 admitted.push_back((runs.len(), run));

@@ -7,12 +7,14 @@ use crate::api::lab::{StationDetails, StationReply, StationState, StationTarget,
 use crate::lab::caller::{Caller, Station};
 use crate::lab::member::{Access, Role, token};
 use crate::lab::{collect, obstacles};
-use crate::refusal::Result;
+use crate::record::Mode;
+use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::text;
 
 /// How long history or publishing may spend on fetching results.
 const CATCH_UP_TIME: Duration = Duration::from_secs(15);
+const BENCHES_NAMED: usize = 3;
 const SHORT_COMMIT: usize = 12;
 
 pub fn sync(service: &Service) -> Result<SyncReply> {
@@ -45,6 +47,41 @@ pub fn stations(registry: &Registry, only: Option<&str>) -> Result<StationsReply
     }
     let stations = caller.with_status(announced)?.into_iter().map(|station| describe(station, only.is_some()));
     Ok(StationsReply { stations: stations.collect(), more_stations: None })
+}
+
+/// The stations that answer and allow HIL, with the free ones first. None if this machine cannot ask a lab.
+pub fn open_benches(registry: &Registry) -> Vec<Station> {
+    let ask = || {
+        let caller = Caller::connect(registry)?;
+        caller.with_status(caller.announcements()?.into_iter().filter(|it| it.pytest_hil_allow).collect())
+    };
+    let mut stations = if registry.file.lab.is_some() { ask().unwrap_or_default() } else { Vec::new() };
+    stations.retain(|station| station.status.is_some());
+    stations.sort_by_key(|station| station.status.as_ref().is_some_and(|now| !now.is_free));
+    stations
+}
+
+/// The first few of `benches` that offer `target` in HIL.
+pub fn offering_hil(benches: &[Station], target: &str) -> Vec<String> {
+    let offers = |station: &&Station| {
+        let mut offers = station.announced.targets.iter();
+        offers.any(|offer| offer.name.eq_ignore_ascii_case(target) && offer.modes.contains(&Mode::Hil))
+    };
+    benches.iter().filter(offers).take(BENCHES_NAMED).map(|station| station.announced.name.clone()).collect()
+}
+
+/// Adds to the gate's refusal where in the lab `target` could run. `benches` is asked only for that refusal.
+pub fn point_to_bench<'a>(mut refusal: Refusal, target: &str, benches: impl FnOnce() -> &'a [Station]) -> Refusal {
+    if refusal.code == Code::HilNotAllowed
+        && let Some(name) = offering_hil(benches(), target.trim()).first()
+    {
+        refusal.message = format!(
+            "The lab's station {name} can run {} in HIL: pass `station` (--station) as `{name}` or `any`. {}",
+            target.trim(),
+            refusal.message
+        );
+    }
+    refusal
 }
 
 fn describe(Station { announced, status }: Station, in_full: bool) -> StationReply {

@@ -7,6 +7,7 @@ use crate::api::lists::{
     Entries, LatestRun, ListAllArgs, ListAllReply, ListArgs, ListEntry, ListReply, ListedPath, ListedTarget,
     TargetDetails,
 };
+use crate::lab::caller::Station;
 use crate::record::{Detail, Mode, TestType};
 use crate::refusal::Result;
 use crate::registry::{Registry, Target, paths};
@@ -35,9 +36,11 @@ fn list(registry: &Registry, call: &Call, test_type: TestType, args: &ListAllArg
     let query = args.query.as_deref().unwrap_or_default().to_lowercase();
     let matching: Vec<_> = registry.targets_of(test_type).filter(|target| matches(target, &query)).collect();
     let index = Index::new(&registry.store());
+    let needs_lab = !host::hil_allowed() && matching.iter().any(|target| target.modes().contains(&Mode::Hil));
+    let benches = if needs_lab { super::lab::open_benches(registry) } else { Vec::new() };
     let entries = matching.iter().skip(offset).map(|target| ListEntry {
         details: (args.detail == Some(Detail::Full)).then(|| details(registry, &index, *target)),
-        ..entry(registry, *target)
+        ..entry(registry, *target, &benches)
     });
     let of_type = if test_type == TestType::TestId { Entries::TestIds } else { Entries::Scopes };
     let entries = of_type(text::fitting(entries, call.page_bytes));
@@ -51,7 +54,7 @@ fn matches(target: &Target, query: &str) -> bool {
     query.is_empty() || texts.any(|text| text.to_lowercase().contains(query))
 }
 
-fn entry(registry: &Registry, target: Target) -> ListEntry {
+fn entry(registry: &Registry, target: Target, benches: &[Station]) -> ListEntry {
     let (name, all_paths) = (target.name.to_owned(), target.paths());
     let path = match all_paths {
         [] => ListedPath::Command,
@@ -65,6 +68,7 @@ fn entry(registry: &Registry, target: Target) -> ListEntry {
             fixture_modes: target.modes().to_vec(),
             default_mode: target.default_mode(),
             hil_available: target.modes().contains(&Mode::Hil) && host::hil_allowed(),
+            hil_stations: super::lab::offering_hil(benches, target.name),
         },
         TestType::Scope => {
             let files = test_files(registry, target);

@@ -9,6 +9,7 @@ pub mod equipment;
 pub mod exports;
 pub mod history;
 pub mod inspect;
+mod install;
 pub mod lab;
 pub mod lists;
 pub mod notes;

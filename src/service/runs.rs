@@ -90,7 +90,9 @@ pub fn run(
 ) -> Result<Execution> {
     let (limit, station) = (call.limit(args.wait_seconds)?, args.station.as_deref());
     service.answered.check(registry, station, std::slice::from_ref(&request))?.remove(0)?;
-    let admitted = Admitted::new(registry, request.clone(), station, service.requester)?;
+    let benches = std::cell::LazyCell::new(|| super::lab::open_benches(registry));
+    let admitted = Admitted::new(registry, request.clone(), station, service.requester)
+        .map_err(|refusal| super::lab::point_to_bench(refusal, &request.target, || &benches))?;
     let mut run = admitted.start(registry, &service.launcher, |_| {})?;
     let reply = run_reply::of_state(&registry.store(), call.wait(&mut run, limit, || service.must_cancel(call))?, 0)?;
     if reply.status() == Status::Running {

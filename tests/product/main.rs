@@ -21,6 +21,7 @@ mod registry;
 mod reports;
 mod reports_escaping;
 mod reports_site;
+mod surroundings;
 mod tools;
 mod triage;
 mod tutorial;

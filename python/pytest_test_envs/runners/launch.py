@@ -11,7 +11,7 @@ from ..base import text
 from ..channel.order import Order
 from ..channel.pipes import Channel, decode
 from ..channel.stopping import Stopper
-from . import bytecode, no_input
+from . import bytecode, no_input, unset_variables
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -35,6 +35,7 @@ class Launch:
         self._refusals: Refusals | None = None
         self._preload: Preload | None = None
         no_input.refuse_reads(self.channel)
+        unset_variables.watch()
         if preload:
             from ..standby import preload as preloading
             from ..standby import refusals
@@ -69,6 +70,7 @@ class Launch:
         text.hide(order.secrets)
         self.channel.marker = order.marker.encode()
         self.channel.send("hello", {"python": sys.version.split()[0], "tools": tools})
+        unset_variables.report_to(self.channel)
         self.stopper.listen(self.channel, order.grace_seconds)
         if self._refusals:
             self._offer_preloaded(self._refusals)

@@ -14,7 +14,7 @@ from ...base import text
 from ...channel.order import Order
 from ...channel.pipes import Events, decode, print_to_log
 from ...channel.stopping import Stopper, in_background
-from .. import bytecode, no_input
+from .. import bytecode, no_input, unset_variables
 from .addopts import Addopts
 from .capture import LiveCapture
 from .cases import Cases
@@ -35,6 +35,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     # xdist has pointed standard output at the null device.
     print_to_log(sys.stderr.fileno())
     bytecode.spare_young_sources()
+    unset_variables.watch()
     known = early_config.known_args_namespace
     known.file_or_dir = [path for path in known.file_or_dir if path in early_config.invocation_params.args]
     yield
@@ -46,6 +47,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     order = config.stash[plugin.ORDER] = Order(brief["order"])
     text.hide(order.secrets)
     events = Events(os.open(brief["events"], os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)))
+    unset_variables.report_to(events)
     stopper = Stopper(events)
     progress = Progress(events, stopper)
     progress.cases = Cases(config, order, events, stopper, None)

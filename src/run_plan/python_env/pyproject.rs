@@ -1,0 +1,124 @@
+//! What `pyproject.toml` says of the project's tool and its dependencies.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+use toml::Value;
+
+use super::{toml_of, upwards, value_at};
+use crate::host;
+
+/// The extras and dependency groups that tests are taken to need.
+const FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Manager {
+    Uv,
+    Poetry,
+}
+
+pub struct Pyproject {
+    pub folder: PathBuf,
+    document: Value,
+}
+
+impl Pyproject {
+    pub(super) fn in_folder(folder: &Path) -> Option<Self> {
+        Some(Self { folder: folder.to_owned(), document: toml_of(&folder.join("pyproject.toml"))? })
+    }
+
+    /// A lock file shows which tool is in use better than settings do.
+    pub fn manager(&self) -> Option<Manager> {
+        let has_file = |name| self.folder.join(name).is_file();
+        let signs = [
+            (has_file("uv.lock"), Manager::Uv),
+            (has_file("poetry.lock") || has_file("poetry.toml") || self.has("tool.poetry"), Manager::Poetry),
+            (self.has("tool.uv") || self.uv_workspace().is_some(), Manager::Uv),
+            (self.has("project") && host::setting("UV_PROJECT_ENVIRONMENT").is_some(), Manager::Uv),
+            (
+                self.get("build-system.build-backend").is_some_and(|it| it.to_string().contains("poetry")),
+                Manager::Poetry,
+            ),
+        ];
+        signs.into_iter().find(|(is_there, _)| *is_there).map(|(_, manager)| manager)
+    }
+
+    /// The folder of the workspace that this project is a member of.
+    pub(super) fn uv_workspace(&self) -> Option<PathBuf> {
+        let workspace = upwards(&self.folder).skip(1).find_map(Self::in_folder)?;
+        let member = self.folder.strip_prefix(&workspace.folder).ok()?;
+        let lists = |key| {
+            let mut patterns = strings(workspace.get(key)).filter_map(|pattern| glob::Pattern::new(pattern).ok());
+            patterns.any(|pattern| pattern.matches_path(member))
+        };
+        (lists("tool.uv.workspace.members") && !lists("tool.uv.workspace.exclude")).then_some(workspace.folder)
+    }
+
+    pub fn is_locked(&self) -> bool {
+        ["uv.lock", "poetry.lock"].iter().any(|name| self.folder.join(name).is_file())
+    }
+
+    /// Whether pip can read its dependencies, which it cannot in Poetry's own tables.
+    pub fn is_standard(&self) -> bool {
+        self.has("project") || self.has("dependency-groups")
+    }
+
+    /// The arguments of `pip install` for the project and what its tests need.
+    pub fn pip_arguments(&self) -> Vec<String> {
+        let has_extra = |name: &&str| self.has(&format!("project.optional-dependencies.{name}"));
+        let extras: Vec<_> = FOR_TESTS.into_iter().filter(has_extra).collect();
+        let mut lists: IndexSet<_> = FOR_TESTS.iter().map(|name| format!("dependency-groups.{name}")).collect();
+        let mut arguments = Vec::new();
+        if self.is_package() {
+            let extras = if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
+            arguments.extend(["--editable".into(), format!("{}{extras}", self.folder.display())]);
+        } else {
+            lists.insert("project.dependencies".into());
+            lists.extend(extras.iter().map(|name| format!("project.optional-dependencies.{name}")));
+        }
+        let own_name = self.get("project.name").and_then(Value::as_str).filter(|_| !self.is_package());
+        // Each list may add others, which are then read in their turn.
+        let mut position = 0;
+        while let Some(list) = lists.get_index(position).map(|key| self.get(key).and_then(Value::as_array)) {
+            position += 1;
+            for entry in list.into_iter().flatten() {
+                let included = entry.get("include-group").and_then(Value::as_str);
+                lists.extend(included.map(|name| format!("dependency-groups.{name}")));
+                let Some(requirement) = entry.as_str() else { continue };
+                match own_name.and_then(|name| requirement.strip_prefix(name)?.strip_prefix('[')?.split_once(']')) {
+                    Some((own_extras, _)) => lists.extend(
+                        own_extras.split(',').map(|name| format!("project.optional-dependencies.{}", name.trim())),
+                    ),
+                    None => arguments.push(requirement.to_owned()),
+                }
+            }
+        }
+        arguments
+    }
+
+    /// Many firmware projects only list dependencies, and have nothing that pip could build.
+    fn is_package(&self) -> bool {
+        let has_file = |name| self.folder.join(name).is_file();
+        let has_sources = || !crate::registry::paths::matching(&self.folder, "src/*/__init__.py").is_empty();
+        let is_refused = ["tool.uv.package", "tool.poetry.package-mode"]
+            .into_iter()
+            .any(|key| self.get(key).and_then(Value::as_bool) == Some(false));
+        let can_be_built = match self.has("project") {
+            true => self.has("build-system") || self.has("tool.setuptools") || has_file("setup.py") || has_sources(),
+            false => self.has("build-system") && (has_file("setup.py") || has_file("setup.cfg")),
+        };
+        can_be_built && !is_refused
+    }
+
+    fn get(&self, keys: &str) -> Option<&Value> {
+        value_at(&self.document, keys)
+    }
+
+    fn has(&self, keys: &str) -> bool {
+        self.get(keys).is_some()
+    }
+}
+
+fn strings(list: Option<&Value>) -> impl Iterator<Item = &str> {
+    list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
