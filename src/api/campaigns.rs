@@ -4,12 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::cause::{CauseFindings, FixFindings};
 use super::runs::ShortRun;
 use crate::record::{ExecutionId, Mode, Outcome, Status, TargetKey, TestType};
 use crate::refusal::{Code, Refusal};
 use crate::text;
 
 const MESSAGE_BYTES: usize = 240;
+
+/// What a campaign has found beyond its runs, with a variant for each kind that judges for itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Findings {
+    Cause(Box<CauseFindings>),
+    Fix(Box<FixFindings>),
+}
 
 /// One run of a campaign, as its journal and its stored record have it.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -2,9 +2,9 @@
 
 use std::thread;
 
-use super::journal::{self, JournalWriter};
+use super::journal::{self, Entry, JournalWriter};
 use super::record::{never_started, stage_of};
-use super::{Move, Strategy};
+use super::{Ending, Move, Strategy};
 use crate::api::campaigns::{CampaignRun, Stage};
 use crate::launch::{Admitted, Followed, POLL, RunHandle, RunState};
 use crate::record::{ExecutionId, Outcome};
@@ -30,6 +30,7 @@ struct Driver {
 }
 
 /// Returns once the first runs are accepted, so that a `RUNNING` reply has their ids.
+/// `runs` may have some that have ended, taken from an earlier campaign.
 pub fn start(
     registry: &Registry,
     launcher: &Launcher,
@@ -40,8 +41,8 @@ pub fn start(
     let mut driver = Driver {
         registry: registry.clone(),
         launcher: launcher.clone(),
+        journal: JournalWriter::create(&registry.store(), id, runs, strategy.first_findings())?,
         strategy: Box::new(strategy),
-        journal: JournalWriter::create(&registry.store(), id, runs)?,
         started: Vec::new(),
         deferred: None,
         is_finished: false,
@@ -53,7 +54,7 @@ pub fn start(
 
 impl Driver {
     fn drive(mut self) {
-        while !self.started.is_empty() {
+        while !(self.started.is_empty() && (self.is_finished || self.must_stop())) {
             thread::park_timeout(POLL);
             if self.note_endings()
                 && let Some((position, run)) = self.deferred.take().filter(|_| !self.must_stop())
@@ -63,12 +64,27 @@ impl Driver {
             self.fill_window();
         }
         let outcome = if self.journal.is_cancelled() { Outcome::Cancelled } else { Outcome::Interrupted };
+        let is_called_off = !self.is_finished || self.must_stop();
         for position in 0..self.journal.campaign.runs.len() {
             if matches!(self.journal.campaign.runs[position].state, Stage::Pending) {
                 self.journal.set(position, never_started(outcome));
             }
         }
+        if self.journal.campaign.findings.is_some() {
+            self.judge(is_called_off.then_some(outcome));
+        }
         let _ = journal::conclude(&self.registry.store(), &self.journal.campaign);
+    }
+
+    fn judge(&mut self, called_off: Option<Outcome>) {
+        self.journal.campaign.ending = called_off.map(Ending::CalledOff);
+        match self.strategy.conclude(&self.journal.campaign) {
+            Some((status, findings)) => {
+                let ending = self.journal.campaign.ending.or(Some(Ending::Verdict(status)));
+                self.journal.note(Entry::Found { findings, ending });
+            }
+            None => self.journal.campaign.ending = Some(Ending::CalledOff(called_off.unwrap_or(Outcome::Interrupted))),
+        }
     }
 
     /// Returns whether any run has ended.
@@ -95,11 +111,23 @@ impl Driver {
     fn fill_window(&mut self) {
         while !self.is_finished && self.has_room() && !self.must_stop() {
             match self.strategy.next(&self.journal.campaign.runs) {
-                Move::Start(position, Ok(run)) => self.start(position, run),
-                Move::Start(position, Err(refusal)) => self.journal.set(position, Stage::Refused(refusal)),
+                Move::Start(position, run) => self.start_or_refuse(position, run),
+                Move::Add(pending, run) => {
+                    self.journal.note(Entry::Added(vec![*pending]));
+                    self.start_or_refuse(self.journal.campaign.runs.len() - 1, run);
+                }
+                Move::Note(findings) => self.journal.note(Entry::Found { findings, ending: None }),
+                Move::Say(activity) => self.journal.note(Entry::Said { activity }),
                 Move::Wait => return,
                 Move::Finish => self.is_finished = true,
             }
+        }
+    }
+
+    fn start_or_refuse(&mut self, position: usize, run: Result<Admitted>) {
+        match run {
+            Ok(run) => self.start(position, run),
+            Err(refusal) => self.journal.set(position, Stage::Refused(refusal)),
         }
     }
 

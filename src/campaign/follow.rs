@@ -1,16 +1,20 @@
 //! Waits for a campaign and cancels it, from any process and whether or not its driver is still there.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
-use super::Campaign;
 use super::journal::{self, JournalReader};
 use super::record::{never_started, stage_of};
+use super::{Campaign, Ending};
 use crate::api::campaigns::Stage;
 use crate::launch::{Followed, RunHandle, RunState};
 use crate::record::fold::Progress;
 use crate::record::{ExecutionId, Outcome, Status};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
+
+/// How long a cancel waits for the last findings of a driver, which may be suspended.
+const LAST_WORD_TIME: Duration = Duration::from_secs(10);
 
 pub struct CampaignHandle {
     registry: Registry,
@@ -21,14 +25,29 @@ pub struct CampaignHandle {
     going: BTreeMap<usize, RunHandle>,
     is_stopping: bool,
     wants_progress: bool,
+    /// When the last run of a cancelled campaign was seen to have ended.
+    idle_since: Option<Instant>,
 }
 
 pub struct CampaignState {
     pub campaign: Campaign,
-    /// That of the run that a station has.
+    /// What its strategy says, and what the run that a station has is doing.
     pub activity: Option<String>,
     /// Why a run on a station may go on, with nobody to stop or follow it.
     pub out_of_reach: Option<Refusal>,
+}
+
+/// A campaign that has ended, for another to start from. One whose driver died is settled first.
+pub fn ended(registry: &Registry, id: &ExecutionId) -> Result<Campaign> {
+    let handle = CampaignHandle::open(registry, id)?;
+    let state = handle.map(|mut handle| handle.poll(true)).transpose()?.flatten();
+    let state = state.ok_or_else(|| Code::NotFound.because(format!("No campaign has the id {id}.")))?;
+    if state.campaign.status() == Status::Running {
+        return Err(
+            Code::AlreadyRunning.because(format!("{id} has not ended. Wait for it with get_run, or cancel it."))
+        );
+    }
+    Ok(state.campaign)
 }
 
 impl CampaignHandle {
@@ -44,7 +63,15 @@ impl CampaignHandle {
             return Ok(None);
         }
         let (registry, going) = (registry.clone(), BTreeMap::new());
-        Ok(Some(Self { registry, campaign, journal, going, is_stopping: false, wants_progress: false }))
+        Ok(Some(Self {
+            registry,
+            campaign,
+            journal,
+            going,
+            is_stopping: false,
+            wants_progress: false,
+            idle_since: None,
+        }))
     }
 
     pub fn campaign(&self) -> &Campaign {
@@ -94,6 +121,16 @@ impl CampaignHandle {
         }
         Ok(activity)
     }
+
+    /// Ends a campaign whose strategy will give no verdict.
+    fn call_off(&mut self, is_driven: bool, is_cancelled: bool) {
+        let outcome = if is_cancelled { Outcome::Cancelled } else { Outcome::Interrupted };
+        if !is_driven && let Ok(Some(stored)) = Campaign::read(&self.registry.store(), &self.campaign.execution_id) {
+            self.campaign = stored;
+        } else if !is_driven || self.idle_since.get_or_insert_with(Instant::now).elapsed() > LAST_WORD_TIME {
+            self.campaign.ending = Some(Ending::CalledOff(outcome));
+        }
+    }
 }
 
 impl Followed for CampaignHandle {
@@ -110,6 +147,9 @@ impl Followed for CampaignHandle {
             }
             self.update_handles()?;
             asked = self.ask_runs(is_driven, is_cancelled, must_answer);
+            if settles && self.campaign.awaits_verdict() {
+                self.call_off(is_driven, is_cancelled);
+            }
             if !(settles && self.campaign.status() != Status::Running) {
                 if !must_answer && asked.is_ok() {
                     return Ok(None);
@@ -121,12 +161,19 @@ impl Followed for CampaignHandle {
             }
         }
         let (activity, out_of_reach) = asked.map_or_else(|cause| (None, Some(cause)), |activity| (activity, None));
+        let activity =
+            self.campaign.activity.iter().cloned().chain(activity).reduce(|own, run| format!("{own}: {run}"));
         Ok(Some(CampaignState { campaign: self.campaign.clone(), activity, out_of_reach }))
     }
 
     fn progress(&mut self) -> Option<(ExecutionId, Progress)> {
         self.wants_progress = true;
-        self.going.values_mut().next()?.progress()
+        let (id, mut progress) = self.going.values_mut().next()?.progress()?;
+        if let Some(own) = &self.campaign.activity {
+            let run = progress.running.take().or(progress.activity.take());
+            progress.activity = Some(run.map_or_else(|| own.clone(), |run| format!("{own}: {run}")));
+        }
+        Some((id, progress))
     }
 
     fn cancel(&mut self) -> Result<()> {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Campaign;
-use crate::api::campaigns::{CampaignRun, Stage};
+use super::{Campaign, Ending};
+use crate::api::campaigns::{CampaignRun, Findings, Stage};
 use crate::files::{self, Lock};
 use crate::record::ExecutionId;
 use crate::refusal::{AtPath, Result};
@@ -23,6 +23,14 @@ const CANCEL: &str = "cancel";
 pub enum Entry {
     Changed(usize, Stage),
     Added(Vec<CampaignRun>),
+    /// One line, so that a verdict is never read without its findings.
+    Found {
+        findings: Findings,
+        ending: Option<Ending>,
+    },
+    Said {
+        activity: String,
+    },
 }
 
 impl Entry {
@@ -34,6 +42,8 @@ impl Entry {
                 }
             }
             Self::Added(runs) => campaign.runs.extend(runs),
+            Self::Found { findings, ending } => (campaign.findings, campaign.ending) = (Some(findings), ending),
+            Self::Said { activity } => campaign.activity = Some(activity),
         }
     }
 }
@@ -65,13 +75,15 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    pub fn create(store: &Store, id: ExecutionId, runs: Vec<CampaignRun>) -> Result<Self> {
+    pub fn create(store: &Store, id: ExecutionId, runs: Vec<CampaignRun>, findings: Option<Findings>) -> Result<Self> {
         let (folder, campaign) = (folder(store, &id), Campaign::new(id, Vec::new()));
         let create = || {
             files::create_ignored_folder(&store.live_dir())?;
             fs::create_dir_all(&folder)?;
             let _driven = Lock::wait(&folder.join(DRIVEN))?;
             let mut writer = Self { campaign, file: File::create_new(folder.join(JOURNAL))?, folder, _driven };
+            // First, or a driver that died here would leave runs whose status passes for the verdict.
+            findings.map(|findings| writer.append(Entry::Found { findings, ending: None })).transpose()?;
             writer.append(Entry::Added(runs)).map(|()| writer)
         };
         create().at(&store.dir())
@@ -79,7 +91,11 @@ impl JournalWriter {
 
     /// What a full disk keeps out of the file, a follower looks up in the store.
     pub fn set(&mut self, position: usize, stage: Stage) {
-        let _ = self.append(Entry::Changed(position, stage));
+        self.note(Entry::Changed(position, stage));
+    }
+
+    pub fn note(&mut self, entry: Entry) {
+        let _ = self.append(entry);
     }
 
     /// Without its folder, as after `git clean`, nobody could cancel it.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::campaigns::{CampaignRun, Stage};
+use crate::api::campaigns::{CampaignRun, Findings, Stage};
 use crate::api::runs::ShortRun;
 use crate::files;
 use crate::launch::RunState;
@@ -17,15 +17,46 @@ pub struct Campaign {
     pub schema_version: u32,
     pub execution_id: ExecutionId,
     pub runs: Vec<CampaignRun>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Findings>,
+    /// Only a campaign with findings gets one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
+    #[serde(skip)]
+    pub(super) activity: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Verdict(Status),
+    /// Cancelled or interrupted before its strategy had finished.
+    CalledOff(Outcome),
 }
 
 impl Campaign {
     pub(super) fn new(execution_id: ExecutionId, runs: Vec<CampaignRun>) -> Self {
-        Self { schema_version: SCHEMA_VERSION, execution_id, runs }
+        Self { schema_version: SCHEMA_VERSION, execution_id, runs, findings: None, ending: None, activity: None }
     }
 
     pub fn status(&self) -> Status {
-        self.runs.iter().map(CampaignRun::status).max().unwrap_or(Status::Skip)
+        let worst = self.runs.iter().map(CampaignRun::status).max().unwrap_or(Status::Skip);
+        match self.ending {
+            _ if self.findings.is_none() || worst == Status::Running => worst,
+            None => Status::Running,
+            Some(Ending::Verdict(status)) => status,
+            Some(Ending::CalledOff(outcome)) => outcome.status(),
+        }
+    }
+
+    /// Why a campaign with findings has no verdict.
+    pub fn called_off(&self) -> Option<Outcome> {
+        if let Some(Ending::CalledOff(outcome)) = self.ending { Some(outcome) } else { None }
+    }
+
+    /// Whether its runs have ended, and its strategy has yet to say what they come to.
+    pub(super) fn awaits_verdict(&self) -> bool {
+        self.findings.is_some() && self.ending.is_none() && self.runs.iter().all(|run| run.status() != Status::Running)
     }
 
     pub(super) fn read(store: &Store, id: &ExecutionId) -> Result<Option<Self>> {
