@@ -69,8 +69,9 @@ pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &Commente
         let mut reached = ungated(registry, survey).filter(|test| paths.iter().any(|path| overlap(path, test)));
         if let Some(first) = reached.next() {
             warnings.push(format!(
-                "{}: it reaches {first}{} in a hardware folder with the gate closed. List that folder in a TEST ID \
-                 with fixture_modes = [\"hil\"], or give a test that needs no hardware a ct marker.",
+                "{}: this scope would run {first}{}, which is in a hardware folder, even with the HIL gate closed. \
+                 List that folder in a TEST ID with fixture_modes = [\"hil\"], or give a test that needs no hardware \
+                 a ct marker.",
                 scope.name,
                 and_more(reached.count())
             ));
@@ -132,7 +133,7 @@ fn drift(registry: &Registry, target: Target, declared: &Declared, unwanted: &Co
     };
     if let Some(case) = declared.cases.iter().find(is_unreadable) {
         found.push(format!(
-            "the fixture_mode at {} is not plainly \"mock\" or \"hil\", so it counts as hil.",
+            "the fixture_mode at {} is not the plain string \"mock\" or \"hil\", so it counts as hil.",
             case.place()
         ));
     }

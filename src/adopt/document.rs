@@ -52,7 +52,7 @@ impl Document {
 
     pub fn unusable(&self, cause: impl std::fmt::Display) -> Refusal {
         Code::Conflict.because(format!(
-            "Cannot add to {}: {}. Nothing was changed. Mend the file, then run `test-envs init` again.",
+            "Cannot add to {}: {}. Nothing was changed. Fix the file, then run `test-envs init` again.",
             self.path.display(),
             crate::text::head(cause.to_string().trim_end(), 500)
         ))

@@ -137,7 +137,7 @@ impl Survey {
             }
             match source_of(&root.join(&path)) {
                 Ok(source) => survey.add_file(path, &source),
-                Err(cause) => survey.warnings.push(format!("{path} was passed over: {cause}.")),
+                Err(cause) => survey.warnings.push(format!("{path} was skipped: {cause}.")),
             }
         }
         survey

@@ -119,7 +119,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
     match command {
         Command::Serve => {
             let served = mcp::serve(Service::new(cli.service.registry_path().map(Into::into), Requester::Mcp));
-            let cause = |cause| format!("The MCP session broke off: {cause}. `serve` is for an MCP host to start.");
+            let cause = |cause| format!("The MCP session ended with an error: {cause}. Let an MCP host start `serve`.");
             served.map(|()| ExitCode::SUCCESS).map_err(|error| Code::Unavailable.because(cause(error)))
         }
         Command::Runs(command) => command.run(cli),

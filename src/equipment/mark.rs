@@ -101,7 +101,7 @@ impl Mark {
             }
             safe_state.run(&mark.spare(name), execute).map_err(|cause| {
                 format!(
-                    "{name} is still unsafe after {}: its safe_state failed ({cause}). Mend that, or {by_hand}.",
+                    "{name} is still unsafe after {}: its safe_state failed ({cause}). Fix that, or {by_hand}.",
                     mark.run
                 )
             })?;
@@ -114,7 +114,7 @@ impl Mark {
         format!("{}-recovery-{name}", self.owner)
     }
 
-    /// The registry as it is now comes first, so that a mistake in `safe_state` can be mended there.
+    /// The registry as it is now comes first, so that a mistake in `safe_state` can be fixed there.
     fn safe_state_of(&self, name: &str) -> Option<SafeState> {
         let registry = Registry::load(&self.registry).ok();
         let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name));

@@ -30,7 +30,7 @@ impl Repository {
                 "This clone is shallow, so git cannot see where the branch began. The diff starts at the branch's \
                  oldest commit here, and lacks the changes up to it. {DEEPEN}"
             ),
-            Some(_) => "The branch has no commit in common with its base, so the diff has all that differs.".into(),
+            Some(_) => "The branch has no commit in common with its base, so the diff shows every difference.".into(),
             None if self.is_shallow() => {
                 "This clone is shallow and has no main branch, so the diff has only uncommitted changes. Fetch that \
                  branch, or give `base`."

@@ -23,7 +23,7 @@ pub fn read(path: &Path, root: &Path, emit: &mut dyn FnMut(Event)) -> Result<(),
     let (events, undecodable) = events_of(path, root).map_err(|problem| format!("{shown} {problem}"))?;
     if let Some(encoding) = undecodable {
         emit(Event::Warning(format!(
-            "{shown} has bytes that are not {encoding}, so names and messages have \u{fffd} in their place. Have the \
+            "{shown} has bytes that are not {encoding}, so names and messages have \u{fffd} in their place. Make the \
              runner write UTF-8, or declare the encoding that it uses."
         )));
     }
@@ -54,14 +54,14 @@ enum Unusable {
     Unreadable(#[from] std::io::Error),
     #[error("is cut off, so none of it counts. The runner stopped before it had written the file: see its output.")]
     CutOff,
-    #[error("is not JUnit XML: {0}. Have the runner write JUnit XML, whose root is <testsuites> or <testsuite>.")]
+    #[error("is not JUnit XML: {0}. Make the runner write JUnit XML, whose root is <testsuites> or <testsuite>.")]
     NotJunit(String),
-    #[error("is not well-formed XML at line {line}: {cause}. Have the runner write the file again.")]
+    #[error("is not well-formed XML at line {line}: {cause}. Make the runner write the file again.")]
     Malformed { line: usize, cause: String },
-    #[error("declares the unknown encoding `{0}`. Have the runner write UTF-8.")]
+    #[error("declares the unknown encoding `{0}`. Make the runner write UTF-8.")]
     UnknownEncoding(String),
-    #[error("is past the limit of {0}. Split the run, or have the runner keep less output.")]
+    #[error("is over the limit of {0}. Split the run, or make the runner keep less output.")]
     TooLarge(String),
-    #[error("nests elements more than {0} deep. Have the runner write flatter suites.")]
+    #[error("nests elements more than {0} deep. Make the runner write flatter suites.")]
     TooDeep(usize),
 }

@@ -151,7 +151,7 @@ impl Link {
             created.map_err(|cause| {
                 Code::Unavailable.because(format!(
                     "The broker at {} did not set up the lab's streams for {} {}: {cause}. Start it with the \
-                     nats-server.conf of `test-envs lab init`, and use the credentials as they were issued.",
+                     nats-server.conf of `test-envs lab init`, and do not change the credentials.",
                     ours.url, ours.member.role, ours.member.name
                 ))
             })?;

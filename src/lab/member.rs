@@ -105,17 +105,20 @@ impl Access {
 /// The messages leave the folder's path out, since an agent reads them.
 fn read_member(folder: &Path, role: Role, registry: &Registry) -> Result<Member> {
     let unusable = |cause: String| Code::Unavailable.because(format!("The folder in {LAB_CREDENTIALS} {cause}"));
-    let mend = format!("Set it to this {role}'s folder from `test-envs lab init`.");
+    let fix = format!("Set it to this {role}'s folder from `test-envs lab init`.");
     for name in [MEMBER_FILE, AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE] {
-        std::fs::File::open(folder.join(name)).map_err(|cause| unusable(format!("lacks {name}: {cause}. {mend}")))?;
+        std::fs::File::open(folder.join(name)).map_err(|cause| unusable(format!("lacks {name}: {cause}. {fix}")))?;
     }
     if dunce::canonicalize(folder).is_ok_and(|folder| folder.starts_with(&registry.root)) {
         return Err(unusable("is inside the project, where git, tests and reports reach it. Move it out.".into()));
     }
     let member: Member = files::read_json(&folder.join(MEMBER_FILE))
-        .map_err(|cause| unusable(format!("has a damaged {MEMBER_FILE}: {cause}. {mend}")))?;
+        .map_err(|cause| unusable(format!("has a damaged {MEMBER_FILE}: {cause}. {fix}")))?;
     if member.role != role {
-        return Err(unusable(format!("is for the {} {}, and this takes a {role}. {mend}", member.role, member.name)));
+        return Err(unusable(format!(
+            "is for the {} {}, but a {role}'s folder is needed. {fix}",
+            member.role, member.name
+        )));
     }
     Member::new(role, &member.name)
 }

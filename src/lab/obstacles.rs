@@ -56,7 +56,7 @@ fn for_any(request: &RunRequest, stations: &[Announcement]) -> Option<Refusal> {
     able.iter().all(|(station, offer)| mode(offer) == Mode::Hil && !station.pytest_hil_allow).then(|| {
         Code::HilNotAllowed.because(format!(
             "No station that has {name} allows HIL. A person who knows that a bench is ready can set {}=true for \
-             its station and restart it. No argument can.",
+             its station and restart it. No argument can allow it.",
             host::HIL_GATE
         ))
     })

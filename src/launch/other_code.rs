@@ -8,7 +8,7 @@ const SHORT_COMMIT: usize = 12;
 pub fn difference(station: &str, theirs: &Git, ours: &Git) -> Option<String> {
     let shown = |git: &Git| git.commit.as_deref().map_or("no known commit".into(), short);
     let is_same_code = ours.fingerprint.is_some() && ours.fingerprint == theirs.fingerprint;
-    let doubt = "The result may not hold for your code.";
+    let doubt = "Your code may give a different result.";
     if theirs.commit != ours.commit {
         Some(format!("{station} ran its own checkout, at {}, and yours is at {}. {doubt}", shown(theirs), shown(ours)))
     } else if is_same_code {

@@ -28,7 +28,7 @@ pub fn fit(reply: Value) -> Value {
     if size(&reply) <= LIMIT {
         return reply;
     }
-    let notice = "Long texts and lists were cut to fit. The result file and the log have them whole.";
+    let notice = "Long texts and lists were cut to fit. The result file and the log have them in full.";
     let mut reply = shrink(reply, LIMIT - notice.len() - 20);
     if let Some(fields) = reply.as_object_mut() {
         fields.insert("cut".into(), notice.into());

@@ -14,7 +14,10 @@ pub fn broker_url(written: &str) -> Result<Url, &'static str> {
         return Err("`url` cannot hold credentials. Remove them, and set TEST_ENVS_LAB_CREDENTIALS.");
     }
     if url.scheme() == "nats" && !is_loopback(url.host_str().unwrap_or_default()) {
-        return Err("plain text is allowed only on loopback. Use tls://, with credentials from `test-envs lab init`.");
+        return Err(
+            "an unencrypted connection is allowed only to this machine (loopback). Use tls://, with credentials from \
+             `test-envs lab init`.",
+        );
     }
     Ok(url)
 }

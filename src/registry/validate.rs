@@ -229,7 +229,7 @@ fn check_modes(place: &Place, target: Target, file: &RegistryFile) -> Checked {
         Some(name) => {
             let hint = text::did_you_mean(name, file.equipment.keys().map(String::as_str));
             Err(place
-                .problem("equipment", format!("there is no [equipment.{name}] table. Add it, or mend the name.{hint}")))
+                .problem("equipment", format!("there is no [equipment.{name}] table. Add it, or fix the name.{hint}")))
         }
         None => Ok(()),
     }

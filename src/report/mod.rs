@@ -131,12 +131,12 @@ impl<'a> Report<'a> {
 
     fn warn_unless(&mut self, written: io::Result<()>, path: &Path) {
         let Err(cause) = written else { return };
-        let mend = match cause.kind() {
+        let fix = match cause.kind() {
             io::ErrorKind::PermissionDenied => " Close it if Word has it open, and check that the folder is writable.",
             _ => "",
         };
         self.templates.warnings.push(format!(
-            "{} was not written: {}.{mend} {WRITE_AGAIN}",
+            "{} was not written: {}.{fix} {WRITE_AGAIN}",
             self.store.relative(path),
             cause.to_string().trim_end_matches('.'),
         ));

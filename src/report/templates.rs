@@ -26,7 +26,7 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     (TARGET, include_str!("../../templates/site_target.md.j2")),
 ];
 
-const FELL_BACK: &str = "The built-in template was used. Mend that line or remove the file.";
+const FELL_BACK: &str = "The built-in template was used. Fix that line or remove the file.";
 /// A result waits for its report, so a template that runs away is stopped after this many steps.
 const MAX_STEPS: u64 = 5_000_000;
 const MAX_INLINE_BYTES: usize = 2_000;

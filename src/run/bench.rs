@@ -98,7 +98,9 @@ fn check(session: &mut Session, instrument: &Instrument, part: &PartPlan, deadli
         StepFailure::Stopped(stop) => stop,
         StepFailure::Failed(cause) | StepFailure::CutShort(cause) => Stop {
             outcome: Outcome::EnvironmentError,
-            message: format!("The {label} failed ({cause}), so no test started. See that it is on and connected."),
+            message: format!(
+                "The {label} failed ({cause}), so no test started. Check that the equipment is on and connected."
+            ),
         },
     })
 }
@@ -110,8 +112,8 @@ fn leave_safe(session: &mut Session, instrument: &Instrument, part: &PartPlan, s
         let safe_state = SafeState { equipment: name.clone(), context: part.context.clone(), argv, limit };
         let gone = safe_state.run(spare, &mut |once| execute(session, once)).map_err(|cause| {
             format!(
-                "{name} is marked unsafe: look at the bench now. Its safe_state failed ({cause}). The next \
-                 HIL run tries it again first; or make it safe by hand and run `test-envs equipment clear {name}`."
+                "{name} is marked unsafe: look at the bench now. Its safe_state failed ({cause}). The next HIL run \
+                 tries it again first. Or make it safe by hand and run `test-envs equipment clear {name}`."
             )
         })?;
         if !gone.is_empty() {

@@ -43,5 +43,5 @@ pub fn spawn(
         let (process, tree) = Tree::spawn(command.envs(variables).stderr(writer))?;
         io::Result::Ok(Child { process, tree, output })
     };
-    start().map_err(|cause| format!("`{}` cannot be started: {cause}. Mend or reinstall it.", argv[0]))
+    start().map_err(|cause| format!("`{}` cannot be started: {cause}. Fix or reinstall it.", argv[0]))
 }

@@ -118,7 +118,7 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
     };
     let before = reports();
     if part.only.is_some() {
-        session.record(Event::Warning("A `command` cannot be narrowed to some cases, so all of it ran.".into()));
+        session.record(Event::Warning("A `command` cannot run single cases, so all its cases ran.".into()));
     }
     provenance::record(session, part);
     if let Ok(mut resolved) = part.context.resolve(&argv) {

@@ -22,7 +22,7 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
     });
     if gap.dropped > 0 {
         fold.apply(Event::Warning(format!(
-            "The log passed max_log_mb: {} bytes from its middle were left out.",
+            "The log grew larger than max_log_mb: {} bytes from its middle were left out.",
             gap.dropped
         )));
     }

@@ -42,7 +42,7 @@ pub fn notice_edits(session: &mut Session) {
     if let Some(path) = repository.and_then(|repository| repository.source_edited_since(&session.fold.git)) {
         session.record(Event::CodeChanged);
         session.record(Event::Warning(format!(
-            "{path} changed during the check. If the run itself writes it, have git ignore it."
+            "{path} changed during the check. If the run itself writes it, add it to .gitignore."
         )));
     }
 }

@@ -24,7 +24,7 @@ const ACKNOWLEDGE_LIMIT: Duration = Duration::from_secs(1);
 pub fn run_tests(session: &mut Session, part: &PartPlan, launch: &Launch, number: usize, deadline: Deadline) {
     let root = &part.context.root;
     if let Some(missing) = launch.paths.iter().find(|path| !root.join(paths::split_node_id(path).0).exists()) {
-        let message = format!("The path `{missing}` does not exist. Restore it, or mend `path` in test_envs.toml.");
+        let message = format!("The path `{missing}` does not exist. Restore it, or fix `path` in test_envs.toml.");
         session.record(Event::CollectionError(Fault::saying(message)));
         return;
     }

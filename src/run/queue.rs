@@ -43,7 +43,9 @@ pub fn wait(session: &mut Session) -> Result<Option<Lock>, Stop> {
     if !names.is_empty() {
         let (state, user) = (host::state_dir(), session.description());
         let ticket = Ticket::draw(&names).at(&state).map_err(|refusal| Stop {
-            message: format!("{refusal} It holds the equipment's locks, and TEST_ENVS_STATE_DIR can name another."),
+            message: format!(
+                "{refusal} It holds the equipment's locks, and TEST_ENVS_STATE_DIR can name another folder."
+            ),
             ..failed(refusal)
         })?;
         let reservation = until(session, || {

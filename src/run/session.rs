@@ -170,7 +170,7 @@ impl Session {
                 stop(Outcome::Interrupted, "The run's supervisor was told to end.")
             } else if self.server_gone.load(Ordering::Relaxed) && !self.plan.detach {
                 let starter = if self.plan.requester == Requester::Lab { "station" } else { "server or terminal" };
-                stop(Outcome::Interrupted, &format!("The {starter} that started the run went away."))
+                stop(Outcome::Interrupted, &format!("The {starter} that started the run has ended."))
             } else {
                 let fault = self.storage_fault().or_else(|| self.equipment.lock_loss());
                 fault.and_then(|message| stop(Outcome::EnvironmentError, &message))

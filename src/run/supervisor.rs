@@ -222,7 +222,7 @@ fn prepare(session: &mut Session, part: &PartPlan, deadline: Deadline) -> Result
             StepFailure::Stopped(stop) => stop,
             StepFailure::Failed(cause) | StepFailure::CutShort(cause) => Stop {
                 outcome: Outcome::EnvironmentError,
-                message: format!("The prepare command `{}` failed ({cause}). Mend it, then run again.", argv.join(" ")),
+                message: format!("The prepare command `{}` failed ({cause}). Fix it, then run again.", argv.join(" ")),
             },
         })
     })

@@ -245,7 +245,7 @@ pub fn require_hil_gate(what: &str) -> Result<()> {
     }
     Err(Code::HilNotAllowed.because(format!(
         "{what} would touch hardware, and {gate} is not `true` on this machine. A person who knows that the bench is \
-         ready can set {gate}=true in the server's environment and restart it. No argument can.",
+         ready can set {gate}=true in the server's environment and restart it. No argument can allow it.",
         gate = host::HIL_GATE
     )))
 }

@@ -51,8 +51,8 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
     let equipment = equipment::states(Some(&registry));
     let unsafe_ones = equipment.iter().filter(|one| one.state == State::Unsafe).map(|one| {
         format!(
-            "{name} is not known to be safe. The next HIL run tries its safe_state first; \
-             or make it safe by hand and run `test-envs equipment clear {name}`.",
+            "{name} is not known to be safe. The next HIL run tries its safe_state first. Or make it safe by hand \
+             and run `test-envs equipment clear {name}`.",
             name = one.name
         )
     });

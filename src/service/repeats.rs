@@ -79,7 +79,8 @@ fn still_running(registry: &Registry, (name, mode): &Key, id: &ExecutionId, stat
     let advice = "Call get_run with that execution_id to wait for it, or cancel_run.";
     Code::AlreadyRunning.because(match station {
         Some(station) => format!(
-            "That request to {station} is still going as {id}. {advice} For a second run at once, name another station."
+            "That request to {station} is still running as {id}. {advice} For a second run at once, name another \
+             station."
         ),
         None => {
             let (name, mode) = (registry.named(name).map_or(&**name, |target| target.name), mode.unwrap_or(Mode::Mock));
@@ -98,7 +99,8 @@ fn refuse_overlap(registry: &Registry, id: &ExecutionId, asked: &HashMap<Key, us
     };
     let own_id = if let Stage::Accepted(id) = &run.state { format!(", as {id}") } else { String::new() };
     Err(Code::AlreadyRunning.because(format!(
-        "{} is still to finish in the batch {id}{own_id}. Call get_run with that execution_id to wait for it, or cancel_run.",
+        "{} has not finished yet in the batch {id}{own_id}. Call get_run with that execution_id to wait for it, or \
+         cancel_run.",
         run.target.name
     )))
 }

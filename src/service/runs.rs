@@ -143,7 +143,8 @@ fn nothing_to_repeat(store: &Store, earlier: &RunRecord) -> Refusal {
         latest.iter().filter(has_work).take(3).map(|(target, row)| format!("{} of {}", row.execution_id, target.name));
     let others = others.collect::<Vec<_>>().join(", ");
     Code::NotFound.because(format!(
-        "Run {} ({}) has no failed, errored or unrun case. Call run_test_{} for all of {}, or name another execution_id{}.",
+        "Run {} ({}) has no case that failed, had an error or did not run. Call run_test_{} for all of {}, or name \
+         another execution_id{}.",
         earlier.execution_id,
         earlier.outcome,
         earlier.test_type,

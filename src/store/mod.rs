@@ -166,7 +166,7 @@ impl Store {
         let path = self.files(target, id).result;
         let unreadable = |cause: String| {
             let path = self.relative(&path);
-            Code::NotFound.because(format!("{path} is unreadable and was passed over: {cause}. Restore or remove it."))
+            Code::NotFound.because(format!("{path} is unreadable and was skipped: {cause}. Restore or remove it."))
         };
         let mut record: RunRecord =
             files::read_json(&path).map_err(|cause| unreadable(crate::text::head(&cause.to_string(), 200)))?;

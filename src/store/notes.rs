@@ -34,7 +34,7 @@ impl Store {
             }
             read => read.map_err(|cause| {
                 Code::StorageError
-                    .because(format!("{} is unreadable: {cause}. Mend or remove it.", self.relative(&path)))
+                    .because(format!("{} is unreadable: {cause}. Fix or remove it.", self.relative(&path)))
             }),
         }
     }

@@ -17,7 +17,7 @@ const MAX_REPLY_BYTES: u64 = 1 << 20;
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 const LONGEST_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
-/// Why there is no answer, and the mend.
+/// Why there is no answer, and the fix.
 #[derive(Debug, thiserror::Error)]
 pub enum Trouble {
     /// No model was put to work, so asking again costs nothing.
@@ -108,7 +108,7 @@ impl<'a> Ollama<'a> {
                 limit.as_secs()
             )),
             ureq::Error::BodyExceedsLimit(_) => {
-                Trouble::NoAnswer(format!("{origin} sent over 1 MB, which is no answer. Check [ollama] url."))
+                Trouble::NoAnswer(format!("{origin} sent over 1 MB, which cannot be an answer. Check [ollama] url."))
             }
             cause => Trouble::NotAsked(format!(
                 "Cannot reach Ollama at {origin} ({cause}). Start it with `ollama serve`, or correct [ollama] url."
@@ -125,7 +125,7 @@ impl<'a> Ollama<'a> {
             ))),
             None if status.is_success() && reply.is_object() => Ok(reply),
             None => Err(Trouble::NotAsked(format!(
-                "{origin} answered {status}, and not as Ollama does. Check [ollama] url."
+                "{origin} answered {status}, and does not seem to be Ollama. Check [ollama] url."
             ))),
         }
     }

@@ -348,7 +348,7 @@ fn unmarked_tests_in_a_hardware_folder_stay_behind_the_gate() {
         project.tests("def test_sum(): pass");
         project.cli(&["init"]).expect(0);
         project.write("tests/hil/test_power.py", source);
-        let warning = "tests: it reaches tests/hil/test_power.py::test_power in a hardware folder";
+        let warning = "tests: this scope would run tests/hil/test_power.py::test_power, which is in a hardware folder";
         assert_contains(project.cli(&["check", "--strict"]).expect(1).all(), warning);
 
         assert_eq!(project.json(&["init"])["warnings"], json!([]));

@@ -61,7 +61,7 @@ impl Paged for RunReply {
         (self.cut.fixed_total, self.fixed) = (budget::cut(&mut fixed, room(&self, fixed_bytes)), fixed);
         let cut = &mut self.cut;
         if cut.warnings_total.or(cut.collection_errors_total).or(cut.groups_total).or(cut.fixed_total).is_some() {
-            cut.more = Some("Lists with a `_total` were cut. The file at result_path has them whole.".into());
+            cut.more = Some("Lists with a `_total` were cut. The file at result_path has them in full.".into());
         }
 
         let left_out = cut_failures(&mut failures, budget::room_in(&self).saturating_sub(SPARE_BYTES));
@@ -111,7 +111,7 @@ impl Paged for LogPage {}
 fn case_to_json(CaseReply { run, case }: CaseReply) -> Value {
     let (room, mut reply) = (budget::room_in(&run).saturating_sub(400), json!(run));
     if budget::size(&case) > room {
-        reply["more"] = "The case was cut to fit. The file at result_path has it whole.".into();
+        reply["more"] = "The case was cut to fit. The file at result_path has it in full.".into();
     }
     reply["case"] = budget::shrink(json!(case), room);
     budget::fit(reply)

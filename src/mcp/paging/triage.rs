@@ -46,7 +46,7 @@ impl Paged for DiffReply {
 }
 
 fn add_excerpt(reply: &mut DiffReply) {
-    reply.diff_cut = Some("The diff is cut. Give `path` for the whole of one file's.");
+    reply.diff_cut = Some("The diff is cut. Give `path` to get one file's full diff.");
     let room = budget::room_in(reply);
     // Quotes and line ends take two bytes in JSON, so the first try may be too long.
     let mut tries = (0..=10).rev().map(|tenths| excerpt::of(&reply.patches, room * tenths / 10, |_, _| 0));
