@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use crate::record::{CaseStatus, Outcome, RunRecord};
+use crate::registry::paths;
 use crate::run_plan::{PartPlan, RunPlan, RunnerPlan, environment};
 
 const CASES_SEARCHED: usize = 200;
@@ -27,7 +28,12 @@ pub fn point_out(plan: &RunPlan, looked_for: &BTreeSet<String>, record: &mut Run
     let (mut names, mut warnings) = (BTreeSet::new(), BTreeSet::new());
     let evidence = evidence(record);
     for part in &plan.parts {
-        let (scripts, switches) = (scripts(part), switches(part));
+        warnings.extend(&part.context.warnings);
+        let held_back = environment::held_back(&part.context.env);
+        if held_back.is_empty() {
+            continue;
+        }
+        let (scripts, switches) = (scripts(part, record), switches(part));
         let matters = |name: &String| {
             looked_for.contains(name)
                 || switches.iter().any(|start| name.starts_with(start))
@@ -35,8 +41,7 @@ pub fn point_out(plan: &RunPlan, looked_for: &BTreeSet<String>, record: &mut Run
                 // A licence is read by the vendor's program, which does not say from where.
                 || is_about_licence(name) && evidence.iter().any(|text| is_about_licence(text))
         };
-        names.extend(environment::held_back(&part.context.env).into_iter().filter(matters));
-        warnings.extend(&part.context.warnings);
+        names.extend(held_back.into_iter().filter(matters));
     }
     let names: Vec<_> = names.into_iter().take(MAX_NAMED).collect();
     let held_back = names.iter().map(|name| {
@@ -74,15 +79,19 @@ fn command_words(part: &PartPlan) -> impl Iterator<Item = &String> {
     part.prepare.iter().flatten().chain(own.into_iter().flatten())
 }
 
-/// Nobody can watch what a command reads, so its words and the project's scripts among them have to show it.
-fn scripts(part: &PartPlan) -> Vec<String> {
+/// Nobody can watch what a command reads, so its words and the project's scripts among them have to show it. So do the
+/// files of skipped cases, which may have asked a subprocess or a copy of the environment.
+fn scripts(part: &PartPlan, record: &RunRecord) -> Vec<String> {
     let root = &part.context.root;
-    let text_of = |word: &String| {
+    let text_of = |word: &str| {
         let path = root.join(word);
         let is_script = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SCRIPT_BYTES);
         (is_script && path.starts_with(root)).then(|| fs::read_to_string(path).ok()).flatten()
     };
-    command_words(part).map(|word| text_of(word).unwrap_or(word.clone())).collect()
+    let skipped = record.cases.iter().filter(|case| case.status == CaseStatus::Skipped && case.scope == part.scope);
+    let files: BTreeSet<_> = skipped.map(|case| paths::split_node_id(&case.id).0).collect();
+    let of_skipped = files.into_iter().take(CASES_SEARCHED).filter_map(text_of);
+    command_words(part).map(|word| text_of(word).unwrap_or(word.clone())).chain(of_skipped).collect()
 }
 
 fn switches(part: &PartPlan) -> Vec<&'static str> {

@@ -39,7 +39,7 @@ impl Installer<'_> {
         let own = python_env::find(self.root);
         let existing = match configured {
             Some(_) => interpreter::find(self.root, configured).ok(),
-            None => own.clone().map_err(failed)?.or_else(|| interpreter::in_folder(&conda::active()?)),
+            None => own.clone().map_err(failed)?.or_else(|| self.active_conda()),
         };
         if let Some(python) = existing.as_ref().filter(|python| interpreter::virtualenv_of(python).is_none()) {
             return as_it_is(python);
@@ -66,10 +66,17 @@ impl Installer<'_> {
                 python
             }
         };
+        // Poetry can be told to use no virtualenv.
         if interpreter::virtualenv_of(&python).is_none() {
-            return as_it_is(&python);
+            return if python_env::has_package(&python, "pytest") { Ok(python) } else { as_it_is(&python) };
         }
         self.install(&python, Vec::new()).map(|()| python)
+    }
+
+    /// One that lacks pytest is not meant for a project that has a list for pip.
+    fn active_conda(&self) -> Option<PathBuf> {
+        let python = interpreter::in_folder(&conda::active()?)?;
+        (self.requirements.is_none() || python_env::has_package(&python, "pytest")).then_some(python)
     }
 
     /// Neither command removes a package that the user has added.
@@ -106,7 +113,11 @@ impl Installer<'_> {
                 return refuse("This project uses Poetry, which is not on PATH. Install it, then try again.".into());
             }
         }
-        match conda::description(self.root).filter(|_| configured.is_none() && self.own_tool().is_none()) {
+        let has_conda = || ["conda", "mamba", "micromamba"].iter().any(|name| process::tool(name).is_ok());
+        let has_list_for_pip =
+            self.requirements.is_some() || self.pyproject.as_ref().is_some_and(Pyproject::is_standard);
+        let is_for_conda = configured.is_none() && self.own_tool().is_none() && (!has_list_for_pip || has_conda());
+        match conda::description(self.root).filter(|_| is_for_conda) {
             Some(file) => refuse(format!(
                 "The conda environment of {} does not exist yet. Run `conda env create`. \
                  To use a virtualenv instead, set `python = \".venv\"` in test_envs.toml.",

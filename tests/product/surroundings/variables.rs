@@ -2,17 +2,18 @@ use crate::common::*;
 
 #[test]
 fn a_held_back_variable_that_tests_read_is_named_on_a_pass_and_no_other_is() {
-    let read = ["SIMULATOR", "BOARD_REV", "VENDOR_LICENSE_FILE"];
-    let unread = ["CLOUD_ACCOUNT", "COLUMNS", "CI", "PATCHED", "TEST_REQUEST"];
+    let read = ["SIMULATOR", "BOARD_REV", "VENDOR_LICENSE_FILE", "PROBE"];
+    let unread = ["CLOUD_ACCOUNT", "COLUMNS", "CI", "PAT_CHED", "TEST_REQUEST"];
     let project = read.iter().chain(&unread).fold(Project::with_python(python()), |it, name| it.env(name, "80"));
     project.tests(
         "
         import copy, shutil
+        def joined(*parts): return '_'.join(parts)
         def test_plain(monkeypatch):
-            monkeypatch.setenv('PATCHED', '1')
+            monkeypatch.setenv(joined('PAT', 'CHED'), '1')
             copy.deepcopy(os.environ), shutil.get_terminal_size(), os.getenv('NEVER_SET'), os.environ['TEST_REQUEST']
-            assert os.getenv('BOARD_REV', 'A') == 'A'
-        @pytest.mark.skipif('SIMULATOR' not in os.environ, reason='no licence')
+            assert os.getenv(joined('BOARD', 'REV'), 'A') == 'A'
+        @pytest.mark.skipif('SIMULATOR' not in os.environ and 'PROBE' not in dict(os.environ), reason='no licence')
         def test_simulation(): assert False",
     );
     let mut host = project.serve();
