@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::runs::{ImportedRun, ImportedRuns, RunReply};
 use crate::adopt::check::Checked;
 
 #[derive(Serialize)]
@@ -18,4 +19,9 @@ pub struct CheckReply {
     pub checked: Checked,
     #[serde(skip)]
     pub registry: PathBuf,
+}
+
+pub enum ImportReply {
+    One(Box<ImportedRun<RunReply>>),
+    Each(ImportedRuns),
 }

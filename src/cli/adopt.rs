@@ -7,14 +7,13 @@ use console::style;
 
 use super::{Context, print, print_runs};
 use crate::adopt::hosts::McpHost;
-use crate::adopt::import::{self, ImportRequest, Imported, Origin};
+use crate::adopt::import::{ImportRequest, Origin};
 use crate::adopt::init;
-use crate::api::runs::{ImportedRun, ImportedRuns, ShortRun};
-use crate::api::setup::CheckReply;
+use crate::api::runs::{ImportedRun, ShortRun};
+use crate::api::setup::{CheckReply, ImportReply};
 use crate::record::Mode;
 use crate::refusal::Result;
-use crate::service::{run_reply, setup};
-use crate::store::Store;
+use crate::service::{imports, setup};
 use crate::text;
 
 #[derive(clap::Subcommand)]
@@ -74,10 +73,8 @@ impl Command {
                 return Ok(u8::from(fails).into());
             }
             Self::Import { files, name, each, branch, commit, station, mode, exit_code } => {
-                let registry = cli.service.registry()?;
                 let origin = Origin { branch, commit, station, mode, exit_code };
-                let imported = import::import(&registry, ImportRequest { files, name, each, origin })?;
-                show_imports(cli, &registry.store(), &imported, each);
+                show_import(cli, imports::import(&cli.service, ImportRequest { files, name, each, origin })?);
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -115,18 +112,15 @@ fn describe_init(adopted: &init::Adopted) -> String {
     )
 }
 
-fn show_imports(cli: &Context, store: &Store, imported: &[Imported], each: bool) {
+fn show_import(cli: &Context, reply: ImportReply) {
     let remark = |was_there| if was_there { "already imported" } else { "imported" };
-    if let ([one], false) = (imported, each) {
-        let reply = ImportedRun { run: run_reply::of(store, &one.record), already_imported: one.was_there };
-        return cli.show(reply, |reply| format!("{}\n{}", print_runs::run(&reply.run), remark(reply.already_imported)));
+    let row = |one: &ImportedRun<ShortRun>| {
+        [print_runs::headline(&one.run.head), vec![remark(one.already_imported).into()]].concat()
+    };
+    match reply {
+        ImportReply::One(one) => {
+            cli.show(*one, |one| format!("{}\n{}", print_runs::run(&one.run), remark(one.already_imported)))
+        }
+        ImportReply::Each(each) => cli.show(each, |each| print::table(&each.runs.iter().map(row).collect::<Vec<_>>())),
     }
-    let runs =
-        imported.iter().map(|one| ImportedRun { run: ShortRun::of(&one.record), already_imported: one.was_there });
-    cli.show(ImportedRuns { runs: runs.collect() }, |reply| {
-        let row = |one: &ImportedRun<ShortRun>| {
-            [print_runs::headline(&one.run.head), vec![remark(one.already_imported).into()]].concat()
-        };
-        print::table(&reply.runs.iter().map(row).collect::<Vec<_>>())
-    });
 }

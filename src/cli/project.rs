@@ -93,17 +93,28 @@ fn list_row(entry: &ListEntry) -> Vec<String> {
 
 fn envs_text(reply: &EnvsReply) -> String {
     let EnvsReply { python, pandoc, mkdocs, ollama, .. } = reply;
-    let probed = |available: bool, facts: String| if available { facts } else { "not available".into() };
-    let model = if ollama.configured { probed(ollama.available, facts(ollama)) } else { "not configured".into() };
+    let probed = |available: bool, fields: &[(&str, String)]| {
+        let set = fields.iter().filter(|(_, value)| !value.is_empty());
+        let set: Vec<_> = set.map(|(name, value)| format!("{name} {value}").trim_start().to_owned()).collect();
+        if available { set.join(", ") } else { "not available".into() }
+    };
+    let interpreter =
+        [("", facts(&python.versions)), ("path", facts(&python.path)), ("virtualenv", facts(&python.virtualenv))];
+    let site = [("version", facts(&mkdocs.program.version)), ("docs_dir", facts(&mkdocs.docs_dir))];
+    let model = if ollama.configured {
+        probed(ollama.available, &[("", facts(&ollama.server))])
+    } else {
+        "not configured".into()
+    };
     let mut rows = vec![
         ("test_name", safe(&reply.station)),
         ("project", safe(&reply.project)),
         ("registry", facts(&reply.registry)),
         ("version", reply.version.into()),
         ("os", safe(&reply.os)),
-        ("python", probed(python.available, facts(python))),
-        ("pandoc", probed(pandoc.program.available, facts(&pandoc.program))),
-        ("mkdocs", probed(mkdocs.program.available, facts(mkdocs))),
+        ("python", probed(python.available, &interpreter)),
+        ("pandoc", probed(pandoc.program.available, &[("version", facts(&pandoc.program.version))])),
+        ("mkdocs", probed(mkdocs.program.available, &site)),
         ("ollama", model),
         ("gates", facts(&reply.gates)),
     ];
@@ -118,13 +129,13 @@ fn envs_text(reply: &EnvsReply) -> String {
     print::table(&rows.into_iter().map(row).collect::<Vec<_>>())
 }
 
-/// Any value on one line. A struct gives the name and value of each field that is set and is not a probe's verdict.
+/// Any value on one line. A struct gives the name and value of each field that is set.
 pub(super) fn facts(value: &impl Serialize) -> String {
     let joined = |parts: Vec<String>| parts.join(", ");
     let item = |item: &Value| if item.is_object() { item.to_string() } else { facts(item) };
     match serde_json::to_value(value).unwrap_or_default() {
         Value::Object(mut fields) => {
-            fields.retain(|name, value| !value.is_null() && name != "available" && name != "configured");
+            fields.retain(|_, value| !value.is_null());
             joined(fields.iter().map(|(name, value)| format!("{name} {}", facts(value))).collect())
         }
         Value::Array(items) => joined(items.iter().map(item).collect()),
