@@ -252,6 +252,7 @@ fn header(registry: &Registry, target: Target, origin: &Origin, execution_id: Ex
             verifies: table.verifies,
             equipment: Vec::new(),
             prompt: table.prompt,
+            params: Default::default(),
         },
         rounds: 1,
         watched_case: None,

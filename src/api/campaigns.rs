@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::cause::{CauseFindings, FixFindings};
 use super::runs::ShortRun;
-use crate::record::{ExecutionId, Mode, Outcome, Status, TargetKey, TestType};
+use crate::record::{ExecutionId, Mode, Outcome, Params, Status, TargetKey, TestType};
 use crate::refusal::{Code, Refusal};
 use crate::text;
 
@@ -25,6 +25,8 @@ pub enum Findings {
 pub struct CampaignRun {
     pub target: TargetKey,
     pub mode: Option<Mode>,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub state: Stage,
 }
 

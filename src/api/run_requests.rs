@@ -3,11 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
+use crate::record::{CoverageFormat, ModeChoice, PandocFormat, Params};
 use crate::run_plan::RunOptions;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct RunArgs {
+    /// Values for the target's listed params
+    pub params: Option<Params>,
     pub coverage: Option<CoverageFormat>,
     /// Default true
     pub markdown: Option<bool>,
@@ -69,6 +71,7 @@ pub struct FlakyArgs {
     /// Default 5
     #[schemars(range(min = 2, max = 100))]
     pub runs: Option<u32>,
+    pub params: Option<Params>,
     pub fixture_mode: Option<ModeChoice>,
     pub wait_seconds: Option<f64>,
     pub station: Option<String>,

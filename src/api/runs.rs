@@ -9,7 +9,7 @@ use crate::record::advice::Advice;
 use crate::record::fold::Progress;
 use crate::record::{
     Attachment, Attempt, CaseStatus, CoverageSummary, ExecutionId, Failure, FailureHistory, FlakyCheck, Frame, Kind,
-    Measurement, Outcome, Phase, ReportPaths, Requester, RunMode, RunRecord, Status, Summary, TestType,
+    Measurement, Outcome, Params, Phase, ReportPaths, Requester, RunMode, RunRecord, Status, Summary, TestType,
 };
 use crate::refusal::Refusal;
 use crate::text;
@@ -69,6 +69,8 @@ pub struct RunHead {
     pub test_type: TestType,
     pub test_id: String,
     pub fixture_mode: RunMode,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub kind: Kind,
     pub status: Status,
     pub outcome: Outcome,
@@ -85,6 +87,7 @@ impl RunHead {
             test_type: record.test_type,
             test_id: record.test_id.clone(),
             fixture_mode: record.fixture_mode,
+            params: record.about.params.clone(),
             kind: record.kind,
             status: record.status,
             outcome: record.outcome,
@@ -212,6 +215,8 @@ pub struct RunningReply {
     pub test_type: Option<TestType>,
     pub test_id: Option<String>,
     pub fixture_mode: Option<RunMode>,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub kind: Option<Kind>,
     pub status: Status,
     pub outcome: Outcome,

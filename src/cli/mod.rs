@@ -4,6 +4,7 @@ mod adopt;
 mod equipment;
 mod help;
 mod lab;
+mod params;
 pub mod print;
 mod print_runs;
 mod project;

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::params::ParamFlags;
 use super::{Context, flag_set_by, print, print_runs};
 use crate::api::run_requests::{AllArgs, CancelArgs, FlakyArgs, GetRunArgs, LogArgs, RerunArgs, RunArgs};
 use crate::api::runs::Execution;
 use crate::one_of;
 use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
-use crate::refusal::Result;
+use crate::refusal::{Refusal, Result};
 use crate::run_plan::RunRequest;
 use crate::service::{Call, campaigns, inspect, runs, setup};
 
@@ -54,6 +55,8 @@ pub enum Command {
         station: Option<String>,
         #[command(flatten)]
         mode: ModeFlag,
+        #[command(flatten)]
+        params: ParamFlags,
     },
     /// Show a run, or one of its cases in full
     Show {
@@ -93,6 +96,8 @@ pub struct ModeFlag {
 
 #[derive(clap::Args)]
 pub struct RunFlags {
+    #[command(flatten)]
+    params: ParamFlags,
     /// Also write these reports
     #[arg(long, ignore_case = true, value_parser = one_of!(PandocFormat))]
     pandoc: Option<PandocFormat>,
@@ -110,16 +115,19 @@ pub struct RunFlags {
     station: Option<String>,
 }
 
-impl From<RunFlags> for RunArgs {
-    fn from(flags: RunFlags) -> Self {
-        Self {
+impl TryFrom<RunFlags> for RunArgs {
+    type Error = Refusal;
+
+    fn try_from(flags: RunFlags) -> Result<Self> {
+        Ok(Self {
+            params: flags.params.given()?,
             coverage: flags.coverage,
             markdown: Some(!flags.no_markdown),
             pandoc: flags.pandoc,
             timeout_seconds: flags.timeout,
             wait_seconds: None,
             station: flags.station,
-        }
+        })
     }
 }
 
@@ -128,7 +136,7 @@ impl Command {
         let service = &cli.service;
         match self {
             Self::Run { name, mode: ModeFlag { mode }, setup, flags, .. } => {
-                let (registry, run) = (service.registry()?, RunArgs::from(flags));
+                let (registry, run) = (service.registry()?, RunArgs::try_from(flags)?);
                 if setup {
                     name.iter().try_for_each(|name| registry.lookup(name, None).map(drop))?;
                     setup::setup(&registry)?;
@@ -145,13 +153,14 @@ impl Command {
                     ),
                 })
             }
-            Self::Rerun { execution_id, flags } => {
-                attended(cli, |call| runs::rerun_failed(service, call, RerunArgs { execution_id, run: flags.into() }))
-            }
-            Self::Flaky { name, case, runs, station, mode } => {
+            Self::Rerun { execution_id, flags } => attended(cli, |call| {
+                runs::rerun_failed(service, call, RerunArgs { execution_id, run: flags.try_into()? })
+            }),
+            Self::Flaky { name, case, runs, station, mode, params } => {
                 let args = FlakyArgs {
                     test_id: name,
                     case_id: case,
+                    params: params.given()?,
                     runs,
                     fixture_mode: mode.mode,
                     wait_seconds: None,

@@ -1,7 +1,7 @@
 //! What callers and stations say, as JSON. Unknown keys are ignored, so that a lab can upgrade one PC at a time.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::equipment::Standing;
 use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
@@ -11,6 +11,10 @@ use crate::run_plan::RunRequest;
 /// The broker's limit is 1 MB a message, and it hands stored ones out in base64.
 pub const CHUNK_BYTES: u64 = 512 << 10;
 
+/// Holds a request that has parameters. A station that does not know them would ignore the key and run without them,
+/// but it cannot read this, and so refuses.
+const WITH_PARAMS: &str = "with_params";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Submission {
     /// A `RunRequest`. Kept as JSON, so that a station can refuse one that it cannot read.
@@ -19,9 +23,18 @@ pub struct Submission {
 }
 
 impl Submission {
+    pub fn new(request: &RunRequest, queue_seconds: u64) -> Self {
+        let request = if request.params.is_empty() { json!(request) } else { json!({ WITH_PARAMS: request }) };
+        Self { request, queue_seconds }
+    }
+
+    pub fn read(&self) -> serde_json::Result<RunRequest> {
+        RunRequest::deserialize(self.request.get(WITH_PARAMS).unwrap_or(&self.request))
+    }
+
     /// Nothing if it comes from a release that we cannot read.
     pub fn request(&self) -> Option<RunRequest> {
-        RunRequest::deserialize(&self.request).ok()
+        self.read().ok()
     }
 }
 

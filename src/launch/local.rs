@@ -94,6 +94,7 @@ pub fn running_reply(store: &Store, fold: &Fold) -> RunningReply {
         test_type: Some(header.target.test_type),
         test_id: Some(header.target.name.clone()),
         fixture_mode: Some(header.fixture_mode),
+        params: header.about.params.clone(),
         kind: Some(header.kind),
         status: Status::Running,
         outcome: if elapsed.is_some() { Outcome::Running } else { Outcome::Queued },
@@ -122,8 +123,13 @@ pub fn running_reply(store: &Store, fold: &Fold) -> RunningReply {
 /// The median of the latest full runs that reached a verdict.
 fn usual_seconds(store: &Store, fold: &Fold) -> Option<f64> {
     let header = &fold.header;
-    let filter =
-        RunFilter { mode: Some(header.fixture_mode), whole: true, without_imports: true, ..RunFilter::default() };
+    let filter = RunFilter {
+        mode: Some(header.fixture_mode),
+        params: Some(&header.about.params),
+        whole: true,
+        without_imports: true,
+        ..RunFilter::default()
+    };
     let rows = Index::new(store).runs(&header.target, &filter, 9).ok().filter(|_| header.kind == Kind::Full)?;
     let mut seconds: Vec<_> =
         rows.iter().filter(|row| row.status != Status::Error).map(|row| row.duration_seconds).collect();

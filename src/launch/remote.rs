@@ -6,7 +6,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use serde_json::json;
 
 use super::{Followed, RunState, other_code};
 use crate::api::runs::{RunningReply, StationAnswer};
@@ -113,7 +112,7 @@ impl RemoteRun {
     pub fn submit(registry: &Registry, run: LabId, request: RunRequest) -> Result<Self> {
         let mut remote = Self::new(registry, run);
         let queue_seconds = registry.file.lab.as_ref().map_or(0, |lab| lab.queue_seconds);
-        remote.connect()?.submit(&remote.run, &Submission { request: json!(request), queue_seconds })?;
+        remote.connect()?.submit(&remote.run, &Submission::new(&request, queue_seconds))?;
         own_requests::remember(&registry.store(), &remote.run.id);
         (remote.request, remote.our_code) = (Some(request), Some(our_code(registry)));
         (remote.unchecked_since, remote.next_look) = (Some(Instant::now()), Instant::now() + LOOK_EVERY);
@@ -265,6 +264,7 @@ impl RemoteRun {
             test_id: request.map(|request| request.target.clone()),
             fixture_mode: request.and_then(|request| request.mode).map(Into::into),
             kind: request.map(|request| request.kind),
+            params: Default::default(),
             status: outcome.status(),
             outcome,
             so_far: None,

@@ -85,6 +85,7 @@ fn check(name: &str, value: &mut Value, property: &Value) -> Result<()> {
         ("number", _) => (in_range, format!("a number{range}")),
         ("boolean", _) => (value.is_boolean(), "true or false".into()),
         ("string", _) => (value.is_string(), "a string".into()),
+        ("object", _) => (value.is_object(), "an object of names and values".into()),
         _ => (true, String::new()),
     };
     if fits {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{CaseStatus, Phase};
+use super::{Answer, CaseStatus, Phase};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
@@ -48,6 +48,12 @@ pub struct Case {
     /// The runner's own name for it, where `id` had to differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner_id: Option<String>,
+    /// The requirements that its `verifies` markers name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub verifies: Vec<String>,
+    /// What a person answered to its questions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Answer>,
 }
 
 impl Case {
@@ -68,6 +74,8 @@ impl Case {
             log_range: None,
             scope: None,
             runner_id: None,
+            verifies: Vec::new(),
+            answers: Vec::new(),
         }
     }
 }
@@ -139,6 +147,17 @@ pub struct Measurement {
     /// Present for an integer of 16 to 21 digits, and where floats would hide on which side of a limit a value lies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact: Option<ExactNumbers>,
+    /// What a series was measured against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub x: Option<Box<Axis>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Axis {
+    pub name: Option<String>,
+    pub unit: Option<String>,
+    /// One for each point in the measurement's `value`.
+    pub values: Vec<Number>,
 }
 
 impl Measurement {

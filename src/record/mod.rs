@@ -10,7 +10,9 @@ pub mod fold;
 mod fold_tests;
 pub mod groups;
 mod id;
+mod params;
 mod part;
+mod question;
 mod vocabulary;
 
 use std::collections::BTreeMap;
@@ -23,6 +25,8 @@ use serde_json::{Map, Value};
 pub use self::case::*;
 pub use self::case_ref::CaseRef;
 pub use self::id::*;
+pub use self::params::{ParamValue, Params};
+pub use self::question::*;
 pub use self::vocabulary::*;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -148,6 +152,9 @@ pub struct About {
     /// The equipment that the run locked.
     pub equipment: Vec<String>,
     pub prompt: Option<String>,
+    /// The value of each parameter, defaults included.
+    #[serde(skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

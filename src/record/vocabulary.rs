@@ -49,6 +49,11 @@ macro_rules! vocabulary {
 vocabulary!(TestType { TestId = "pytest", Scope = "unittest" });
 vocabulary!(Mode { Mock = "mock", Hil = "hil" });
 vocabulary!(
+    /// How an answer was given: at the run's own terminal, with `test-envs answer`, in an MCP host's form, or by the
+    /// test itself in a mock run.
+    Via { Terminal = "terminal", Command = "command", Form = "form", Mock = "mock" }
+);
+vocabulary!(
     /// `marker` is the target's default mode.
     ModeChoice { Marker = "marker", Mock = "mock", Hil = "hil" }
 );

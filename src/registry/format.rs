@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use super::params::ParamTable;
 use crate::record::Mode;
 
 /// A program and its arguments. No shell reads it. `{python}` stands for the project's interpreter.
@@ -184,6 +185,8 @@ pub struct TargetTable {
     pub artifacts: Vec<String>,
     /// Files to copy beside the result, however the run ends. `*` is a wildcard.
     pub collect: Vec<String>,
+    /// The values that a caller may choose for a run, by name.
+    pub params: IndexMap<String, ParamTable>,
     /// The requirements that this target is evidence for.
     pub verifies: Vec<String>,
     /// A hint for whoever diagnoses a failure.

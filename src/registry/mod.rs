@@ -2,6 +2,7 @@
 
 pub mod broker;
 pub mod format;
+mod params;
 pub mod paths;
 mod validate;
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 use super::format::{Argv, Paths, PythonRunner, RegistryFile};
-use super::{Target, broker, paths};
+use super::{Target, broker, params, paths};
 use crate::record::{Mode, TestType, is_valid_name};
 use crate::text;
 
@@ -182,6 +182,7 @@ fn check(file: &RegistryFile) -> Checked {
         place.commands("safe_state", &equipment.safe_state)?;
     }
     names.clear();
+    let mut of_scopes = BTreeMap::new();
     for (test_type, tables) in [(TestType::TestId, &file.pytest), (TestType::Scope, &file.unittest)] {
         for (name, table) in tables {
             let (place, target) = (Place::new(&[test_type.as_str(), name]), Target { test_type, name, table });
@@ -189,6 +190,7 @@ fn check(file: &RegistryFile) -> Checked {
             check_modes(&place, target, file)?;
             check_runner(&place, target)?;
             check_settings(&place, target)?;
+            check_params(target, &mut of_scopes)?;
         }
     }
     Ok(())
@@ -249,6 +251,21 @@ fn check_runner(place: &Place, target: Target) -> Checked {
         "fixture_modes",
         "pytest does not run this target, so its mock and HIL runs would be the same. Add a `.hil` table that differs.",
     )
+}
+
+/// `of_scopes` gathers the parameters of the scopes, which share one set of values in a run of `all`.
+fn check_params<'a>(target: Target<'a>, of_scopes: &mut BTreeMap<String, (&'a String, Target<'a>)>) -> Checked {
+    let place = || Place::new(&[target.test_type.as_str(), target.name, "params"]);
+    if let Some((name, message)) = params::first_problem(&target.table.params) {
+        return Err(place().problem(name, message));
+    }
+    for (name, table) in target.table.params.iter().filter(|_| target.test_type == TestType::Scope) {
+        let (first_name, first) = *of_scopes.entry(name.to_uppercase()).or_insert((name, target));
+        let message =
+            format!("the scope {} declares `{first_name}` differently. Make them equal, or rename one.", first.name);
+        place().require(first.table.params.get(name) == Some(table), name, &message)?;
+    }
+    Ok(())
 }
 
 fn check_settings(place: &Place, target: Target) -> Checked {

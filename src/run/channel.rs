@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use crate::record::event::Event;
-use crate::record::{CoverageFormat, Mode, TestType};
+use crate::record::{CoverageFormat, Mode, Params, TestType};
 use crate::run_plan::PartPlan;
 use crate::run_plan::environment::Variables;
 
@@ -60,6 +60,7 @@ impl ToRunner<'_> {
 pub struct Order {
     paths: Vec<String>,
     env: Variables,
+    params: Params,
     mode: Mode,
     test_id: String,
     is_scope: bool,
@@ -97,6 +98,7 @@ impl Order {
         Self {
             paths: paths.to_vec(),
             env: session.variables(),
+            params: plan.about.params.clone(),
             mode: plan.mode(),
             test_id: plan.target.name.clone(),
             is_scope: plan.target.test_type == TestType::Scope,

@@ -108,7 +108,8 @@ impl Session {
             (host::HIL_GATE, if plan.mode() == Mode::Hil { "true" } else { "false" }),
             (OWNER_VARIABLE, &self.fold.header.owner),
         ];
-        variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+        variables.chain(plan.about.params.variables()).collect()
     }
 
     pub fn record(&mut self, event: Event) {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::context::Context;
 pub use self::instrument::{Instrument, WHOLE_BENCH};
 pub use self::secrets::Secrets;
-use crate::record::{About, CaseRef, CoverageFormat, Kind, Mode, PandocFormat, Requester, TargetKey, TestType};
+use crate::record::{About, CaseRef, CoverageFormat, Kind, Mode, PandocFormat, Params, Requester, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
 use crate::registry::{Registry, Target, paths};
@@ -34,11 +34,23 @@ pub struct RunRequest {
     pub only: Option<Vec<CaseRef>>,
     pub rounds: u32,
     pub options: RunOptions,
+    /// As given. The machine that runs it checks them, and adds the defaults.
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
 }
 
 impl RunRequest {
     pub fn full(target: &str, test_type: Option<TestType>, mode: Option<Mode>, options: RunOptions) -> Self {
-        Self { target: target.into(), test_type, mode, kind: Kind::Full, only: None, rounds: 1, options }
+        Self {
+            target: target.into(),
+            test_type,
+            mode,
+            kind: Kind::Full,
+            only: None,
+            rounds: 1,
+            params: Params::default(),
+            options,
+        }
     }
 }
 
@@ -124,6 +136,7 @@ impl RunPlan {
         if request.options.timeout_seconds == Some(0) || !(1..=MAX_ROUNDS).contains(&request.rounds) {
             return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1, and runs at most 100."));
         }
+        let params = registry.resolve_params(&key, &request.params)?;
         let mut targets: Vec<_> =
             single.map_or_else(|| registry.targets_of(TestType::Scope).collect(), |one| vec![one]);
         if let (None, Some(only)) = (single, &request.only) {
@@ -164,6 +177,7 @@ impl RunPlan {
                 verifies: gather(|target| &target.table.verifies),
                 equipment: instruments.iter().filter(|one| !one.is_whole_bench()).map(|one| one.name.clone()).collect(),
                 prompt: table.prompt,
+                params,
             },
             parts,
             instruments,

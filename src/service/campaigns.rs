@@ -9,7 +9,7 @@ use crate::api::runs::Execution;
 use crate::campaign::all::All;
 use crate::campaign::{self, CampaignHandle};
 use crate::launch::{self, Admitted, WaitLimit};
-use crate::record::{ExecutionId, ModeChoice, Status, TestType};
+use crate::record::{ExecutionId, ModeChoice, Params, Status, TestType};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry};
 use crate::run_plan::RunRequest;
@@ -30,24 +30,25 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Exe
     }
     station.map(|station| launch::check_station(&registry, station)).transpose()?;
 
-    let requests = targets.iter().map(|target| {
+    let shares = registry.share_params(args.run.params.as_ref().unwrap_or(Params::NONE), &targets)?;
+    let requests = targets.iter().zip(shares).map(|(target, params)| {
         let mode = args.fixture_mode.and_then(ModeChoice::explicit).filter(|_| target.test_type == TestType::TestId);
-        RunRequest::full(&target.name, Some(target.test_type), mode, args.run.options())
+        RunRequest { params, ..RunRequest::full(&target.name, Some(target.test_type), mode, args.run.options()) }
     });
     let requests: Vec<_> = requests.collect();
     let repeats = service.answered.check(&registry, station, &requests)?;
     let (mut runs, mut admitted) = (Vec::new(), VecDeque::new());
     let benches = std::cell::LazyCell::new(|| super::lab::open_benches(&registry));
     for ((target, request), repeat) in targets.into_iter().zip(requests).zip(repeats) {
-        let mode = request.mode;
+        let (mode, params) = (request.mode, request.params.clone());
         let run = repeat.and_then(|()| Admitted::new(&registry, request, station, service.requester));
         runs.push(match run.map_err(|refusal| super::lab::point_to_bench(refusal, &target.name, || &benches)) {
             Ok(run) => {
                 let mode = run.mode();
                 admitted.push_back((runs.len(), run));
-                CampaignRun { target, mode, state: Stage::Pending }
+                CampaignRun { target, mode, params, state: Stage::Pending }
             }
-            Err(refusal) => CampaignRun { target, mode, state: Stage::Refused(refusal) },
+            Err(refusal) => CampaignRun { target, mode, params, state: Stage::Refused(refusal) },
         });
     }
     let id = ExecutionId::for_campaign("all");

@@ -7,13 +7,13 @@ use crate::api::campaigns::Stage;
 use crate::campaign::{self, CampaignHandle};
 use crate::lab::member::token;
 use crate::launch::RunHandle;
-use crate::record::{ExecutionId, Mode, Status};
+use crate::record::{ExecutionId, Mode, Params, Status};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run_plan::RunRequest;
 
-/// A target's name in lower case, and its mode.
-type Key = (String, Option<Mode>);
+/// A target's name in lower case, its mode, and the key of its parameters.
+type Key = (String, Option<Mode>, String);
 
 #[derive(Default)]
 pub struct Answered(Mutex<Vec<Answer>>);
@@ -26,8 +26,9 @@ struct Answer {
     run: Option<Key>,
 }
 
-fn key(registry: &Registry, name: &str, mode: Option<Mode>) -> Key {
-    (name.to_lowercase(), mode.or_else(|| registry.default_mode(name)))
+fn key(registry: &Registry, name: &str, mode: Option<Mode>, given: &Params) -> Key {
+    let params = registry.lookup(name, None).and_then(|target| registry.resolve_params(&target, given));
+    (name.to_lowercase(), mode.or_else(|| registry.default_mode(name)), params.as_ref().unwrap_or(given).key())
 }
 
 fn place(station: Option<&str>) -> Option<String> {
@@ -37,7 +38,7 @@ fn place(station: Option<&str>) -> Option<String> {
 impl Answered {
     /// `request` is missing for a campaign.
     pub fn add(&self, registry: &Registry, id: &ExecutionId, station: Option<&str>, request: Option<&RunRequest>) {
-        let run = request.map(|request| key(registry, &request.target, request.mode));
+        let run = request.map(|request| key(registry, &request.target, request.mode, &request.params));
         self.all().push(Answer { id: id.clone(), station: place(station), run });
     }
 
@@ -50,8 +51,10 @@ impl Answered {
     ) -> Result<Vec<Result<()>>> {
         let (mut checked, station) = (vec![Ok(()); requests.len()], place(station));
         let answers: Vec<_> = self.all().iter().filter(|answer| answer.station == station).cloned().collect();
-        let keys =
-            requests.iter().filter(|_| !answers.is_empty()).map(|request| key(registry, &request.target, request.mode));
+        let keys = requests
+            .iter()
+            .filter(|_| !answers.is_empty())
+            .map(|request| key(registry, &request.target, request.mode, &request.params));
         let positions: HashMap<_, _> = keys.zip(0..).collect();
         for Answer { id, run, .. } in answers {
             let goes_on = match &run {
@@ -75,7 +78,7 @@ impl Answered {
     }
 }
 
-fn still_running(registry: &Registry, (name, mode): &Key, id: &ExecutionId, station: Option<&str>) -> Refusal {
+fn still_running(registry: &Registry, (name, mode, _): &Key, id: &ExecutionId, station: Option<&str>) -> Refusal {
     let advice = "Call get_run with that execution_id to wait for it, or cancel_run.";
     Code::AlreadyRunning.because(match station {
         Some(station) => format!(
@@ -94,7 +97,8 @@ fn refuse_overlap(registry: &Registry, id: &ExecutionId, asked: &HashMap<Key, us
     let is_driven = campaign::driven_ids(&registry.store()).contains(id);
     let Some(handle) = CampaignHandle::open(registry, id)?.filter(|_| is_driven) else { return Ok(false) };
     let mut unfinished = handle.campaign().runs.iter().filter(|run| run.status() == Status::Running);
-    let Some(run) = unfinished.find(|run| asked.contains_key(&key(registry, &run.target.name, run.mode))) else {
+    let Some(run) = unfinished.find(|run| asked.contains_key(&key(registry, &run.target.name, run.mode, &run.params)))
+    else {
         return Ok(true);
     };
     let own_id = if let Stage::Accepted(id) = &run.state { format!(", as {id}") } else { String::new() };

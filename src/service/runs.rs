@@ -7,7 +7,7 @@ use crate::lab::member::{Access, Role, token};
 use crate::lab::own_requests;
 use crate::launch::{Admitted, RunHandle};
 use crate::record::{
-    CaseRef, CaseStatus, ExecutionId, Kind, Mode, ModeChoice, Requester, RunMode, RunRecord, Status, TargetKey,
+    CaseRef, CaseStatus, ExecutionId, Kind, Mode, ModeChoice, Params, Requester, RunMode, RunRecord, Status, TargetKey,
     TestType,
 };
 use crate::refusal::{Code, Refusal, Result};
@@ -57,6 +57,7 @@ pub fn rerun_failed(service: &Service, call: &Call, mut args: RerunArgs) -> Resu
         return Err(nothing_to_repeat(&registry.store(), &earlier));
     }
     let whole = RunRequest::full(&earlier.test_id, Some(earlier.test_type), Some(mode), args.run.options());
+    let whole = RunRequest { params: earlier.about.params, ..whole };
     run(service, call, &registry, RunRequest { kind: Kind::Rerun, only: Some(only), ..whole }, &args.run)
 }
 
@@ -67,16 +68,23 @@ pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Ex
         return Err(Code::InvalidArgument.because(format!("`runs` must be from 2 to {MAX_ROUNDS}.")));
     }
     let target = registry.lookup(&args.test_id, None)?;
-    let only = args.case_id.map(|case_id| recorded_case(&registry.store(), &target, &case_id)).transpose()?;
+    let recorded = args.case_id.map(|case_id| recorded_case(&registry, &target, &case_id)).transpose()?;
+    let (only, params) = recorded.unzip();
     let mode = args.fixture_mode.and_then(ModeChoice::explicit);
     let whole = RunRequest::full(&target.name, Some(target.test_type), mode, RunOptions::default());
-    let request = RunRequest { kind: Kind::FlakyCheck, only: only.map(|case| vec![case]), rounds, ..whole };
+    let request = RunRequest {
+        kind: Kind::FlakyCheck,
+        only: only.map(|case| vec![case]),
+        rounds,
+        params: params.unwrap_or_default(),
+        ..whole
+    };
     run(
         service,
         call,
         &registry,
         request,
-        &RunArgs { wait_seconds: args.wait_seconds, station: args.station, ..RunArgs::default() },
+        &RunArgs { params: args.params, wait_seconds: args.wait_seconds, station: args.station, ..RunArgs::default() },
     )
 }
 
@@ -85,9 +93,10 @@ pub fn run(
     service: &Service,
     call: &Call,
     registry: &Registry,
-    request: RunRequest,
+    mut request: RunRequest,
     args: &RunArgs,
 ) -> Result<Execution> {
+    request.params = request.params.overlaid(args.params.as_ref().unwrap_or(Params::NONE));
     let (limit, station) = (call.limit(args.wait_seconds)?, args.station.as_deref());
     service.answered.check(registry, station, std::slice::from_ref(&request))?.remove(0)?;
     let benches = std::cell::LazyCell::new(|| super::lab::open_benches(registry));
@@ -153,10 +162,16 @@ fn nothing_to_repeat(store: &Store, earlier: &RunRecord) -> Refusal {
     ))
 }
 
-fn recorded_case(store: &Store, target: &TargetKey, case_id: &str) -> Result<CaseRef> {
+/// The case as its latest run had it, with those parameters of that run that the target still has.
+fn recorded_case(registry: &Registry, target: &TargetKey, case_id: &str) -> Result<(CaseRef, Params)> {
+    let (store, declared) = (&registry.store(), registry.params_of(target));
     let row = Index::new(store).latest(target, &RunFilter { case_id: Some(case_id), ..RunFilter::default() })?;
     let record = row.map(|row| store.read(target, &row.execution_id)).transpose()?;
-    record.and_then(|record| record.cases.iter().find(|case| case.id == case_id).map(CaseRef::from)).ok_or_else(|| {
+    let found = record.and_then(|mut record| {
+        record.about.params.retain(|name, _| declared.contains_key(name.as_str()));
+        Some((record.cases.iter().find(|case| case.id == case_id)?.into(), record.about.params))
+    });
+    found.ok_or_else(|| {
         Code::NotFound.because(format!(
             "No run of {} recorded a case `{}`. Take the id from a run's `failures`, or leave case_id out.",
             target.name,

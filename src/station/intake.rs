@@ -111,7 +111,7 @@ impl Waiting {
         let (_, run) = subjects::station_and_run(&stored.subject)?;
         let caller = stored.subject.rsplit('.').next()?.to_owned();
         let order: Submission = serde_json::from_slice(&std::mem::take(&mut stored.payload)).ok()?;
-        let request = serde_json::from_value(order.request).map_err(|cause| {
+        let request = order.read().map_err(|cause| {
             Code::InvalidArgument.because(format!(
                 "This station, with test-envs {}, cannot read the request: {}. Use the same release on both.",
                 env!("CARGO_PKG_VERSION"),

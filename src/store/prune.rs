@@ -19,8 +19,8 @@ pub struct Rules {
 }
 
 /// The runs of `target` that may go, oldest first. The newest run, the latest whole one and the last pass for each
-/// mode and station, and those for which `is_needed` holds never do. Nor does an unreadable result, which a person
-/// should look at.
+/// mode, station and set of parameters, and those for which `is_needed` holds never do. Nor does an unreadable
+/// result, which a person should look at.
 pub fn choose(
     index: &Index,
     target: &TargetKey,
@@ -29,10 +29,13 @@ pub fn choose(
 ) -> Result<Vec<ExecutionId>> {
     let runs = index.runs(target, &RunFilter::default(), usize::MAX)?;
     let mut kept = Vec::new();
-    for latest in index.latest_by_mode_and_station(target)? {
+    for latest in index.latest_by_conditions(target)? {
         // A diagnosis compares with the last pass.
-        let passes =
-            RunFilter { status: Some(Status::Pass), ..RunFilter::whole_on(latest.fixture_mode, &latest.station) };
+        let passes = RunFilter {
+            status: Some(Status::Pass),
+            params: Some(&latest.params),
+            ..RunFilter::whole_on(latest.fixture_mode, &latest.station)
+        };
         kept.extend(index.latest(target, &passes)?.map(|run| run.execution_id));
         kept.extend(index.maybe_later_than(target, &latest)?);
         kept.push(latest.execution_id);

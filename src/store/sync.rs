@@ -17,23 +17,26 @@ pub const TABLES: &str = "
         target INTEGER PRIMARY KEY, type TEXT, name TEXT, stamp TEXT, UNIQUE (type, name));
     CREATE TABLE IF NOT EXISTS runs (
         run INTEGER PRIMARY KEY, target INTEGER, id TEXT, position TEXT, stamp TEXT, mode TEXT, station TEXT, kind TEXT,
-        requester TEXT, status TEXT, branch TEXT, code TEXT, covered INTEGER, size INTEGER, row TEXT,
+        requester TEXT, status TEXT, branch TEXT, code TEXT, covered INTEGER, size INTEGER, row TEXT, params TEXT,
         UNIQUE (target, id));
     CREATE INDEX IF NOT EXISTS runs_in_order ON runs (target, position);
-    CREATE INDEX IF NOT EXISTS runs_by_bench ON runs (target, mode, station, position);
-    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, mode, station, code, position) WHERE code IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS runs_by_bench ON runs (target, mode, station, params, position);
+    CREATE INDEX IF NOT EXISTS runs_on_station ON runs (target, mode, station, position);
+    CREATE INDEX IF NOT EXISTS runs_by_code ON runs (target, mode, station, params, code, position)
+        WHERE code IS NOT NULL;
     CREATE INDEX IF NOT EXISTS runs_covered ON runs (target, position) WHERE covered;
     CREATE INDEX IF NOT EXISTS runs_passed ON runs (target, position) WHERE status = 'PASS';
     CREATE TABLE IF NOT EXISTS totals (
         target INTEGER, mode TEXT, station TEXT, kind TEXT, status TEXT, branch TEXT, covered INTEGER, total INTEGER,
-        PRIMARY KEY (target, mode, station, kind, status, branch, covered)) WITHOUT ROWID;
+        params TEXT, PRIMARY KEY (target, mode, station, params, kind, status, branch, covered)) WITHOUT ROWID;
     CREATE TRIGGER IF NOT EXISTS count_run AFTER INSERT ON runs BEGIN
-        INSERT INTO totals VALUES (new.target, new.mode, new.station, new.kind, new.status, new.branch, new.covered, 1)
+        INSERT INTO totals
+        VALUES (new.target, new.mode, new.station, new.kind, new.status, new.branch, new.covered, 1, new.params)
         ON CONFLICT DO UPDATE SET total = total + 1;
     END;
     CREATE TRIGGER IF NOT EXISTS forget_run AFTER DELETE ON runs BEGIN
-        UPDATE totals SET total = total - 1 WHERE (target, mode, station, kind, status, branch, covered)
-            = (old.target, old.mode, old.station, old.kind, old.status, old.branch, old.covered);
+        UPDATE totals SET total = total - 1 WHERE (target, mode, station, params, kind, status, branch, covered)
+            = (old.target, old.mode, old.station, old.params, old.kind, old.status, old.branch, old.covered);
         DELETE FROM cases WHERE run = old.run;
         DELETE FROM failures WHERE run = old.run;
         DELETE FROM measurements WHERE run = old.run;
@@ -42,8 +45,8 @@ pub const TABLES: &str = "
         run INTEGER, key INTEGER, status TEXT, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS flaky_cases ON cases (key, run) WHERE flaky;
     CREATE TABLE IF NOT EXISTS failures (
-        target INTEGER, mode TEXT, station TEXT, key INTEGER, position TEXT, run INTEGER, code TEXT,
-        PRIMARY KEY (target, mode, station, key, position)) WITHOUT ROWID;
+        target INTEGER, mode TEXT, station TEXT, key INTEGER, position TEXT, run INTEGER, code TEXT, params TEXT,
+        PRIMARY KEY (target, mode, station, params, key, position)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS failures_by_run ON failures (run);
     CREATE TABLE IF NOT EXISTS measurements (run INTEGER, case_id TEXT, name TEXT, point TEXT);
     CREATE INDEX IF NOT EXISTS measurements_by_run ON measurements (run);
@@ -158,10 +161,10 @@ impl Folder<'_> {
     pub fn insert(&self, target: i64, record: &RunRecord) -> rusqlite::Result<()> {
         let id = record.execution_id.as_str();
         let (row, code) = (super::index::RunRow::of(record), code_of(record));
-        let position = row.position().text();
+        let (position, params) = (row.position().text(), row.params.key());
         let mut insert = self
             .db
-            .prepare_cached("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            .prepare_cached("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         let added = insert.execute(params![
             target,
             id,
@@ -177,13 +180,15 @@ impl Folder<'_> {
             record.coverage.is_some(),
             record.summary.total.cast_signed(),
             serde_json::json!(row).to_string(),
+            params,
         ])?;
         if added == 0 {
             return Ok(());
         }
         let run = self.db.last_insert_rowid();
         let mut add_case = self.db.prepare_cached("INSERT OR IGNORE INTO cases VALUES (?, ?, ?, ?)")?;
-        let mut add_failure = self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        let mut add_failure =
+            self.db.prepare_cached("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
         let mut add_measurement = self.db.prepare_cached("INSERT INTO measurements VALUES (?, ?, ?, ?)")?;
         let mut keyed: Vec<_> = record.cases.iter().map(|case| (case_key(&case.id), case)).collect();
         // In any other order, a large run's rows would thrash SQLite's page cache.
@@ -200,6 +205,7 @@ impl Folder<'_> {
                     &position,
                     run,
                     &code,
+                    &params,
                 ))?;
             }
         }

@@ -1,14 +1,15 @@
-//! What earlier runs in the same mode on the same station say of a run's cases. No query reads all of them.
+//! What earlier runs under the same conditions say of a run's cases. No query reads all of them.
 
 use std::collections::{BTreeMap, HashSet};
 
+use rusqlite::types::Null;
 use rusqlite::{Connection, OptionalExtension, Result, ToSql, Transaction, TransactionBehavior};
 
 use super::RunRow;
 use crate::record::{Case, CaseStatus, RunRecord};
 use crate::store::sync::{case_key, code_of, was_stopped_from_outside};
 
-const BENCH: &str = "target = ?1 AND mode = ?2 AND station = ?3";
+const BENCH: &str = "target = ?1 AND mode = ?2 AND station = ?3 AND params = ?7";
 /// How many failures of a case, and how many runs of one state of the code, are searched for a sign of flakiness.
 const WINDOW: u32 = 100;
 
@@ -30,13 +31,21 @@ struct Earlier<'a> {
     target: i64,
     record: &'a RunRecord,
     position: String,
+    params: String,
     code: Option<String>,
 }
 
 pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<usize, CaseHistory>> {
     // Without one, each of the many small queries would lock and unlock the file.
     let _reading = Transaction::new_unchecked(db, TransactionBehavior::Deferred)?;
-    let earlier = Earlier { db, target, record, position: RunRow::of(record).position().text(), code: code_of(record) };
+    let earlier = Earlier {
+        db,
+        target,
+        record,
+        position: RunRow::of(record).position().text(),
+        params: record.about.params.key(),
+        code: code_of(record),
+    };
     let ever_failed = earlier.ever_failed()?;
     let judged = record.cases.iter().enumerate().filter(|(_, case)| match case.status {
         CaseStatus::Passed => !ever_failed.is_empty() && ever_failed.contains(&case_key(&case.id)),
@@ -48,11 +57,10 @@ pub fn of(db: &Connection, target: i64, record: &RunRecord) -> Result<BTreeMap<u
 impl Earlier<'_> {
     /// Steps from key to key, so that the cost does not grow with the number of failed runs.
     fn ever_failed(&self) -> Result<HashSet<i64>> {
-        let sql = format!("SELECT key FROM failures WHERE {BENCH} AND key > ?4 ORDER BY key LIMIT 1");
+        let sql = format!("SELECT key FROM failures WHERE {BENCH} AND key > ?5 ORDER BY key LIMIT 1");
         let mut query = self.db.prepare_cached(&sql)?;
         let (mut keys, mut after) = (HashSet::new(), i64::MIN);
-        let (mode, station) = (self.record.fixture_mode.as_str(), &self.record.station);
-        while let Some(key) = query.query_row((self.target, mode, station, after), |row| row.get(0)).optional()? {
+        while let Some(key) = query.query_row(self.values(after, &Null), |row| row.get(0)).optional()? {
             keys.insert(key);
             after = key;
         }
@@ -94,7 +102,7 @@ impl Earlier<'_> {
     fn passed_on(&self, code: Option<&str>, key: i64) -> Result<bool> {
         let Some(code) = code else { return Ok(false) };
         let recent = format!(
-            "(SELECT run, target, mode, station, position FROM runs INDEXED BY runs_by_code
+            "(SELECT run, target, mode, station, params, position FROM runs INDEXED BY runs_by_code
               WHERE {BENCH} AND code = ?6 AND position < ?4 ORDER BY position DESC LIMIT {WINDOW})
              CROSS JOIN cases USING (run) WHERE true"
         );
@@ -125,6 +133,6 @@ impl Earlier<'_> {
 
     fn values<'a>(&'a self, key: i64, extra: &'a dyn ToSql) -> impl rusqlite::Params + 'a {
         let RunRecord { fixture_mode, station, .. } = self.record;
-        (self.target, fixture_mode.as_str(), station, &self.position, key, extra)
+        (self.target, fixture_mode.as_str(), station, &self.position, key, extra, &self.params)
     }
 }

@@ -23,7 +23,7 @@ use super::Store;
 use super::sync::{self, Folder, case_key};
 use crate::files;
 use crate::record::{
-    CaseStatus, ExecutionId, Kind, Outcome, Requester, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
+    CaseStatus, ExecutionId, Kind, Outcome, Params, Requester, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
 };
 use crate::refusal::{AtPath, Result};
 
@@ -42,6 +42,8 @@ pub struct RunRow {
     pub status: Status,
     pub outcome: Outcome,
     pub fixture_mode: RunMode,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     #[serde(rename = "test_name")]
     pub station: String,
     pub started_at: DateTime<FixedOffset>,
@@ -65,6 +67,7 @@ impl RunRow {
             status: record.status,
             outcome: record.outcome,
             fixture_mode: record.fixture_mode,
+            params: record.about.params.clone(),
             station: record.station.clone(),
             started_at: record.started_at,
             order_time: record.order_time,
@@ -83,6 +86,8 @@ impl RunRow {
 pub struct RunFilter<'a> {
     pub mode: Option<RunMode>,
     pub station: Option<&'a str>,
+    /// Only runs with exactly these.
+    pub params: Option<&'a Params>,
     pub branch: Option<&'a str>,
     pub status: Option<Status>,
     /// Only runs that recorded this case.
@@ -99,13 +104,18 @@ pub struct RunFilter<'a> {
 }
 
 impl<'a> RunFilter<'a> {
-    /// The earlier runs that `record` can be compared with: same mode, same station.
+    /// The earlier runs that `record` can be compared with: same mode, station and parameters.
     pub fn whole_before(record: &'a RunRecord) -> Self {
         Self {
             before: Some(&record.execution_id),
             position_of_before: Some(RunRow::of(record).position()),
-            ..Self::whole_on(record.fixture_mode, &record.station)
+            ..Self::whole_like(record)
         }
+    }
+
+    /// The full runs and imports under the conditions of `record`.
+    pub fn whole_like(record: &'a RunRecord) -> Self {
+        Self { params: Some(&record.about.params), ..Self::whole_on(record.fixture_mode, &record.station) }
     }
 
     /// The full runs and imports in one mode on one station.
@@ -118,6 +128,7 @@ impl<'a> RunFilter<'a> {
         for (condition, value) in [
             ("mode = ?", self.mode.map(RunMode::as_str)),
             ("station = ?", self.station),
+            ("params = ?", self.params.map(Params::key).as_deref()),
             ("branch = ?", self.branch),
             ("runs.status = ?", self.status.map(Status::as_str)),
             ("requester != ?", self.without_lab.then(|| Requester::Lab.as_str())),
@@ -220,6 +231,18 @@ impl Index {
         })
     }
 
+    /// The same for each set of parameters.
+    pub fn latest_by_conditions(&self, target: &TargetKey) -> Result<Vec<RunRow>> {
+        self.synced(target, |db, target| {
+            let mut query = db.prepare(&format!(
+                "SELECT (SELECT row FROM runs WHERE target = ?1 AND mode = totals.mode AND station = totals.station
+                         AND params = totals.params AND {WHOLE} ORDER BY position DESC LIMIT 1)
+                 FROM totals WHERE target = ?1 AND {WHOLE} AND total > 0 GROUP BY mode, station, params"
+            ))?;
+            query.query_map([target], |row| from_json(row, 0))?.collect()
+        })
+    }
+
     pub fn count(&self, target: &TargetKey, filter: &RunFilter) -> Result<u64> {
         let count: i64 = self.synced(target, |db, target| {
             if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab {
@@ -299,7 +322,7 @@ impl Index {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.cache_dir().join("index-4.sqlite")
+        self.store.cache_dir().join("index-5.sqlite")
     }
 }
 

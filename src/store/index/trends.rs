@@ -1,13 +1,14 @@
 //! Measurements over past runs.
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
 
-use super::{Index, RunFilter, from_json};
-use crate::record::{Case, ExecutionId, Measurement, Number, Reading, RunMode, RunRecord, TargetKey};
+use super::{Index, RunFilter, RunRow, from_json};
+use crate::record::{Case, ExecutionId, Measurement, Number, Params, Reading, RunMode, RunRecord, TargetKey};
 use crate::refusal::Result;
 
-/// One measurement over past runs in one mode on one station, oldest first.
+/// One measurement over past runs with one mode, station and set of parameters, oldest first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trend {
     pub case_id: String,
@@ -15,6 +16,8 @@ pub struct Trend {
     pub fixture_mode: RunMode,
     #[serde(rename = "test_name")]
     pub station: String,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub points: Vec<Point>,
 }
 
@@ -86,21 +89,26 @@ impl Index {
             }
             let (source, values) = filter.source(db, target)?;
             let mut query = db.prepare(&format!(
-                "SELECT case_id, name, mode, station, point
-                 FROM (SELECT runs.run, position, mode, station {source} ORDER BY position DESC LIMIT {runs}) AS recent
+                "SELECT case_id, name, mode, station, params, point, row
+                 FROM (SELECT runs.run, position, mode, station, params, row {source}
+                       ORDER BY position DESC LIMIT {runs}) AS recent
                  CROSS JOIN measurements ON measurements.run = recent.run ORDER BY position, measurements.rowid"
             ))?;
-            let mut trends: IndexMap<(String, String, String, String), Vec<Point>> = IndexMap::new();
+            let mut trends: IndexMap<(String, String, String, String, String), Trend> = IndexMap::new();
             let mut rows = query.query(values)?;
             while let Some(row) = rows.next()? {
-                trends.entry(row.try_into()?).or_default().push(from_json(row, 4)?);
+                let trend = match trends.entry(row.try_into()?) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        let (case_id, name, ..) = new.key().clone();
+                        let RunRow { fixture_mode, station, params, .. } = from_json(row, 6)?;
+                        new.insert(Trend { case_id, name, fixture_mode, station, params, points: Vec::new() })
+                    }
+                };
+                trend.points.push(from_json(row, 5)?);
             }
             trends.retain(|(case_id, ..), _| filter.case_id.is_none_or(|wanted| wanted == case_id));
-            let trends = trends.into_iter().map(|((case_id, name, mode, station), points)| {
-                let fixture_mode = mode.parse().unwrap_or(RunMode::Unknown);
-                Trend { case_id, name, fixture_mode, station, points }
-            });
-            Ok(trends.collect())
+            Ok(trends.into_values().collect())
         })
     }
 }
