@@ -22,7 +22,7 @@ use crate::refusal::{Code, Result};
 pub fn offset(cursor: Option<&str>) -> Result<usize> {
     let invalid = |_| {
         Code::InvalidArgument
-            .because("`cursor` is not one that we gave. Pass `next_cursor` as it came, or leave it out.")
+            .because("`cursor` is not valid. Pass the last reply's `next_cursor` unchanged, or leave it out.")
     };
     cursor.map_or(Ok(0), |cursor| cursor.parse().map_err(invalid))
 }

@@ -101,7 +101,7 @@ pub(super) fn stage_of(id: &ExecutionId, state: Result<RunState>, if_lost: Outco
 pub(super) fn never_started(outcome: Outcome) -> Stage {
     let message = match outcome {
         Outcome::Cancelled => "It was cancelled before it started.",
-        _ => "The server or terminal that ran the batch went away before this started. Run it again.",
+        _ => "The server or terminal that ran the batch ended before this run started. Run it again.",
     };
     Stage::WithoutResult { id: None, outcome, message: message.into() }
 }
