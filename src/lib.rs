@@ -7,6 +7,7 @@ pub mod cli;
 pub mod equipment;
 pub mod files;
 pub mod git;
+pub mod harness;
 pub mod host;
 pub mod junit;
 pub mod lab;

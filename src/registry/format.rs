@@ -48,6 +48,8 @@ pub struct ProjectTable {
     pub requirements: Option<String>,
     /// What coverage measures. Default: the whole project.
     pub source: Vec<String>,
+    /// More files that judge, such as limits or expected data. `*` is a wildcard.
+    pub harness: Vec<String>,
     /// Variables of the server that tests may see. `*` is a wildcard.
     pub pass_env: Vec<String>,
     /// Variables to set for tests.
@@ -71,6 +73,7 @@ impl Default for ProjectTable {
             python: None,
             requirements: None,
             source: Vec::new(),
+            harness: Vec::new(),
             pass_env: Vec::new(),
             env: BTreeMap::new(),
             timeout_seconds: 3600,
@@ -183,6 +186,8 @@ pub struct TargetTable {
     pub allow_skips: bool,
     /// Files to hash before the tests start, such as the firmware. `*` is a wildcard.
     pub artifacts: Vec<String>,
+    /// More files that judge, such as limits or expected data. `*` is a wildcard.
+    pub harness: Vec<String>,
     /// Files to copy beside the result, however the run ends. `*` is a wildcard.
     pub collect: Vec<String>,
     /// The values that a caller may choose for a run, by name.

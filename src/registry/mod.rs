@@ -7,6 +7,7 @@ pub mod paths;
 mod validate;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
 use serde::Deserialize;
@@ -31,6 +32,8 @@ pub struct Registry {
     pub file: RegistryFile,
     /// Changes with every edit.
     pub digest: String,
+    source: Arc<str>,
+    written: Arc<OnceLock<toml::Table>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,7 +86,23 @@ impl Registry {
         let file = validate::parse(source, &root).map_err(|(line, message)| {
             Code::InvalidRegistry.because(format!("{}:{line}: {message}", file_name.display()))
         })?;
-        Ok(Self { path: root.join(file_name), root, file, digest: hex::encode(Sha256::digest(source)) })
+        Ok(Self {
+            path: root.join(file_name),
+            root,
+            file,
+            digest: hex::encode(Sha256::digest(source)),
+            source: source.into(),
+            written: Arc::default(),
+        })
+    }
+
+    /// Only the keys that the file has, so that a digest of them outlasts a release that knows more keys.
+    pub fn as_written(&self) -> &toml::Table {
+        self.written.get_or_init(|| self.source.parse().unwrap_or_default())
+    }
+
+    pub fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// For a file that does not load: a registry without targets, with those tables that are sound by themselves.

@@ -161,6 +161,7 @@ fn check(file: &RegistryFile) -> Checked {
     place.variables(&project.env)?;
     place.modules(&project.preload)?;
     place.patterns("pass_env", &project.pass_env)?;
+    place.patterns("harness", &project.harness)?;
 
     let place = Place::new(&["reports"]);
     place.number("max_log_mb", Some(file.reports.max_log_mb), 1, MAX_LOG_MB)?;
@@ -277,6 +278,7 @@ fn check_settings(place: &Place, target: Target) -> Checked {
     place.variables(&table.env)?;
     place.patterns("pass_env", &table.pass_env)?;
     place.patterns("artifacts", &table.artifacts)?;
+    place.patterns("harness", &table.harness)?;
     place.patterns("collect", &table.collect)?;
     place.patterns("junit", table.junit.as_ref().map_or(&[], Paths::as_slice))?;
     for mode in [Mode::Mock, Mode::Hil] {

@@ -1,0 +1,36 @@
+//! A target's equipment, and the project files that commands name.
+
+use std::path::Path;
+
+use crate::record::Mode;
+use crate::registry::format::EquipmentTable;
+use crate::registry::{Registry, Target, paths};
+
+/// What a HIL run of `target` locks. One that names nothing may touch anything.
+pub fn equipment_of<'a>(registry: &'a Registry, target: Target) -> Vec<(&'a String, &'a EquipmentTable)> {
+    let named = &target.table.equipment;
+    let is_used = |name: &String| named.is_empty() || named.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
+    let all = registry.file.equipment.iter();
+    all.filter(|(name, _)| target.modes().contains(&Mode::Hil) && is_used(name)).collect()
+}
+
+/// The project files that the commands of these equipment tables name, sorted.
+pub fn files_of<'a>(root: &Path, tables: impl IntoIterator<Item = &'a EquipmentTable>) -> Vec<String> {
+    let commands = tables.into_iter().flat_map(|table| table.check.iter().chain(&table.safe_state));
+    let mut files: Vec<_> = commands.flat_map(|argv| files_named_by(root, argv)).collect();
+    files.sort();
+    files.dedup();
+    files
+}
+
+/// The files of the project in a command: as a word, after `=`, or as the module after `-m`.
+pub fn files_named_by(root: &Path, argv: &[String]) -> Vec<String> {
+    let words = argv.iter().flat_map(|word| [Some(word.as_str()), word.split_once('=').map(|(_, value)| value)]);
+    let modules = argv
+        .windows(2)
+        .filter(|pair| pair[0] == "-m")
+        .flat_map(|pair| [".py", "/__main__.py", "/__init__.py"].map(|end| pair[1].replace('.', "/") + end));
+    let written = words.flatten().map(str::to_owned).chain(modules);
+    let inside = written.filter_map(|word| paths::inside(root, &word)).map(|path| paths::as_on_disk(root, &path));
+    inside.filter(|path| root.join(path).is_file()).collect()
+}
