@@ -12,6 +12,29 @@ pub fn station_name() -> String {
     setting("TEST_NAME").unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned())
 }
 
+/// The account of this process. Hosts may hand over a reduced environment, so the system is asked first.
+pub fn account() -> String {
+    let named = || ["USERNAME", "USER", "LOGNAME"].into_iter().find_map(setting);
+    account_of_the_system().or_else(named).unwrap_or("unknown".into())
+}
+
+#[cfg(unix)]
+fn account_of_the_system() -> Option<String> {
+    let (mut entry, mut strings) = (std::mem::MaybeUninit::uninit(), [0; 4096]);
+    let mut found = std::ptr::null_mut();
+    // SAFETY: `found` is null, or points to `entry`, whose strings lie in `strings`.
+    unsafe {
+        libc::getpwuid_r(libc::geteuid(), entry.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found);
+        Some(std::ffi::CStr::from_ptr(found.as_ref()?.pw_name).to_string_lossy().into_owned())
+    }
+}
+
+/// Windows sets USERNAME for every process that it starts.
+#[cfg(windows)]
+fn account_of_the_system() -> Option<String> {
+    None
+}
+
 pub fn hil_allowed() -> bool {
     is_open(HIL_GATE)
 }

@@ -8,8 +8,8 @@ use crate::files::{self, Durability, Lock};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
 use crate::record::{
-    About, Artifact, ExecutionId, Git, Kind, Mode, PandocFormat, Requester, RunMode, RunRecord, TargetKey, TestType,
-    UNKNOWN,
+    About, Artifact, ExecutionId, Git, Kind, Mode, PandocFormat, RequestedBy, Requester, RunMode, RunRecord, TargetKey,
+    TestType, UNKNOWN,
 };
 use crate::refusal::{AtPath, Code, Result};
 use crate::registry::{Registry, Target, paths};
@@ -242,6 +242,7 @@ fn header(registry: &Registry, target: Target, origin: &Origin, execution_id: Ex
         kind: Kind::Import,
         station: origin.station.as_deref().unwrap_or(UNKNOWN).to_owned(),
         test_request: Requester::Import,
+        requested_by: Some(RequestedBy::this_account(None)),
         accepted_at: Local::now().fixed_offset(),
         skips_matter: origin.mode == Some(Mode::Hil) && !table.allow_skips,
         about: About {

@@ -20,12 +20,15 @@ pub struct Submission {
     /// A `RunRequest`. Kept as JSON, so that a station can refuse one that it cannot read.
     pub request: Value,
     pub queue_seconds: u64,
+    /// The name of the caller's MCP client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
 }
 
 impl Submission {
-    pub fn new(request: &RunRequest, queue_seconds: u64) -> Self {
+    pub fn new(request: &RunRequest, queue_seconds: u64, client: Option<String>) -> Self {
         let request = if request.params.is_empty() { json!(request) } else { json!({ WITH_PARAMS: request }) };
-        Self { request, queue_seconds }
+        Self { request, queue_seconds, client }
     }
 
     pub fn read(&self) -> serde_json::Result<RunRequest> {

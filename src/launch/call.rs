@@ -24,6 +24,8 @@ pub struct Call {
     pub deadline: Option<Instant>,
     /// How much the adapter shows at once, for what is too dear to make whole, such as a log.
     pub page_bytes: usize,
+    /// The name of the MCP client.
+    pub client: Option<String>,
 }
 
 /// When a call stops waiting for a verdict.
@@ -58,7 +60,7 @@ pub trait Followed {
 
 impl Call {
     pub fn new(default_wait: Duration, page_bytes: usize) -> Self {
-        Self { cancelled: Arc::default(), on_progress: None, default_wait, deadline: None, page_bytes }
+        Self { cancelled: Arc::default(), on_progress: None, default_wait, deadline: None, client: None, page_bytes }
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::lab::member::{Member, Role, token};
 use crate::lab::obstacles;
 use crate::lab::subjects::{ANY, LabId};
 use crate::record::fold::Progress;
-use crate::record::{ExecutionId, Mode, Requester, RunRecord};
+use crate::record::{ExecutionId, Initiator, Mode, RunRecord};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run::{Launcher, live};
@@ -28,14 +28,18 @@ use crate::run_plan::{RunPlan, RunRequest};
 #[derive(Clone)]
 pub enum Admitted {
     Here(Box<RunPlan>),
-    OnStation { station: String, request: RunRequest },
+    OnStation { station: String, client: Option<String>, request: RunRequest },
 }
 
 impl Admitted {
-    pub fn new(registry: &Registry, request: RunRequest, station: Option<&str>, requester: Requester) -> Result<Self> {
+    pub fn new(registry: &Registry, request: RunRequest, station: Option<&str>, initiator: Initiator) -> Result<Self> {
         match station {
-            Some(station) => address(station).map(|_| Self::OnStation { station: station.into(), request }),
-            None => Ok(Self::Here(RunPlan::new(registry, request, requester)?.into())),
+            Some(station) => address(station).map(|_| Self::OnStation {
+                station: station.into(),
+                client: initiator.by.client,
+                request,
+            }),
+            None => Ok(Self::Here(RunPlan::new(registry, request, initiator)?.into())),
         }
     }
 
@@ -60,10 +64,10 @@ impl Admitted {
                 note_id(own.id());
                 Ok(RunHandle::Local(LocalRun::new(registry.store(), own.id().clone(), Some(own)).into()))
             }
-            Self::OnStation { station, request } => {
+            Self::OnStation { station, client, request } => {
                 let run = address(&station)?;
                 note_id(&run.id);
-                Ok(RunHandle::Remote(RemoteRun::submit(registry, run, request)?.into()))
+                Ok(RunHandle::Remote(RemoteRun::submit(registry, run, client, request)?.into()))
             }
         }
     }

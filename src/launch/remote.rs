@@ -109,10 +109,10 @@ impl RemoteRun {
         }
     }
 
-    pub fn submit(registry: &Registry, run: LabId, request: RunRequest) -> Result<Self> {
+    pub fn submit(registry: &Registry, run: LabId, client: Option<String>, request: RunRequest) -> Result<Self> {
         let mut remote = Self::new(registry, run);
         let queue_seconds = registry.file.lab.as_ref().map_or(0, |lab| lab.queue_seconds);
-        remote.connect()?.submit(&remote.run, &Submission::new(&request, queue_seconds))?;
+        remote.connect()?.submit(&remote.run, &Submission::new(&request, queue_seconds, client))?;
         own_requests::remember(&registry.store(), &remote.run.id);
         (remote.request, remote.our_code) = (Some(request), Some(our_code(registry)));
         (remote.unchecked_since, remote.next_look) = (Some(Instant::now()), Instant::now() + LOOK_EVERY);

@@ -80,6 +80,7 @@ impl Server {
         let mut progress = request.meta.get_progress_token().map(|token| (token, Steps::of(&mut call)));
         let Limits { deadline, answer_by } = Limits::new(Instant::now(), progress.is_some());
         call.deadline = deadline;
+        call.client = request.client_info().map(|client| client.name);
         let cancelled = call.cancelled.clone();
         let mut work = std::pin::pin!(in_time(answer_by, self.blocking(move |service| work(service, &call))));
         // The token also fires after a normal reply, so it is watched only while the work goes on.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    About, Artifact, Attachment, Case, CaseRef, CaseStatus, ExecutionId, Fault, Git, Kind, Measurement, Outcome,
-    Requester, RunMode, TargetKey,
+    About, AllowedBy, Artifact, Attachment, Case, CaseRef, CaseStatus, ExecutionId, Fault, Git, Kind, Measurement,
+    Outcome, RequestedBy, Requester, RunMode, TargetKey,
 };
 
 /// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
@@ -21,6 +21,8 @@ pub struct Header {
     #[serde(rename = "test_name")]
     pub station: String,
     pub test_request: Requester,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<RequestedBy>,
     pub accepted_at: DateTime<FixedOffset>,
     pub about: About,
     /// A skipped or deselected case makes the run `incomplete`.
@@ -43,6 +45,8 @@ pub enum Event {
     /// Why a queued run has not started.
     Waiting(String),
     Started(DateTime<FixedOffset>),
+    /// A grant has paid for the present round.
+    Allowed(AllowedBy),
     /// What the run is doing apart from tests, such as a `prepare` command.
     Step(String),
     /// One start of a runner. A run of `all` has one for each scope, a flaky check one for each round.

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::event::{Event, Header};
 use super::part::PartState;
 use super::{
-    Artifact, Attachment, Case, CaseRef, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths, RunRecord,
-    SCHEMA_VERSION, Summary, advice, flaky,
+    AllowedBy, Artifact, Attachment, Case, CaseRef, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths,
+    RunRecord, SCHEMA_VERSION, Summary, advice, flaky,
 };
 use crate::{host, text};
 
@@ -21,6 +21,7 @@ const MAX_DEVICES: usize = 1000;
 pub struct Fold {
     pub header: Header,
     pub started_at: Option<DateTime<FixedOffset>>,
+    pub allowed_by: Option<AllowedBy>,
     activity: Option<String>,
     parts: Vec<PartState>,
     command: Vec<String>,
@@ -58,6 +59,7 @@ impl Fold {
         Self {
             header,
             started_at: None,
+            allowed_by: None,
             activity: None,
             parts: Vec::new(),
             command: Vec::new(),
@@ -78,6 +80,7 @@ impl Fold {
         match event {
             Event::Waiting(activity) | Event::Step(activity) => self.activity = Some(activity),
             Event::Started(time) => (self.started_at, self.activity) = (Some(time), None),
+            Event::Allowed(grant) => self.allowed_by = Some(grant),
             Event::Part { round, scope, command } => {
                 self.parts.push(PartState::new(round, scope));
                 if self.command.is_empty() {
@@ -171,6 +174,8 @@ impl Fold {
             summary: Summary::of(&cases),
             station: header.station,
             test_request: header.test_request,
+            requested_by: header.requested_by,
+            allowed_by: self.allowed_by,
             started_at: self.started_at.unwrap_or(header.accepted_at),
             order_time: None,
             about: header.about,
@@ -186,6 +191,7 @@ impl Fold {
             problems,
             unsafe_equipment: self.unsafe_equipment,
             fixed: Vec::new(),
+            drift: Vec::new(),
             previous_run: None,
             warnings: self.warnings,
             report_warnings: Vec::new(),

@@ -12,6 +12,7 @@ pub mod groups;
 mod id;
 mod params;
 mod part;
+mod people;
 mod question;
 mod vocabulary;
 
@@ -26,6 +27,7 @@ pub use self::case::*;
 pub use self::case_ref::CaseRef;
 pub use self::id::*;
 pub use self::params::{ParamValue, Params};
+pub use self::people::{AllowedBy, Initiator, RequestedBy};
 pub use self::question::*;
 pub use self::vocabulary::*;
 
@@ -55,6 +57,11 @@ pub struct RunRecord {
     #[serde(rename = "test_name")]
     pub station: String,
     pub test_request: Requester,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<RequestedBy>,
+    /// Present if the run needed a grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_by: Option<AllowedBy>,
     /// The station's local time, with its offset.
     pub started_at: DateTime<FixedOffset>,
     /// Takes the place of `started_at` in the order of runs, where a wrong clock would put this run before an earlier one.
@@ -92,6 +99,9 @@ pub struct RunRecord {
     /// Cases that failed when last run and passed now, on changed code.
     #[serde(default)]
     pub fixed: Vec<String>,
+    /// Measurements that have moved towards a limit by more than their noise explains.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
     /// The full run or import before this one, in the same mode on the same station.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous_run: Option<ExecutionId>,
@@ -209,6 +219,14 @@ pub struct Failure {
     #[serde(default)]
     pub frames: Vec<Frame>,
     pub history: FailureHistory,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Drift {
+    pub case_id: String,
+    /// The measurement.
+    pub name: String,
+    pub detail: String,
 }
 
 /// Empty outside a git repository.

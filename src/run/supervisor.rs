@@ -144,6 +144,7 @@ fn header_of(plan: &RunPlan, execution_id: ExecutionId, owner: String) -> Header
         kind: plan.kind,
         station: plan.station.clone(),
         test_request: plan.requester,
+        requested_by: Some(plan.requested_by.clone()),
         accepted_at: Local::now().fixed_offset(),
         about: plan.about.clone(),
         skips_matter: plan.skips_matter,

@@ -16,7 +16,10 @@ use serde::{Deserialize, Serialize};
 pub use self::context::Context;
 pub use self::instrument::{Instrument, WHOLE_BENCH};
 pub use self::secrets::Secrets;
-use crate::record::{About, CaseRef, CoverageFormat, Kind, Mode, PandocFormat, Params, Requester, TargetKey, TestType};
+use crate::record::{
+    About, CaseRef, CoverageFormat, Initiator, Kind, Mode, PandocFormat, Params, RequestedBy, Requester, TargetKey,
+    TestType,
+};
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
 use crate::registry::{Registry, Target, paths};
@@ -84,6 +87,7 @@ pub struct RunPlan {
     pub options: RunOptions,
     pub station: String,
     pub requester: Requester,
+    pub requested_by: RequestedBy,
     pub about: About,
     /// One for each scope in a run of `all`, else one.
     pub parts: Vec<PartPlan>,
@@ -124,7 +128,7 @@ pub enum RunnerPlan {
 }
 
 impl RunPlan {
-    pub fn new(registry: &Registry, request: RunRequest, requester: Requester) -> Result<Self> {
+    pub fn new(registry: &Registry, request: RunRequest, initiator: Initiator) -> Result<Self> {
         let key = registry.lookup(&request.target, request.test_type)?;
         let single = registry.target(&key);
         let mode = single.map_or(Ok(Mode::Mock), |target| choose_mode(target, request.mode))?;
@@ -168,7 +172,8 @@ impl RunPlan {
             numbered_cases: asked().filter(|case| case.recorded_as.is_some()).cloned().collect(),
             options: request.options,
             station: host::station_name(),
-            requester,
+            requester: initiator.via,
+            requested_by: initiator.by,
             about: About {
                 project: registry.project_name(),
                 description: table.description,

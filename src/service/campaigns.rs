@@ -41,7 +41,7 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Exe
     let benches = std::cell::LazyCell::new(|| super::lab::open_benches(&registry));
     for ((target, request), repeat) in targets.into_iter().zip(requests).zip(repeats) {
         let (mode, params) = (request.mode, request.params.clone());
-        let run = repeat.and_then(|()| Admitted::new(&registry, request, station, service.requester));
+        let run = repeat.and_then(|()| Admitted::new(&registry, request, station, service.initiator(call)));
         runs.push(match run.map_err(|refusal| super::lab::point_to_bench(refusal, &target.name, || &benches)) {
             Ok(run) => {
                 let mode = run.mode();

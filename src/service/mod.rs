@@ -25,14 +25,14 @@ use std::path::PathBuf;
 
 use self::repeats::Answered;
 pub use crate::launch::Call;
-use crate::record::Requester;
+use crate::record::{Initiator, RequestedBy, Requester};
 use crate::refusal::Result;
 use crate::registry::{self, Registry};
 use crate::run::{Launcher, live};
 
 pub struct Service {
     registry_path: Option<PathBuf>,
-    pub requester: Requester,
+    requester: Requester,
     pub launcher: Launcher,
     answered: Answered,
 }
@@ -41,6 +41,10 @@ impl Service {
     pub fn new(registry_path: Option<PathBuf>, requester: Requester) -> Self {
         let launcher = if requester == Requester::Cli { Launcher::default() } else { Launcher::with_standbys() };
         Self { registry_path, requester, launcher, answered: Answered::default() }
+    }
+
+    pub fn initiator(&self, call: &Call) -> Initiator {
+        Initiator { via: self.requester, by: RequestedBy::this_account(call.client.as_deref()) }
     }
 
     pub fn registry_path(&self) -> Option<&std::path::Path> {

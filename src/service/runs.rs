@@ -100,7 +100,7 @@ pub fn run(
     let (limit, station) = (call.limit(args.wait_seconds)?, args.station.as_deref());
     service.answered.check(registry, station, std::slice::from_ref(&request))?.remove(0)?;
     let benches = std::cell::LazyCell::new(|| super::lab::open_benches(registry));
-    let admitted = Admitted::new(registry, request.clone(), station, service.requester)
+    let admitted = Admitted::new(registry, request.clone(), station, service.initiator(call))
         .map_err(|refusal| super::lab::point_to_bench(refusal, &request.target, || &benches))?;
     let mut run = admitted.start(registry, &service.launcher, |_| {})?;
     let reply = run_reply::of_state(&registry.store(), call.wait(&mut run, limit, || service.must_cancel(call))?, 0)?;

@@ -9,7 +9,7 @@ use crate::equipment::{self, State};
 use crate::lab::link::{Link, json};
 use crate::lab::messages::{self, Claim, ReportOptions, Submission};
 use crate::lab::subjects::{self, ANY, LabId, WORK};
-use crate::record::{ExecutionId, Kind, PandocFormat, Requester};
+use crate::record::{ExecutionId, Initiator, Kind, PandocFormat, RequestedBy, Requester};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::registry::broker::MAX_QUEUE_SECONDS;
@@ -32,6 +32,7 @@ pub struct Intake {
 struct Waiting {
     run: LabId,
     caller: String,
+    client: Option<String>,
     request: Result<RunRequest>,
     queue_seconds: u64,
     stored: StreamMessage,
@@ -119,7 +120,16 @@ impl Waiting {
             ))
         });
         let queue_seconds = order.queue_seconds.min(MAX_QUEUE_SECONDS);
-        Some(Self { run, caller, request, queue_seconds, stored, seen: Instant::now(), was_considered: false })
+        Some(Self {
+            run,
+            caller,
+            client: order.client,
+            request,
+            queue_seconds,
+            stored,
+            seen: Instant::now(),
+            was_considered: false,
+        })
     }
 
     fn plan(&self, registry: &Registry) -> Result<RunPlan> {
@@ -136,7 +146,8 @@ impl Waiting {
         }
         // The caller writes its own, so a station needs no Pandoc.
         request.options.pandoc = PandocFormat::None;
-        RunPlan::new(registry, request, Requester::Lab)
+        let by = RequestedBy::new(&self.caller, self.client.as_deref());
+        RunPlan::new(registry, request, Initiator { via: Requester::Lab, by })
     }
 
     /// Nothing if another was first. After an error the claim may stand, but no run starts on it.
