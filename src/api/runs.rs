@@ -8,8 +8,9 @@ use super::campaigns::CampaignReply;
 use crate::record::advice::Advice;
 use crate::record::fold::Progress;
 use crate::record::{
-    Attachment, Attempt, CaseStatus, CoverageSummary, ExecutionId, Failure, FailureHistory, FlakyCheck, Frame, Kind,
-    Measurement, Outcome, Params, Phase, ReportPaths, Requester, RunMode, RunRecord, Status, Summary, TestType,
+    AllowedBy, Attachment, Attempt, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure, FailureHistory,
+    FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, ReportPaths, RequestedBy, Requester, RunMode,
+    RunRecord, Status, Summary, TestType,
 };
 use crate::refusal::Refusal;
 use crate::text;
@@ -108,6 +109,9 @@ pub struct ShortRun {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The first of the run's `drift`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
 }
 
 impl ShortRun {
@@ -119,6 +123,7 @@ impl ShortRun {
         Self {
             head: RunHead::of(record),
             result_path: record.result_path.clone(),
+            drift: record.drift.iter().take(1).map(Drift::shortened).collect(),
             message: cause.map(|cause| text::head(text::first_line(cause), 160)),
             warnings: Vec::from_iter(
                 (!record.warnings.is_empty()).then(|| text::head(&record.warnings.join(" "), 200)),
@@ -135,6 +140,10 @@ pub struct RunReply {
     #[serde(rename = "test_name")]
     pub station: String,
     pub test_request: Requester,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<RequestedBy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowed_by: Option<AllowedBy>,
     #[serde(flatten)]
     pub flaky_check: Option<FlakyCheck>,
     pub failures: Vec<ShownFailure>,
@@ -142,6 +151,8 @@ pub struct RunReply {
     pub groups: Vec<ShownGroup>,
     pub collection_errors: Vec<CollectionError>,
     pub fixed: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
     pub warnings: Vec<String>,
     pub slowest: Vec<SlowCase>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -168,6 +179,8 @@ pub struct CutLists {
     pub collection_errors_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fixed_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warnings_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -11,7 +11,7 @@ use super::print::{self, safe, table};
 use crate::api::campaigns::{CampaignReply, RunLine};
 use crate::api::runs::{CaseInFull, Execution, RunHead, RunReply, RunningReply, ShownFailure};
 use crate::record::advice::OperationNames;
-use crate::record::{ExecutionId, Frame, Outcome, ReportPaths, RunMode, Status, Summary};
+use crate::record::{Drift, ExecutionId, Frame, Outcome, ReportPaths, RunMode, Status, Summary};
 use crate::text;
 
 const COMMAND_NAMES: OperationNames = OperationNames {
@@ -95,6 +95,11 @@ pub fn run(run: &RunReply) -> String {
         check.map(|it| format!("{} ({}, {:.0}% failed)", it.pattern, it.verdict, it.failure_rate * 100.0)),
     );
     details.add("fixed", [run.fixed.join(", ")]);
+    details.add("drift", run.drift.iter().map(drift));
+    details
+        .add("drift", run.cut.drift_total.map(|total| format!("{} more are in the report", total - run.drift.len())));
+    details
+        .add("allowed", run.allowed_by.iter().map(|it| format!("by {} until {}", it.user, it.until.format("%F %R"))));
     let coverage = run.coverage.as_ref();
     details
         .add("coverage", coverage.map(|it| format!("{:.1}% {}", it.percent, it.html.as_deref().unwrap_or_default())));
@@ -104,6 +109,10 @@ pub fn run(run: &RunReply) -> String {
     details.add("result", [&run.result_path]);
     details.add_reports(&run.reports);
     out + &table(&[headline(&run.head)]) + &table(&details.0)
+}
+
+fn drift(Drift { case_id, name, detail }: &Drift) -> String {
+    format!("{name} ({case_id}): {detail}")
 }
 
 fn unfinished(run: &RunningReply) -> String {
@@ -142,6 +151,7 @@ fn campaign(reply: &CampaignReply) -> String {
             RunLine::Ended(run) => {
                 rows.push([headline(&run.head), vec![safe(run.message.as_deref().unwrap_or_default())]].concat());
                 remarks.extend(run.warnings.iter().cloned());
+                remarks.extend(run.drift.iter().map(|one| format!("drift: {}", drift(one))));
             }
             RunLine::NoResult { test_id, fixture_mode, status, execution_id, outcome, message } => {
                 let headline = cells(status, test_id, fixture_mode.map(Into::into), outcome, None, execution_id);

@@ -229,6 +229,14 @@ pub struct Drift {
     pub detail: String,
 }
 
+impl Drift {
+    /// For a reply, where ids of any length would not fit.
+    pub fn shortened(&self) -> Self {
+        let cut = crate::text::head;
+        Self { case_id: cut(&self.case_id, 200), name: cut(&self.name, 100), detail: cut(&self.detail, 300) }
+    }
+}
+
 /// Empty outside a git repository.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

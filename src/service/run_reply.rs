@@ -10,7 +10,7 @@ use crate::api::runs::{
 use crate::campaign::CampaignState;
 use crate::launch::RunState;
 use crate::record::advice::Advice;
-use crate::record::{Case, Fault, RunRecord, Status, groups};
+use crate::record::{Case, Drift, Fault, RunRecord, Status, groups};
 use crate::refusal::{Code, Result};
 use crate::run::log;
 use crate::store::Store;
@@ -59,6 +59,8 @@ fn from_failure(store: &Store, record: &RunRecord, offset: usize) -> RunReply {
         exit_code: record.exit_code,
         station: record.station.clone(),
         test_request: record.test_request,
+        requested_by: record.requested_by.clone(),
+        allowed_by: record.allowed_by.clone(),
         flaky_check: record.flaky_check.clone(),
         failures: failures.collect(),
         groups: groups.collect(),
@@ -66,6 +68,7 @@ fn from_failure(store: &Store, record: &RunRecord, offset: usize) -> RunReply {
             .map(|Fault { message, location, frames, .. }| CollectionError { message, location, frames })
             .collect(),
         fixed: record.fixed.clone(),
+        drift: record.drift.iter().filter(|_| offset == 0).map(Drift::shortened).collect(),
         warnings: record.warnings.clone(),
         slowest: slowest.collect(),
         coverage: record.coverage.clone(),

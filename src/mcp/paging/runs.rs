@@ -44,6 +44,7 @@ impl Paged for RunReply {
         let (mut failures, mut errors) =
             (std::mem::take(&mut self.failures), std::mem::take(&mut self.collection_errors));
         let (mut groups, mut fixed) = (std::mem::take(&mut self.groups), std::mem::take(&mut self.fixed));
+        let mut drift = std::mem::take(&mut self.drift);
         let mut warnings: Vec<_> = self.warnings.drain(..).map(|warning| text::head(&warning, 500)).collect();
         errors.iter_mut().for_each(|error| shorten(&mut error.message, &mut error.frames));
         // Failures tell their own story; without any, the output is the evidence.
@@ -57,10 +58,18 @@ impl Paged for RunReply {
         (self.cut.collection_errors_total, self.collection_errors) =
             (budget::cut(&mut errors, room(&self, 2200)), errors);
         (self.cut.groups_total, self.groups) = (budget::cut(&mut groups, room(&self, 1200)), groups);
+        (self.cut.drift_total, self.drift) = (budget::cut(&mut drift, room(&self, 1000)), drift);
         let fixed_bytes = if has_failures { 800 } else { 3000 };
         (self.cut.fixed_total, self.fixed) = (budget::cut(&mut fixed, room(&self, fixed_bytes)), fixed);
         let cut = &mut self.cut;
-        if cut.warnings_total.or(cut.collection_errors_total).or(cut.groups_total).or(cut.fixed_total).is_some() {
+        if cut
+            .warnings_total
+            .or(cut.collection_errors_total)
+            .or(cut.groups_total)
+            .or(cut.fixed_total)
+            .or(cut.drift_total)
+            .is_some()
+        {
             cut.more = Some("Lists with a `_total` were cut. The file at result_path has them in full.".into());
         }
 
