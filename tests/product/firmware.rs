@@ -65,7 +65,9 @@ fn with_the_gate_open_the_firmware_is_built_measured_and_switched_off() {
     let result = project.result(&run);
     let firmware = std::fs::read(project.path("build/firmware.elf")).unwrap();
     assert_eq!(result["artifacts"][0]["sha256"], hex::encode(Sha256::digest(firmware)));
-    assert_eq!(result["devices"], json!([{"product": "thermometer", "firmware": "1.0.0"}]));
+    let build_id = text(&result["devices"][0]["build_id"]);
+    assert_eq!(build_id.len(), 40);
+    assert_eq!(result["devices"], json!([{"product": "thermometer", "firmware": "1.0.0", "build_id": build_id}]));
     assert_eq!(result["cases"][1]["measurements"][0]["series"]["count"], 22);
     assert!(!project.has("build/powered.json"));
 

@@ -20,6 +20,8 @@ class Uart:
         if not reply.endswith("\n"):
             pytest.fail(f"The firmware did not answer {command!r} within {self.port.timeout} s")
         print("<", reply.strip(), file=self.transcript, flush=True)
+        if reply.startswith("HardFault"):
+            pytest.fail(f"The firmware crashed on {command!r}: {reply.strip()}")
         return reply.strip()
 
 

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.hil
 
 def test_identity(uart, ct_result):
     product, version = uart.ask("ID").split()
-    ct_result.device(product=product, firmware=version)
+    ct_result.device(product=product, firmware=version, build_id=uart.ask("BUILD"))
     assert product == "thermometer"
 
 

@@ -1,6 +1,6 @@
-"""The board's power switch: `board.py check|on|off`. The board is QEMU, and it stays on until it is told otherwise.
+"""The board's power switch and debug probe: `board.py check|on|off|where`.
 
-For a physical board, this is the file to replace.
+The board is QEMU, and it stays on until it is told otherwise. For a physical board, this is the file to replace.
 """
 
 import json
@@ -51,24 +51,33 @@ def off() -> None:
     print("board: power off")
 
 
-def _tell(command: str) -> bool:
-    """Gives QEMU a command over QMP, and says whether it was there."""
+def where() -> None:
+    """Halts the core for a moment, and prints its registers. R15 is the program counter."""
+    if not (POWERED.exists() and _tell("stop")):
+        print("board: not powered")
+        return
+    print(json.loads(_tell("human-monitor-command", {"command-line": "info registers"}))["return"])
+    _tell("cont")
+
+
+def _tell(command: str, arguments: object = None) -> bytes:
+    """Gives QEMU a command over QMP. Returns its answer, or nothing if it was not there."""
     board = json.loads(POWERED.read_text())
     try:
         with socket.create_connection(("127.0.0.1", board["control"]), PATIENCE_SECONDS) as link:
             lines = link.makefile("rb")
 
-            def ask(request: str) -> bytes:
-                link.sendall(json.dumps({"execute": request}).encode() + b"\n")
+            def ask(request: str, arguments: object = None) -> bytes:
+                link.sendall(json.dumps({"execute": request, "arguments": arguments or {}}).encode() + b"\n")
                 return next((line for line in lines if line.startswith((b'{"return"', b'{"error"'))), b"")
 
             if b"QMP" not in lines.readline():
-                return False
+                return b""
             ask("qmp_capabilities")
             # After a reboot the port may belong to another QEMU.
-            return board["name"].encode() in ask("query-name") and bool(ask(command))
+            return ask(command, arguments) if board["name"].encode() in ask("query-name") else b""
     except ConnectionError:
-        return False
+        return b""
 
 
 def _free_ports() -> tuple[int, int]:
@@ -83,5 +92,7 @@ if __name__ == "__main__":
         print(on())
     elif sys.argv[1:] == ["off"]:
         off()
+    elif sys.argv[1:] == ["where"]:
+        where()
     else:
         sys.exit(__doc__)

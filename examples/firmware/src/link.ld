@@ -7,6 +7,7 @@ ENTRY(reset)
 stack_top = ORIGIN(RAM) + LENGTH(RAM);
 SECTIONS {
     .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .note.gnu.build-id : { build_id_note = .; KEEP(*(.note.gnu.build-id)) } > FLASH
     .data : { *(.data*) *(.bss*) *(COMMON) } > RAM
 }
 ASSERT(SIZEOF(.data) == 0, "Writable globals need start-up code that sets them")
