@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    About, AllowedBy, Artifact, Attachment, Case, CaseRef, CaseStatus, ExecutionId, Fault, Git, Kind, Measurement,
-    Outcome, RequestedBy, Requester, RunMode, TargetKey,
+    About, AllowedBy, Artifact, Attachment, Case, CaseRef, CaseStatus, Elf, ExecutionId, Fault, Git, Kind, Measurement,
+    OnFailureOutput, Outcome, RequestedBy, Requester, RunMode, TargetKey,
 };
 
 /// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
@@ -88,6 +88,9 @@ pub enum Event {
     Restarted,
     /// Where in the log each of the present part's cases started, then where the last one ended.
     LogMarks(Vec<u64>),
+    /// One of the artifacts is an ELF file.
+    Elf(Elf),
+    OnFailure(OnFailureOutput),
     Collect(Vec<Attachment>),
     Warning(String),
 
@@ -126,6 +129,8 @@ pub enum Event {
         statistics: Map<String, Value>,
     },
     Device(Map<String, Value>),
+    /// The log has a mark here that opens no case: what follows is a shared fixture's teardown.
+    OutputEnd {},
     /// Closes the attempt. A fault or a failed measurement in it outranks `status`.
     CaseEnd {
         id: String,

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::event::{Event, Header};
 use super::part::PartState;
 use super::{
-    AllowedBy, Artifact, Attachment, Case, CaseRef, Failure, FailureHistory, Frame, Git, Kind, Outcome, ReportPaths,
-    RunRecord, SCHEMA_VERSION, Summary, advice, flaky,
+    AllowedBy, Artifact, Attachment, Case, CaseRef, Elf, Failure, FailureHistory, Frame, Git, Kind, OnFailureOutput,
+    Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, advice, flaky,
 };
 use crate::{host, text};
 
@@ -32,6 +32,8 @@ pub struct Fold {
     artifacts: Vec<Artifact>,
     devices: Vec<Map<String, Value>>,
     collected: Option<Vec<Attachment>>,
+    pub elves: Vec<Elf>,
+    pub on_failure: Vec<OnFailureOutput>,
     warnings: Vec<String>,
     unsafe_equipment: Vec<String>,
     pub unset_variables: BTreeSet<String>,
@@ -70,6 +72,8 @@ impl Fold {
             artifacts: Vec::new(),
             devices: Vec::new(),
             collected: None,
+            elves: Vec::new(),
+            on_failure: Vec::new(),
             warnings: Vec::new(),
             unsafe_equipment: Vec::new(),
             unset_variables: BTreeSet::new(),
@@ -98,6 +102,11 @@ impl Fold {
             }
             Event::UnsafeEquipment(names) => self.unsafe_equipment = names,
             Event::UnsetVariable(name) => drop(self.unset_variables.insert(name)),
+            Event::Elf(elf) => self.elves.push(elf),
+            Event::OnFailure(output) => {
+                self.activity = None;
+                self.on_failure.push(output);
+            }
             Event::Collect(files) => self.collected = Some(files),
             Event::Device(device) => add_once(&mut self.devices, device, MAX_DEVICES),
             Event::Warning(warning) => add_once(&mut self.warnings, warning, MAX_WARNINGS),
@@ -125,6 +134,11 @@ impl Fold {
     /// The cases so far, as they stand.
     pub fn cases(&self) -> impl Iterator<Item = &Case> + Clone {
         self.parts.iter().flat_map(|part| &part.cases)
+    }
+
+    /// Whether a case of the present part has failed.
+    pub fn has_failure_in_part(&self) -> bool {
+        self.parts.last().is_some_and(|part| part.cases.iter().any(|case| case.status.is_failure()))
     }
 
     pub fn has_collected(&self) -> bool {
@@ -200,7 +214,12 @@ impl Fold {
             next: String::new(),
             result_path: String::new(),
             reports: ReportPaths::default(),
-            collected: self.collected.unwrap_or_default(),
+            collected: self
+                .collected
+                .into_iter()
+                .flatten()
+                .chain(self.on_failure.into_iter().filter_map(|output| output.file))
+                .collect(),
             coverage: None,
             flaky_check,
             cases,
@@ -217,6 +236,7 @@ pub fn failure_of(case: &Case) -> Option<Failure> {
         message: fault.message.clone(),
         location: fault.location.clone(),
         frames: fault.frames.iter().map(|frame| Frame { locals: Default::default(), ..frame.clone() }).collect(),
+        firmware_frames: Vec::new(),
         history: FailureHistory::New,
     })
 }

@@ -98,6 +98,7 @@ mod tests {
             message: message.into(),
             location: location.map(Into::into),
             frames: Vec::new(),
+            firmware_frames: Vec::new(),
             history: FailureHistory::New,
         };
         super::of(&failures.iter().map(failure).collect::<Vec<_>>()).iter().map(|group| group.case_ids.len()).collect()

@@ -4,6 +4,7 @@ pub mod advice;
 mod case;
 mod case_ref;
 pub mod event;
+mod firmware;
 mod flaky;
 pub mod fold;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use serde_json::{Map, Value};
 
 pub use self::case::*;
 pub use self::case_ref::CaseRef;
+pub use self::firmware::*;
 pub use self::id::*;
 pub use self::params::{ParamValue, Params};
 pub use self::people::{AllowedBy, Initiator, RequestedBy};
@@ -122,7 +124,7 @@ pub struct RunRecord {
     pub result_path: String,
     #[serde(default)]
     pub reports: ReportPaths,
-    /// Copies of the files that the target's `collect` names.
+    /// Copies of the files that the target's `collect` names, and the output of `on_failure`.
     #[serde(default)]
     pub collected: Vec<Attachment>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -218,6 +220,9 @@ pub struct Failure {
     pub location: Option<String>,
     #[serde(default)]
     pub frames: Vec<Frame>,
+    /// From the innermost out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub firmware_frames: Vec<FirmwareFrame>,
     pub history: FailureHistory,
 }
 

@@ -21,8 +21,8 @@ pub struct PartState {
     pub open: BTreeSet<usize>,
     pub done: u64,
     positions: HashMap<String, Positions>,
-    /// The case that each `case_start` opened.
-    starts: Vec<usize>,
+    /// The case that each mark in the log opened.
+    starts: Vec<Option<usize>>,
     pub stop: Option<(Outcome, String)>,
     stopped_cases: BTreeSet<usize>,
     stack: Option<Fault>,
@@ -79,8 +79,10 @@ impl PartState {
                 self.done += 1;
                 self.cases.push(*case);
             }
+            Event::OutputEnd {} => self.starts.push(None),
             Event::LogMarks(marks) => {
                 for (position, range) in self.starts.iter().zip(marks.windows(2)) {
+                    let Some(position) = position else { continue };
                     let case = &mut self.cases[*position];
                     case.log_range = (case.output.is_none() && range[0] < range[1]).then_some((range[0], range[1]));
                 }
@@ -200,7 +202,7 @@ impl PartState {
         if self.stop.is_some() {
             self.stopped_cases.insert(position);
         }
-        self.starts.push(position);
+        self.starts.push(Some(position));
     }
 
     fn position(&mut self, id: String) -> usize {

@@ -152,7 +152,7 @@ pub struct EquipmentTable {
     pub check: Option<Argv>,
     /// Runs after every HIL run, however that ended.
     pub safe_state: Option<Argv>,
-    /// The time limit of each of the two.
+    /// The time limit of each of the two, and of each `on_failure` command.
     pub timeout_seconds: u64,
 }
 
@@ -211,6 +211,8 @@ pub struct TargetTable {
     pub args: Argv,
     /// Commands that run before the tests.
     pub prepare: Vec<Argv>,
+    /// Commands that run at the first failing case or at the timeout, before any teardown. Their output is evidence.
+    pub on_failure: Vec<Argv>,
     pub timeout_seconds: Option<u64>,
     pub grace_seconds: Option<u64>,
     /// TEST IDs only: settings for mock runs.
@@ -219,7 +221,7 @@ pub struct TargetTable {
     pub hil: Option<ModeTable>,
 }
 
-/// `args`, `env` and `prepare` add to the target's. The others replace them.
+/// `args`, `env`, `prepare` and `on_failure` add to the target's. The others replace them.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ModeTable {
@@ -227,6 +229,7 @@ pub struct ModeTable {
     pub env: BTreeMap<String, String>,
     pub command: Option<Argv>,
     pub prepare: Vec<Argv>,
+    pub on_failure: Vec<Argv>,
     pub timeout_seconds: Option<u64>,
     pub grace_seconds: Option<u64>,
 }

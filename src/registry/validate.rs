@@ -274,6 +274,7 @@ fn check_settings(place: &Place, target: Target) -> Checked {
     place.time_limits(table.timeout_seconds, table.grace_seconds)?;
     place.commands("command", &table.command)?;
     place.commands("prepare", &table.prepare)?;
+    place.commands("on_failure", &table.on_failure)?;
     place.modules(&table.preload)?;
     place.variables(&table.env)?;
     place.patterns("pass_env", &table.pass_env)?;
@@ -287,6 +288,7 @@ fn check_settings(place: &Place, target: Target) -> Checked {
         place.time_limits(table.timeout_seconds, table.grace_seconds)?;
         place.commands("command", &table.command)?;
         place.commands("prepare", &table.prepare)?;
+        place.commands("on_failure", &table.on_failure)?;
         place.variables(&table.env)?;
     }
     Ok(())

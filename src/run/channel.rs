@@ -10,12 +10,35 @@ use crate::record::{CoverageFormat, Mode, Params, TestType};
 use crate::run_plan::PartPlan;
 use crate::run_plan::environment::Variables;
 
-/// A line from the runner. A request that waits for an answer belongs here, and its answer in `ToRunner`.
+/// A line from the runner.
 #[expect(clippy::large_enum_variant, reason = "nearly every line is a fact, and none is kept")]
 pub enum FromRunner {
     /// Goes into the journal.
     Fact(Event),
     Handshake(Handshake),
+    /// The runner waits until it gets a `ToRunner::Reply` with this id, or `ToRunner::Stop`.
+    Request(RequestId, Request),
+}
+
+/// What a runner or an xdist worker can wait for. It does not go into the journal.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// This case has failed, and its teardown is next. The reply is empty.
+    OnFailure { case_id: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RequestId(String);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum RequestLine {
+    Request {
+        id: RequestId,
+        #[serde(rename = "for")]
+        request: Request,
+    },
 }
 
 /// What a runner says about taking its order.
@@ -32,7 +55,9 @@ pub enum Handshake {
 impl FromRunner {
     pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
         let fact = serde_json::from_slice(line).map(Self::Fact);
-        fact.or_else(|cause| serde_json::from_slice(line).map(Self::Handshake).map_err(|_| cause))
+        let request =
+            |_| serde_json::from_slice(line).map(|RequestLine::Request { id, request }| Self::Request(id, request));
+        fact.or_else(|cause| serde_json::from_slice(line).map(Self::Handshake).or_else(request).map_err(|_| cause))
     }
 }
 
@@ -43,6 +68,7 @@ pub enum ToRunner<'a> {
     Stop,
     /// Raise `KeyboardInterrupt`, unless a teardown is under way.
     Interrupt,
+    Reply(&'a RequestId, serde_json::Value),
 }
 
 impl ToRunner<'_> {
@@ -51,6 +77,7 @@ impl ToRunner<'_> {
             Self::Order(order) => serde_json::to_string(order)? + "\n",
             Self::Stop => "stop\n".into(),
             Self::Interrupt => "interrupt\n".into(),
+            Self::Reply(id, body) => format!("reply {}\n", serde_json::json!({"id": id, "body": body})),
         })
     }
 }
@@ -72,6 +99,7 @@ pub struct Order {
     marker: String,
     attachments_dir: PathBuf,
     spool_dir: PathBuf,
+    has_on_failure: bool,
     coverage: Option<CoverageOrder>,
 }
 
@@ -110,6 +138,7 @@ impl Order {
             marker: session.marker.clone(),
             attachments_dir: files.attachments,
             spool_dir: spool_dir.to_owned(),
+            has_on_failure: !part.on_failure.is_empty(),
             coverage,
         }
     }

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 
 use super::child::{self, Wiring};
 use super::session::{Message, Session, Stop};
-use super::{Deadline, provenance};
+use super::{Deadline, on_failure, provenance};
 use crate::record::Outcome;
 use crate::record::event::Event;
 use crate::registry::paths;
@@ -45,7 +45,7 @@ impl Step<'_> {
         session.record(Event::Step(self.label.to_owned()));
         session.print(&format!("[test-envs] {}: {}", self.label, self.argv.join(" ")));
         let start = session.log_size();
-        let (cause, is_cut_short) = match self.wait(session) {
+        let (cause, is_cut_short) = match self.wait(session, |_| {}) {
             Ok(status) if status.success() => return Ok(()),
             Ok(status) => (process::describe_exit(status), process::was_killed(status)),
             Err(StepFailure::CutShort(cause)) => (cause, true),
@@ -58,7 +58,8 @@ impl Step<'_> {
         Err(if is_cut_short { StepFailure::CutShort(cause) } else { StepFailure::Failed(cause) })
     }
 
-    fn wait(&self, session: &mut Session) -> Result<ExitStatus, StepFailure> {
+    /// `at_timeout` is called at the run's time limit, before the interrupt.
+    fn wait(&self, session: &mut Session, at_timeout: impl Fn(&mut Session)) -> Result<ExitStatus, StepFailure> {
         let stop_now = |session: &mut Session| self.deadline.and_then(|deadline| deadline.stop_request(session));
         if let Some(stop) = stop_now(session) {
             return Err(StepFailure::Stopped(stop));
@@ -84,6 +85,9 @@ impl Step<'_> {
                 let overdue =
                     overdue.map(|limit| StepFailure::CutShort(format!("timed out after {} s", limit.as_secs())));
                 failure = stop_now(session).map(StepFailure::Stopped).or(overdue);
+                if matches!(failure, Some(StepFailure::Stopped(Stop { outcome: Outcome::Timeout, .. }))) {
+                    at_timeout(session);
+                }
                 if failure.is_some() {
                     let was_asked = session.trees[tree].interrupt();
                     kill_at = Some(Instant::now() + if was_asked { self.grace } else { Duration::ZERO });
@@ -138,8 +142,11 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
         deadline: Some(deadline),
         grace,
     };
-    let ending = step.wait(session);
-    session.sweep_and_warn();
+    let ending = step.wait(session, |session| on_failure::run(session, part, None));
+    // `on_failure` may need an emulator that `prepare` or the command left running.
+    if part.on_failure.is_empty() || ending.is_err() {
+        session.sweep_and_warn();
+    }
 
     let mut written: Vec<_> = reports().into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp)).collect();
     written.sort();
@@ -183,6 +190,7 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, argv: &[String], patter
     if let Some(code) = status.code().filter(|_| unreadable.is_empty()) {
         session.record(Event::Finished(code));
     }
+    on_failure::run_after_exit(session, part, !status.success() || !unreadable.is_empty());
     unreadable.into_iter().for_each(|cause| session.problem(Outcome::Crashed, cause));
     session.record(Event::Exited { code: status.code(), description });
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod channel;
 mod child;
+mod clock;
 mod collect;
 mod command;
 mod complete;
@@ -12,6 +13,7 @@ mod held_back;
 mod launcher;
 pub mod live;
 pub mod log;
+mod on_failure;
 mod pipes;
 mod provenance;
 mod python;
@@ -64,8 +66,8 @@ struct Deadline {
 }
 
 impl Deadline {
-    fn after(seconds: u64) -> Self {
-        Self { at: Instant::now() + Duration::from_secs(seconds.min(u32::MAX.into())), seconds }
+    fn after(seconds: u64, session: &Session) -> Self {
+        Self { at: session.clock.now() + Duration::from_secs(seconds.min(u32::MAX.into())), seconds }
     }
 
     fn or_sooner(self, other: Option<Self>) -> Self {
@@ -76,6 +78,6 @@ impl Deadline {
         let message = || format!("The run reached its time limit of {} s.", self.seconds);
         session
             .stop_request()
-            .or_else(|| (Instant::now() > self.at).then(|| Stop { outcome: Outcome::Timeout, message: message() }))
+            .or_else(|| (session.clock.now() > self.at).then(|| Stop { outcome: Outcome::Timeout, message: message() }))
     }
 }

@@ -4,12 +4,12 @@ use std::io::Write;
 use std::process::{ChildStdin, ExitStatus};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::channel::{FromRunner, Handshake, Order, ToRunner};
+use super::channel::{FromRunner, Handshake, Order, Request, RequestId, ToRunner};
 use super::child::Child;
 use super::session::{Message, Session, leftovers};
 use super::spools::Spools;
 use super::standby::Launch;
-use super::{Deadline, UNKILLABLE, crash, log, provenance};
+use super::{Deadline, UNKILLABLE, crash, log, on_failure, provenance};
 use crate::record::event::Event;
 use crate::record::{Fault, Outcome};
 use crate::refusal::Refusal;
@@ -61,6 +61,7 @@ pub fn run_tests(session: &mut Session, part: &PartPlan, launch: &Launch, number
 }
 
 struct PythonProcess<'a> {
+    part: &'a PartPlan,
     launch: &'a Launch,
     order: &'a Order,
     pid: u32,
@@ -85,7 +86,7 @@ impl<'a> PythonProcess<'a> {
     fn attend(
         session: &mut Session,
         mut child: Child,
-        part: &PartPlan,
+        part: &'a PartPlan,
         launch: &'a Launch,
         order: &'a Order,
         standby_since: Option<SystemTime>,
@@ -96,6 +97,7 @@ impl<'a> PythonProcess<'a> {
         // While Python starts, and before any of the project's code can change a file.
         provenance::record(session, part);
         Self {
+            part,
             launch,
             order,
             pid,
@@ -134,7 +136,11 @@ impl<'a> PythonProcess<'a> {
                 && !has_exited
                 && let Some(stop) = deadline.stop_request(session)
             {
+                let is_timeout = stop.outcome == Outcome::Timeout;
                 session.record_stop(stop);
+                if is_timeout && self.has_begun {
+                    on_failure::run(session, self.part, None);
+                }
                 self.stopped_at = Some(Instant::now());
                 // Without its order it has nothing to tear down.
                 self.kill_at = Some(Instant::now() + if self.has_begun { self.grace } else { Duration::ZERO });
@@ -158,6 +164,7 @@ impl<'a> PythonProcess<'a> {
         let line = line.trim_ascii();
         match FromRunner::parse(line) {
             Ok(FromRunner::Handshake(handshake)) => self.shake_hands(handshake),
+            Ok(FromRunner::Request(id, request)) => self.serve(session, &id, request),
             Ok(FromRunner::Fact(_)) if self.standby_since.is_some() && !self.has_begun => {}
             Ok(FromRunner::Fact(event)) => {
                 self.react_to(&event);
@@ -169,6 +176,18 @@ impl<'a> PythonProcess<'a> {
             // It may have been a failure, so the run must not pass.
             Err(cause) => {
                 session.problem(Outcome::Errored, format!("A message from the runner is unreadable: {cause}."))
+            }
+        }
+    }
+
+    fn serve(&mut self, session: &mut Session, id: &RequestId, request: Request) {
+        match request {
+            Request::OnFailure { case_id } => {
+                // A standby that has withdrawn reports nothing that counts.
+                if self.has_begun && self.stopped_at.is_none() {
+                    on_failure::run(session, self.part, Some(case_id));
+                }
+                self.say(&ToRunner::Reply(id, serde_json::json!({})));
             }
         }
     }
@@ -211,6 +230,10 @@ impl<'a> PythonProcess<'a> {
 
     fn conclude(mut self, session: &mut Session, spools: &Spools) {
         self.control = None;
+        // Before the sweep, which would end an emulator that the tests started.
+        if self.has_begun && self.stopped_at.is_none() {
+            on_failure::run_after_exit(session, self.part, self.finished.is_none());
+        }
         let killed = session.sweep(|session, pid, line| {
             if pid == self.pid {
                 self.hear(session, &line);

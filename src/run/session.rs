@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::child::Child;
+use super::clock::Clock;
 use super::live::Journal;
 use super::reserved::Reserved;
 use super::standby::Standby;
@@ -56,6 +57,9 @@ pub struct Session {
     pub trees: Vec<Tree>,
     /// The parts whose artifacts are recorded.
     pub hashed_scopes: HashSet<Option<String>>,
+    pub clock: Clock,
+    /// What `on_failure` printed, until it can go into the log.
+    pub unlogged: Option<String>,
     log: Arc<Mutex<Option<log::Writer>>>,
     server_gone: Arc<AtomicBool>,
     sender: SyncSender<Message>,
@@ -77,6 +81,8 @@ impl Session {
             standbys: Vec::new(),
             trees: Vec::new(),
             hashed_scopes: HashSet::new(),
+            clock: Clock::default(),
+            unlogged: None,
             log: Arc::default(),
             server_gone,
             equipment: Reserved::default(),

@@ -12,7 +12,9 @@ use super::command::{Step, StepFailure};
 use super::live::{self, Journal};
 use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
-use super::{Deadline, Instruction, SupervisorReply, bench, collect, command, finish, log, provenance, python, queue};
+use super::{
+    Deadline, Instruction, SupervisorReply, bench, collect, command, finish, log, on_failure, provenance, python, queue,
+};
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Kind, Mode, Outcome};
 use crate::refusal::{Refusal, Result};
@@ -173,7 +175,7 @@ fn execute(session: &mut Session) {
         live::recover(&plan.store);
     }
     session.record(Event::Started(Local::now().fixed_offset()));
-    let overall = plan.options.timeout_seconds.map(Deadline::after);
+    let overall = plan.options.timeout_seconds.map(|seconds| Deadline::after(seconds, session));
     let schedule: Vec<_> =
         (0..plan.rounds).flat_map(|round| plan.parts.iter().map(move |part| (round, part))).collect();
     let mut started_ahead = 1;
@@ -182,7 +184,7 @@ fn execute(session: &mut Session) {
         if let Some(asked) = part.only.clone().filter(|_| plan.kind == Kind::Rerun) {
             session.record(Event::Asked(asked));
         }
-        let deadline = Deadline::after(part.timeout_seconds).or_sooner(overall);
+        let deadline = Deadline::after(part.timeout_seconds, session).or_sooner(overall);
         if let Some(stop) = deadline.stop_request(session) {
             return session.record_stop(stop);
         }
@@ -213,6 +215,7 @@ fn run_part(session: &mut Session, part: &PartPlan, number: usize, deadline: Dea
         }
     }
     session.sweep_and_warn();
+    on_failure::copy_to_log(session);
 }
 
 fn prepare(session: &mut Session, part: &PartPlan, deadline: Deadline) -> Result<(), Stop> {

@@ -113,6 +113,7 @@ pub struct PartPlan {
     pub args: Argv,
     pub preload: Vec<String>,
     pub prepare: Vec<Argv>,
+    pub on_failure: Vec<Argv>,
     pub artifacts: Vec<String>,
     pub only: Option<Vec<String>>,
     /// What to put before each command. Empty if the part is not confined.
@@ -237,6 +238,7 @@ impl PartPlan {
             args: [table.args.clone(), for_mode.args].concat(),
             preload: [project.preload.clone(), table.preload.clone()].concat(),
             prepare: [table.prepare.clone(), for_mode.prepare].concat(),
+            on_failure: [table.on_failure.clone(), for_mode.on_failure].concat(),
             artifacts: table.artifacts.clone(),
             only: request.only.as_ref().map(own_cases),
             timeout_seconds: for_mode.timeout_seconds.or(table.timeout_seconds).unwrap_or(project.timeout_seconds),

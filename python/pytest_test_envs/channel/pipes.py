@@ -10,6 +10,8 @@ from _thread import RLock
 from os import read, write
 from typing import Any
 
+from .requests import Requests
+
 # Bound now, because tests patch `json` and `os`.
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 decode = json.JSONDecoder().decode
@@ -25,6 +27,7 @@ class Events:
         self._lock = RLock()
         self._is_open = True
         self._at_line_start = False
+        self.requests = Requests(self.send)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._leave_to_parent)
 
@@ -47,6 +50,9 @@ class Events:
     def start_case(self, case_id: str) -> None:
         self.send("case_start", case_id)
 
+    def end_output(self, last_words: str = "") -> None:
+        """What is printed from here to the next case belongs to none."""
+
     def collected(self, case_ids: list[str]) -> None:
         for start in range(0, len(case_ids), _IDS_PER_EVENT):
             self.send("collected", case_ids[start : start + _IDS_PER_EVENT])
@@ -55,6 +61,7 @@ class Events:
         return (self._events,)
 
     def _leave_to_parent(self) -> None:
+        self.requests.give_up()
         if self._is_open:
             self._is_open = False
             for descriptor in self._descriptors():
@@ -94,6 +101,11 @@ class Channel(Events):
         self._mark_log()
         self.send("case_start", case_id)
 
+    def end_output(self, last_words: str = "") -> None:
+        if self.marker:
+            self._mark_log(last_words.encode("utf-8", "backslashreplace"))
+            self.send("output_end", {})
+
     def end_cases(self) -> None:
         """Keeps the runner's closing summary out of the last case's output."""
         self._mark_log()
@@ -104,11 +116,11 @@ class Channel(Events):
         self.marker = b""
         self.send("stale", {})
 
-    def _mark_log(self) -> None:
+    def _mark_log(self, last_words: bytes = b"") -> None:
         """Tells the supervisor where in the log one case's output ends and the next one's begins."""
         if self._is_open and self.marker:
             try:  # noqa: SIM105
-                write(self._log, self.marker)
+                write(self._log, last_words + self.marker)
             except OSError:
                 pass
 

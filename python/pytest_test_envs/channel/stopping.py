@@ -71,6 +71,8 @@ class Stopper:
                     self.stop()
                 elif line == "interrupt":
                     self.interrupt()
+                elif line.startswith("reply "):
+                    channel.requests.deliver(line.removeprefix("reply "))
             self._is_orphaned = True
             # Nobody reads the log now, and a teardown must not die of its own `print`.
             point_at_null(1, 2, *filter(None, (output() for output in self.outputs)))
@@ -95,6 +97,7 @@ class Stopper:
         stack = waits.where(self._frames(), self._test_thread, "stopped here")
         for action in self.on_stop:
             action()
+        self._events.requests.give_up()
         if not (self.delegate and self.delegate()):
             self._events.send("stack", stack)
 

@@ -6,6 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ..base import faults, text
+from . import on_failure
 
 if TYPE_CHECKING:
     from ..channel.pipes import Events
@@ -49,6 +50,12 @@ class Attempt:
             self._events.send("case_fault", {"id": self.id, "status": status, "fault": {"phase": phase, **fault}})
         elif self.fault_count == _MAX_FAULTS + 1:
             self._events.send("warning", f"{self.id}: only its first {_MAX_FAULTS} failures are kept.")
+        self.hold_for_on_failure()
+
+    def hold_for_on_failure(self) -> None:
+        began = self._clock()
+        on_failure.hold(self._events, self.id)
+        self._started += self._clock() - began
 
     def end(self, output: str | None = None) -> None:
         if self._subtests_skipped and self.status in ("passed", "not_run"):

@@ -5,8 +5,6 @@ Reports are read as they are made, not as they are logged: plugins that retry ho
 
 from __future__ import annotations
 
-import contextlib
-import sys
 import traceback
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +13,10 @@ import pytest
 from ... import plugin
 from ...base import faults, text
 from ...ct_result import CaseRecord, OutOfLimitsError
-from .. import unrun
+from .. import on_failure, unrun
 from ..attempt import Attempt
 from .collection import case_id_of, skip_reason
+from .last_words import LastWords
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -44,6 +43,7 @@ class Cases:
         self._record: CaseRecord | None = None
         self._holder: object = None
         self._last_call: pytest.TestReport | None = None
+        self._last_words = LastWords(config, events)
         config.stash[plugin.RECORD] = self.record
         stopper.on_stop.append(self.send_dicts)
 
@@ -76,6 +76,17 @@ class Cases:
         self._begin(item)
         yield
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        case = getattr(item, "_testcase", None) if on_failure.is_owed else None
+        if case and (attempt := self._attempt) and not item.get_closest_marker("xfail"):
+
+            def has_failed() -> None:
+                _stop_timer(item)
+                attempt.hold_for_on_failure()
+
+            on_failure.watch(case, has_failed)
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         outcome = yield
@@ -99,8 +110,7 @@ class Cases:
     def close_interrupted(self, error: BaseException) -> None:
         if not (self._attempt and self._item):
             return
-        logging = self._config.pluginmanager.get_plugin("logging-plugin")
-        _print_logging(logging.report_handler.stream.getvalue() if logging else "")
+        self._last_words.note_interrupt(self._item)
         # unittest skips `tearDown` and cleanups after a KeyboardInterrupt, and they may switch the bench off.
         if isinstance(error, KeyboardInterrupt) and (case := _test_case_in(error)):
             try:
@@ -113,6 +123,7 @@ class Cases:
     def _begin(self, item: pytest.Item) -> None:
         self._attempt = Attempt(self._events, case_id_of(item), self._order.mode == "hil")
         self._last_call = None
+        self._last_words.forget()
         if self._coverage:
             self._coverage.switch_to(self._attempt.id)
 
@@ -128,6 +139,8 @@ class Cases:
         if report.outcome not in ("passed", "skipped"):
             is_failure = phase == "call" or isinstance(error, OutOfLimitsError)
             known_phase = phase if phase in ("setup", "teardown") else "call"
+            self._last_words.note_failure(item, report)
+            _stop_timer(item)
             attempt.fail("failed" if is_failure else "error", known_phase, _fault(item, report, error))
         elif report.outcome == "skipped":
             attempt.conclude("xfailed" if hasattr(report, "wasxfail") else "skipped", _why_skipped(report))
@@ -149,11 +162,7 @@ class Cases:
                 attempt.fail("failed", "teardown", failure.fault)
             del item.stash[plugin.CT_RESULT]
         self._attempt = self._record = self._holder = None
-        output = None
-        if report and attempt.fault_count:
-            _print_logging(report.caplog)
-            if hasattr(self._config, "workerinput"):
-                output = report.capstdout + report.capstderr + report.caplog
+        output = self._last_words.conclude(report) if report and attempt.fault_count else None
         # The case in progress at a stop stays open, even if it swallowed the interrupt.
         if not self._stopper.is_stopping:
             attempt.end(output)
@@ -165,11 +174,10 @@ def _why_skipped(report: pytest.TestReport) -> str:
     return str(report.wasxfail).removeprefix("reason: ") if hasattr(report, "wasxfail") else skip_reason(report)
 
 
-def _print_logging(records: str) -> None:
-    """pytest holds back what `logging` wrote. A failing case's records belong with its output."""
-    if records:
-        with contextlib.suppress(OSError, ValueError):
-            print(records.rstrip(), file=sys.__stderr__)
+def _stop_timer(item: pytest.Item) -> None:
+    """pytest-timeout stops it after a failure too, but only once `on_failure` has taken its time."""
+    if on_failure.is_owed and (cancel := getattr(item, "cancel_timeout", None)):
+        cancel()
 
 
 def _test_case_in(error: BaseException) -> Any:

@@ -5,6 +5,7 @@ Each worker appends its events to a file of its own, so what it recorded survive
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -16,6 +17,7 @@ import pytest
 
 from ...base import faults
 from ...channel.pipes import decode
+from ...channel.stopping import in_background
 from ..attempt import Attempt
 from .options import set_arguments
 
@@ -53,6 +55,8 @@ class Controller:
         self._has_stack = False
         launch.stopper.delegate = self._stop_workers
         config.add_cleanup(self._clean_up)
+        self._events.requests.folder = self._folder
+        in_background(self._relay_now_and_then)
 
     def pytest_xdist_setupnodes(self) -> None:
         plugins = ("-p", "no:test_envs", "-p", f"{__package__}.xdist_worker")
@@ -95,6 +99,13 @@ class Controller:
             case = {"id": worker.running, "status": "error"}
             self._events.send("case_fault", {**case, "fault": {**fault, "phase": "call"}})
             self._events.send("case_end", {**case, "seconds": 0})
+
+    def _relay_now_and_then(self) -> None:
+        """A worker that waits for the reply to a request makes xdist call no hook."""
+        while not self._launch.stopper.is_over:
+            self._launch.stopper.sleep(POLL_SECONDS)
+            with contextlib.suppress(OSError, ValueError):
+                self._relay()
 
     def _relay(self) -> None:
         with self._lock:

@@ -14,7 +14,7 @@ from ...base import text
 from ...channel.order import Order
 from ...channel.pipes import Events, decode, print_to_log
 from ...channel.stopping import Stopper, in_background
-from .. import bytecode, no_input, unset_variables
+from .. import bytecode, no_input, on_failure, unset_variables
 from .addopts import Addopts
 from .capture import LiveCapture
 from .cases import Cases
@@ -48,6 +48,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     text.hide(order.secrets)
     events = Events(os.open(brief["events"], os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)))
     unset_variables.report_to(events)
+    events.requests.folder = os.path.dirname(brief["events"])
+    on_failure.is_owed = order.has_on_failure
     stopper = Stopper(events)
     progress = Progress(events, stopper)
     progress.cases = Cases(config, order, events, stopper, None)

@@ -13,7 +13,7 @@ from ... import gate
 from ...base import faults, text
 from ...channel.order import ids_where_defined
 from ...channel.stopping import functions_on_stack, is_tearing_down
-from .. import unrun
+from .. import on_failure, unrun
 from ..attempt import Attempt
 from .loader import Loader
 
@@ -123,6 +123,8 @@ class _Result(unittest.TestResult):
         return self._attempt
 
     def _end(self) -> None:
+        if self._attempt and (self._attempt.fault_count or self.is_interrupted):
+            self._events.end_output()  # A `tearDownClass` may follow.
         if self._attempt and not (self.is_interrupted or self._launch.stopper.is_stopping):
             self._attempt.end()
         self._attempt = None
@@ -158,7 +160,9 @@ class _Result(unittest.TestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:
         super().startTest(test)
-        self._begin(test)
+        attempt = self._begin(test)
+        if on_failure.is_owed:
+            on_failure.watch(test, attempt.hold_for_on_failure)
 
     def stopTest(self, test: unittest.TestCase) -> None:
         self._end()
