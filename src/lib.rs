@@ -20,6 +20,7 @@ pub mod registry;
 pub mod report;
 pub mod run;
 pub mod run_plan;
+pub mod scratch;
 pub mod service;
 pub mod station;
 pub mod store;

@@ -4,7 +4,10 @@ mod branch;
 mod command;
 mod diff;
 mod index;
+mod objects;
+mod second_tree;
 mod snapshot;
+mod whole_tree;
 mod work_tree;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +16,8 @@ use glob::{MatchOptions, Pattern};
 
 use self::command::Filters;
 pub use self::diff::{Change, ChangeKind, Comparison};
+pub use self::objects::{Edit, Entry, Objects, TreeListing, is_hash};
+pub use self::second_tree::SecondTree;
 use self::snapshot::Ignored;
 pub use self::snapshot::Snapshot;
 use crate::record::{ExecutionId, Git};

@@ -5,6 +5,7 @@ mod local;
 pub mod log;
 mod other_code;
 mod remote;
+mod trials;
 
 use std::time::Instant;
 
@@ -12,6 +13,7 @@ pub use self::call::{Call, Followed, POLL, ProgressListener, WaitLimit};
 use self::local::LocalRun;
 pub use self::local::running_reply;
 use self::remote::RemoteRun;
+pub use self::trials::Trials;
 use crate::api::runs::RunningReply;
 use crate::lab::caller::Caller;
 use crate::lab::member::{Member, Role, token};

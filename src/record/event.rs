@@ -63,6 +63,11 @@ pub enum Event {
     },
     /// Those of a later scope in a run of `all`.
     Artifacts(Vec<Artifact>),
+    /// The run's code is in a scratch checkout, with this project root.
+    InScratch(std::path::PathBuf),
+    Tested(super::Tested),
+    /// A trial ends after `prepare`, which built what an earlier one had tested.
+    SameArtifacts,
     /// Source files were edited between the rounds of a flaky check.
     CodeChanged,
     /// The present part was told to stop: `timeout`, `cancelled` or `interrupted`.

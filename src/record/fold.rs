@@ -10,7 +10,7 @@ use super::event::{Event, Header};
 use super::part::PartState;
 use super::{
     AllowedBy, Artifact, Attachment, Case, CaseRef, Elf, Failure, FailureHistory, Frame, Git, Kind, OnFailureOutput,
-    Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, advice, flaky,
+    Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested, advice, flaky,
 };
 use crate::{host, text};
 
@@ -28,6 +28,9 @@ pub struct Fold {
     python: Option<String>,
     tools: BTreeMap<String, String>,
     pub git: Git,
+    pub scratch_root: Option<std::path::PathBuf>,
+    tested: Tested,
+    same_artifacts: bool,
     has_code_changed: bool,
     artifacts: Vec<Artifact>,
     devices: Vec<Map<String, Value>>,
@@ -68,6 +71,9 @@ impl Fold {
             python: None,
             tools: [("test-envs".into(), env!("CARGO_PKG_VERSION").into())].into(),
             git: Git::default(),
+            scratch_root: None,
+            tested: Tested::default(),
+            same_artifacts: false,
             has_code_changed: false,
             artifacts: Vec::new(),
             devices: Vec::new(),
@@ -94,6 +100,13 @@ impl Fold {
             Event::Command(command) if self.parts.len() == 1 => self.command = command,
             Event::Provenance { git, artifacts } => (self.git, self.artifacts) = (git, artifacts),
             Event::Artifacts(more) => more.into_iter().for_each(|one| add_once(&mut self.artifacts, one, usize::MAX)),
+            Event::InScratch(root) => self.scratch_root = Some(root),
+            Event::Tested(tested) => self.tested = tested,
+            Event::SameArtifacts => {
+                self.same_artifacts = true;
+                self.apply(Event::Finished(0));
+                self.apply(Event::Exited { code: Some(0), description: String::new() });
+            }
             Event::CodeChanged => (self.has_code_changed, self.git.fingerprint) = (true, None),
             Event::Hello { python, tools } => {
                 self.activity = None;
@@ -153,7 +166,8 @@ impl Fold {
     /// Whether the present part met something that another round would only repeat.
     pub fn is_hopeless(&self) -> bool {
         self.parts.last().is_some_and(|part| {
-            !part.collection_errors.is_empty()
+            self.same_artifacts
+                || !part.collection_errors.is_empty()
                 || part.problems.iter().chain(&part.stop).any(|(outcome, _)| *outcome == Outcome::EnvironmentError)
         })
     }
@@ -170,8 +184,13 @@ impl Fold {
         }
         // An edit explains one change of outcome, and no more.
         let was_edited = self.has_code_changed && rounds.chunk_by(|a, b| a.outcome == b.outcome).count() == 2;
-        let flaky_check = (header.kind == Kind::FlakyCheck).then(|| flaky::judge(&header, &rounds, was_edited));
-        let Round { outcome, cases } = flaky::merge(rounds, was_edited);
+        let flaky_check =
+            (header.kind == Kind::FlakyCheck || header.rounds > 1).then(|| flaky::judge(&header, &rounds, was_edited));
+        let Round { mut outcome, cases } = flaky::merge(rounds, was_edited);
+        if self.same_artifacts && outcome == Outcome::NoTests {
+            outcome = Outcome::AllSkipped;
+            problems = vec!["An earlier trial tested the same artifacts, so no test ran.".into()];
+        }
         let outcome = if self.unsafe_equipment.is_empty() { outcome } else { outcome.min(Outcome::EnvironmentError) };
         let codes = || self.parts.iter().filter_map(PartState::exit_code);
         let mut record = RunRecord {
@@ -199,6 +218,8 @@ impl Fold {
             command: self.command,
             git: self.git,
             artifacts: self.artifacts,
+            same_artifacts: self.same_artifacts,
+            tested: self.tested,
             devices: self.devices,
             failures: cases.iter().filter_map(failure_of).collect(),
             collection_errors,

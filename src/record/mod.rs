@@ -15,6 +15,7 @@ mod params;
 mod part;
 mod people;
 mod question;
+mod tested;
 mod vocabulary;
 
 use std::collections::BTreeMap;
@@ -31,6 +32,7 @@ pub use self::id::*;
 pub use self::params::{ParamValue, Params};
 pub use self::people::{AllowedBy, Initiator, RequestedBy};
 pub use self::question::*;
+pub use self::tested::Tested;
 pub use self::vocabulary::*;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -84,6 +86,11 @@ pub struct RunRecord {
     pub git: Git,
     #[serde(default)]
     pub artifacts: Vec<Artifact>,
+    /// A trial built what an earlier one had tested, so it ran no test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same_artifacts: bool,
+    #[serde(flatten)]
+    pub tested: Tested,
     /// What tests passed to `ct_result.device`.
     #[serde(default)]
     pub devices: Vec<Map<String, Value>>,

@@ -61,7 +61,9 @@ vocabulary!(
     /// `unknown` occurs only in imports.
     RunMode { Mock = "mock", Hil = "hil", Unknown = "unknown" }
 );
-vocabulary!(Kind { Full = "full", Rerun = "rerun", FlakyCheck = "flaky_check", Import = "import" });
+vocabulary!(Kind { Full = "full", Rerun = "rerun", FlakyCheck = "flaky_check", Import = "import", Trial = "trial" });
+vocabulary!(TestedCode { Caller = "caller", Station = "station" });
+vocabulary!(CodeChoice { Auto = "auto", Caller = "caller", Station = "station" });
 vocabulary!(Requester { Mcp = "mcp", Cli = "cli", Import = "import", Lab = "lab" });
 vocabulary!(
     /// From best to worst.

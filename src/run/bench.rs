@@ -22,7 +22,7 @@ pub fn guard(session: &mut Session, part: &PartPlan, deadline: Deadline, tests: 
         return session.problem(Outcome::EnvironmentError, still_unsafe.join(" "));
     }
     let plan = session.plan.clone();
-    let spare_for = |one: &Instrument| Spare::of(&part.context, one.safe_state.as_deref().unwrap_or_default());
+    let spare_for = |one: &Instrument| Spare::of(part.bench_context(), one.safe_state.as_deref().unwrap_or_default());
     let spares: Vec<_> = plan.instruments.iter().map(spare_for).collect();
     // Even a bug of ours must not skip `safe_state`.
     let ending = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -64,12 +64,12 @@ fn mark_unsafe(session: &mut Session, position: usize, part: &PartPlan, spare: &
     let mark = Mark {
         run: session.description(),
         execution_id: session.id().clone(),
-        configured: environment::configured(&part.context.env),
+        configured: environment::configured(&part.bench_context().env),
         identity: session.variables(),
         registry: session.plan.registry_path.clone(),
         target: session.plan.target.clone(),
         safe_state: instrument.safe_state,
-        python: part.context.python.clone().ok(),
+        python: part.bench_context().python.clone().ok(),
         timeout_seconds: instrument.timeout_seconds,
         owner: session.fold.header.owner.clone(),
         grace_seconds: part.grace_seconds,
@@ -87,7 +87,7 @@ fn check(session: &mut Session, instrument: &Instrument, part: &PartPlan, deadli
         (format!("check of {}", instrument.name), Some(Duration::from_secs(instrument.timeout_seconds)));
     let step = Step {
         label: &label,
-        context: &part.context,
+        context: part.bench_context(),
         sandbox: &[],
         argv,
         limit,
@@ -109,7 +109,7 @@ fn leave_safe(session: &mut Session, instrument: &Instrument, part: &PartPlan, s
     let name = &instrument.name;
     if let Some(argv) = instrument.safe_state.clone() {
         let limit = Duration::from_secs(instrument.timeout_seconds);
-        let safe_state = SafeState { equipment: name.clone(), context: part.context.clone(), argv, limit };
+        let safe_state = SafeState { equipment: name.clone(), context: part.bench_context().clone(), argv, limit };
         let gone = safe_state.run(spare, &mut |once| execute(session, once)).map_err(|cause| {
             format!(
                 "{name} is marked unsafe: look at the bench now. Its safe_state failed ({cause}). The next HIL run \

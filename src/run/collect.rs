@@ -18,15 +18,16 @@ use crate::store::Store;
 pub fn collect(store: &Store, fold: &Fold, secrets: &Secrets) -> Vec<Event> {
     let header = &fold.header;
     let folder = store.files(&header.target, &header.execution_id).attachments;
+    let code = Store::new(fold.scratch_root.as_ref().unwrap_or(&store.root).clone(), store.settings.clone());
     let (mut events, mut collected) = (Vec::new(), Vec::new());
     for pattern in header.collect.iter().filter(|_| fold.started_at.is_some()) {
-        let mut found = paths::matching(&store.root, pattern);
+        let mut found = paths::matching(&code.root, pattern);
         found.retain(|path| !path.starts_with(store.dir().join("attachments")));
         if found.is_empty() {
             events.push(Event::Warning(format!("`collect` found no file for {pattern}.")));
         }
         for source in found {
-            let name = store.relative(&source);
+            let name = code.relative(&source);
             if is_older_than(&source, fold) {
                 events.push(Event::Warning(format!("{name} was collected, but is from before this run.")));
             }

@@ -3,7 +3,7 @@
 use super::{crash, live, log};
 use crate::record::event::Event;
 use crate::record::fold::Fold;
-use crate::record::{Outcome, RunRecord, advice};
+use crate::record::{Kind, Outcome, RunRecord, advice};
 use crate::store::Store;
 use crate::store::index::Index;
 use crate::{text, triage};
@@ -41,6 +41,8 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
     record.result_path = store.relative(&files.result);
     record.reports = store.existing_reports(&record);
     record.coverage = triage::coverage::summary(store, &target, &id);
-    triage::history::annotate(index, &mut record);
+    if record.kind != Kind::Trial {
+        triage::history::annotate(index, &mut record);
+    }
     record
 }

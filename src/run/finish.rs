@@ -14,7 +14,7 @@ use crate::registry::{self, Registry};
 use crate::run_plan::{RunOptions, Secrets};
 use crate::store::Store;
 use crate::store::index::{Index, OwnChange};
-use crate::{files, report};
+use crate::{files, report, scratch};
 
 /// In a run's live folder: the finished record, kept safe while Pandoc takes its time.
 const CHECKPOINT: &str = "result.json";
@@ -26,6 +26,9 @@ pub fn conclude(mut session: Session, duration: f64, log_creation: &OwnChange) -
         session.problem(Outcome::EnvironmentError, fault);
     }
     *session.log() = None;
+    if let Some(checkout) = session.checkout.take() {
+        checkout.leave(&session.fold.header.owner);
+    }
     let Session { plan, mut journal, mut fold, .. } = session;
     let (store, index) = (&plan.store, Index::new(&plan.store));
     let _ = index.accept_own_change(&plan.target, log_creation);
@@ -55,7 +58,10 @@ pub fn recovered(store: &Store, mut fold: Fold, duration: f64) -> Result<()> {
     let index = Index::new(store);
     let checkpoint = files::read_json(&live::folder(store, &fold.header.execution_id).join(CHECKPOINT));
     let mut record = checkpoint.unwrap_or_else(|_| {
-        if !fold.has_collected() {
+        // A scratch checkout may hold a later run's files by now.
+        let has_its_files =
+            fold.scratch_root.as_ref().is_none_or(|root| scratch::was_left_by(root, &fold.header.owner));
+        if !fold.has_collected() && has_its_files {
             // The plan died with the supervisor, so the registry has to say what is secret.
             let registry = registry::locate(Some(&store.root)).and_then(|path| Registry::load(&path));
             let secrets = registry.map_or_else(|_| Secrets::new(&[]), |registry| Secrets::of_registry(&registry));

@@ -10,6 +10,7 @@ mod complete;
 mod crash;
 mod finish;
 mod held_back;
+mod in_scratch;
 mod launcher;
 pub mod live;
 pub mod log;

@@ -14,17 +14,21 @@ pub fn record(session: &mut Session, part: &PartPlan) {
         return;
     }
     let plan = session.plan.clone();
-    let artifacts: Vec<_> = part.artifacts.iter().flat_map(|pattern| hashed(&plan.store, pattern)).collect();
+    let artifacts = artifacts_of(&plan, part);
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
-    if session.hashed_scopes.len() == 1 {
+    if session.hashed_scopes.len() == 1 && plan.scratch.is_none() {
         let (git, warning) = git::snapshot_for_run(&plan.store, &generated(&plan));
         warning.into_iter().for_each(|warning| session.record(Event::Warning(warning)));
         session.record(Event::Provenance { git, artifacts });
     } else {
         session.record(Event::Artifacts(artifacts));
     }
+}
+
+pub fn artifacts_of(plan: &RunPlan, part: &PartPlan) -> Vec<Artifact> {
+    part.artifacts.iter().flat_map(|pattern| hashed(&plan.code_store(), pattern)).collect()
 }
 
 fn hashed(store: &Store, pattern: &str) -> Vec<Artifact> {
@@ -48,7 +52,7 @@ pub fn notice_edits(session: &mut Session) {
 }
 
 /// The patterns of the files that the run itself writes.
-fn generated(plan: &RunPlan) -> Vec<String> {
+pub fn generated(plan: &RunPlan) -> Vec<String> {
     let reports = plan.parts.iter().flat_map(|part| match &part.runner {
         RunnerPlan::Command { junit, .. } => junit.as_slice(),
         RunnerPlan::Python { .. } => &[],

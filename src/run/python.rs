@@ -244,7 +244,7 @@ impl<'a> PythonProcess<'a> {
         if self.finished.is_none() {
             let own_bytes = (session.log_size() - self.log_start).min(crash::DUMP_BYTES);
             let output = log::open(&session.plan.store, &session.plan.target, session.id()).tail(own_bytes);
-            crash::place(&session.plan.store, &output)
+            crash::place(&session.plan.code_store(), &output)
                 .into_iter()
                 .for_each(|place| session.record(Event::Stack(place)));
         }

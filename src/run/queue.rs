@@ -1,13 +1,13 @@
 //! Waiting for a run's turn in its project, and for its equipment.
 //!
-//! The order is fixed: earlier runs, then equipment, then the project's lock. Whoever holds that lock needs nothing
-//! more, so there is no deadlock.
+//! The order is fixed: earlier runs, then equipment, then the scratch checkout, then the project's lock. Whoever holds
+//! that lock needs nothing more, so there is no deadlock.
 
 use std::fs::{self, File};
 
 use super::reserved::Reserved;
 use super::session::{Session, Stop};
-use super::{bench, live};
+use super::{bench, in_scratch, live};
 use crate::equipment::Ticket;
 use crate::files::Lock;
 use crate::host;
@@ -54,6 +54,14 @@ pub fn wait(session: &mut Session) -> Result<Option<Lock>, Stop> {
         })?;
         session.equipment = Reserved::new(reservation);
         let _ = fs::remove_file(&aside);
+    }
+
+    if let Some(mut checkout) = in_scratch::checkout_of(&session.plan).map_err(failed)? {
+        until(session, || {
+            let is_ours = checkout.try_lock().at(&checkout.root())?;
+            Ok(is_ours.then_some(()).ok_or("waiting for the scratch checkout".into()))
+        })?;
+        session.checkout = Some(checkout);
     }
 
     let path = store.live_dir().join("turn.lock");

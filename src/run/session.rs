@@ -24,6 +24,7 @@ use crate::record::{ExecutionId, Mode, Outcome, Requester};
 use crate::refusal::Refusal;
 use crate::run_plan::environment::Variables;
 use crate::run_plan::{RunPlan, Secrets};
+use crate::scratch::Checkout;
 use crate::{host, text};
 
 const TICK: Duration = Duration::from_millis(10);
@@ -50,6 +51,8 @@ pub struct Session {
     pub fold: Fold,
     pub secrets: Secrets,
     pub equipment: Reserved,
+    /// Locked, for a run of other code than the working tree.
+    pub checkout: Option<Checkout>,
     /// What the runner prints between cases.
     pub marker: String,
     pub standbys: Vec<Standby>,
@@ -86,6 +89,7 @@ impl Session {
             log: Arc::default(),
             server_gone,
             equipment: Reserved::default(),
+            checkout: None,
             sender,
             receiver,
             open_pipes: 0,

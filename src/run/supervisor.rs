@@ -13,7 +13,8 @@ use super::live::{self, Journal};
 use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
 use super::{
-    Deadline, Instruction, SupervisorReply, bench, collect, command, finish, log, on_failure, provenance, python, queue,
+    Deadline, Instruction, SupervisorReply, bench, collect, command, finish, in_scratch, log, on_failure, provenance,
+    python, queue,
 };
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Kind, Mode, Outcome};
@@ -114,7 +115,7 @@ fn supervise(
         (Ok(()), None) => {}
     }
     dismiss(std::mem::take(&mut session.standbys));
-    if plan.rounds > 1 {
+    if plan.rounds > 1 && plan.scratch.is_none() {
         provenance::notice_edits(&mut session);
     }
     let duration = started.elapsed().as_secs_f64();
@@ -168,13 +169,16 @@ fn open_log(session: &Session) -> Result<()> {
 }
 
 fn execute(session: &mut Session) {
-    let plan = session.plan.clone();
-    let has_equipment = !plan.instruments.is_empty();
+    let has_equipment = !session.plan.instruments.is_empty();
     if !has_equipment {
         // A run that died ahead of us in the queue may still have processes in the project.
-        live::recover(&plan.store);
+        live::recover(&session.plan.store);
     }
     session.record(Event::Started(Local::now().fixed_offset()));
+    if let Err(stop) = in_scratch::enter(session) {
+        return session.record_stop(stop);
+    }
+    let plan = session.plan.clone();
     let overall = plan.options.timeout_seconds.map(|seconds| Deadline::after(seconds, session));
     let schedule: Vec<_> =
         (0..plan.rounds).flat_map(|round| plan.parts.iter().map(move |part| (round, part))).collect();
@@ -208,6 +212,7 @@ fn execute(session: &mut Session) {
 fn run_part(session: &mut Session, part: &PartPlan, number: usize, deadline: Deadline) {
     match (prepare(session, part, deadline), &part.runner) {
         (Err(stop), _) => session.record_stop(stop),
+        (Ok(()), _) if in_scratch::ends_as_known(session, part) => {}
         (Ok(()), RunnerPlan::Command { argv, junit }) => command::run_tests(session, part, argv, junit, deadline),
         (Ok(()), RunnerPlan::Python { runner, paths }) => {
             let launch = Launch::of(&session.plan, part, *runner, paths);

@@ -3,6 +3,7 @@
 mod context;
 pub mod environment;
 pub mod expansion;
+mod in_scratch;
 mod instrument;
 pub mod interpreter;
 pub mod python_env;
@@ -23,6 +24,7 @@ use crate::record::{
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
 use crate::registry::{Registry, Target, paths};
+use crate::scratch::Layout;
 use crate::store::Store;
 use crate::{host, text};
 
@@ -103,12 +105,16 @@ pub struct RunPlan {
     /// How long a standby pytest may idle, unless standby is off.
     pub standby_seconds: Option<u64>,
     pub ollama: Option<OllamaTable>,
+    /// The code to test, if it is not the working tree.
+    pub scratch: Option<Layout>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PartPlan {
     pub scope: Option<String>,
     pub context: Context,
+    /// The real project's, once `context` has moved into a scratch checkout.
+    pub home: Option<Context>,
     pub runner: RunnerPlan,
     pub args: Argv,
     pub preload: Vec<String>,
@@ -194,7 +200,8 @@ impl RunPlan {
             hil_only,
             mockable,
             standby_seconds: (project.standby && mode == Mode::Mock).then_some(project.standby_idle_seconds),
-            ollama: registry.file.ollama.clone(),
+            ollama: registry.file.ollama.clone().filter(|_| request.kind != Kind::Trial),
+            scratch: None,
         })
     }
 
@@ -234,6 +241,7 @@ impl PartPlan {
                 Vec::new()
             },
             context,
+            home: None,
             runner,
             args: [table.args.clone(), for_mode.args].concat(),
             preload: [project.preload.clone(), table.preload.clone()].concat(),

@@ -139,7 +139,7 @@ impl Waiting {
             Kind::Full => request.only.is_none() && request.rounds == 1,
             Kind::Rerun => request.only.is_some() && request.rounds == 1,
             Kind::FlakyCheck => true,
-            Kind::Import => false,
+            Kind::Import | Kind::Trial => false,
         };
         if !fits_its_kind {
             return Err(Code::InvalidArgument.because("That is not a full run, a rerun or a flaky check."));

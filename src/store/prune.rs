@@ -40,8 +40,10 @@ pub fn choose(
         kept.extend(index.maybe_later_than(target, &latest)?);
         kept.push(latest.execution_id);
     }
-    let beyond_count = runs.into_iter().skip(rules.keep.unwrap_or(1).max(1));
-    let old = beyond_count.filter(|run| {
+    let trials = index.runs(target, &RunFilter { trials: true, ..RunFilter::default() }, usize::MAX)?;
+    let mut beyond_count: Vec<_> = runs.into_iter().skip(rules.keep.unwrap_or(1).max(1)).chain(trials).collect();
+    beyond_count.sort_by_cached_key(|run| std::cmp::Reverse(run.position()));
+    let old = beyond_count.into_iter().filter(|run| {
         // A run under a slow clock is no older than the one before it. An import is as old as its arrival.
         let time = run.order_time.or(run.execution_id.time()).unwrap_or(run.started_at.to_utc());
         rules.before.is_none_or(|before| time < before)

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 
 use super::{RESULT_SUFFIX, Store};
-use crate::record::{Case, CaseStatus, ExecutionId, RunRecord, TargetKey};
+use crate::record::{Case, CaseStatus, ExecutionId, Kind, RunRecord, TargetKey};
 
 /// A change to these tables needs a new file name in `index`, so that two releases can share a project.
 pub const TABLES: &str = "
@@ -182,7 +182,8 @@ impl Folder<'_> {
             serde_json::json!(row).to_string(),
             params,
         ])?;
-        if added == 0 {
+        // What a trial found on other code says nothing about a case today.
+        if added == 0 || record.kind == Kind::Trial {
             return Ok(());
         }
         let run = self.db.last_insert_rowid();

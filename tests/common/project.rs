@@ -57,7 +57,8 @@ impl Project {
         variables.insert("PATH".into(), env::join_paths(ours.into_iter().chain(env::split_paths(&path))).unwrap());
         let project = Self { root, machine, python, variables };
         project.registry("[pytest.CT-1]\npath = 'tests/test_it.py'");
-        let state = project.state_dir();
+        let (state, scratch) = (project.state_dir(), project.machine.path().join("scratch"));
+        let project = project.env("TEST_ENVS_SCRATCH_DIR", scratch);
         project.env("TEST_NAME", "bench_1").env("LANG", "C.UTF-8").env("TEST_ENVS_STATE_DIR", state)
     }
 

@@ -54,6 +54,8 @@ pub struct RunRow {
     pub commit: Option<String>,
     pub branch: Option<String>,
     pub dirty: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_code: bool,
     /// Set when the filter names a case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub case_status: Option<CaseStatus>,
@@ -76,12 +78,13 @@ impl RunRow {
             commit: record.git.commit.clone(),
             branch: record.git.branch.clone(),
             dirty: record.git.dirty,
+            other_code: record.tested.other_code,
             case_status: None,
         }
     }
 }
 
-/// Which of a target's runs count. The default is all of them.
+/// Which of a target's runs count. The default is all but the trials.
 #[derive(Debug, Clone, Default)]
 pub struct RunFilter<'a> {
     pub mode: Option<RunMode>,
@@ -97,6 +100,10 @@ pub struct RunFilter<'a> {
     pub without_imports: bool,
     /// Leaves out the runs that somebody asked a station for.
     pub without_lab: bool,
+    /// Leaves out the runs of a lab that tested other code than this checkout had.
+    pub without_other_code: bool,
+    /// Only the trials of campaigns.
+    pub trials: bool,
     pub with_coverage: bool,
     pub before: Option<&'a ExecutionId>,
     /// Where the run that `before` names belongs, in case it is not one of the target's stored runs.
@@ -143,12 +150,14 @@ impl<'a> RunFilter<'a> {
         {
             sql.extend(wanted.then(|| format!(" AND {condition}")));
         }
+        sql += if self.trials { " AND kind = 'trial'" } else { " AND kind != 'trial'" };
+        sql.extend(self.without_other_code.then_some(" AND row ->> 'other_code' IS NULL"));
         (sql, values)
     }
 
-    /// How many runs match if `case_id`, `before` and `without_lab` are left aside, without visiting any.
+    /// How many runs match if `case_id`, `before`, `without_lab` and `without_other_code` are left aside, without visiting any.
     fn upper_bound(&self, db: &Connection, target: i64) -> rusqlite::Result<i64> {
-        let (conditions, values) = Self { without_lab: false, ..self.clone() }.conditions();
+        let (conditions, values) = Self { without_lab: false, without_other_code: false, ..self.clone() }.conditions();
         let sql = format!("SELECT coalesce(sum(total), 0) FROM totals AS runs WHERE target = {target}{conditions}");
         db.query_row(&sql, rusqlite::params_from_iter(values), |row| row.get(0))
     }
@@ -245,7 +254,8 @@ impl Index {
 
     pub fn count(&self, target: &TargetKey, filter: &RunFilter) -> Result<u64> {
         let count: i64 = self.synced(target, |db, target| {
-            if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab {
+            if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab && !filter.without_other_code
+            {
                 return filter.upper_bound(db, target);
             }
             let (source, values) = filter.source(db, target)?;

@@ -1,0 +1,103 @@
+//! Runs of an earlier subject under today's harness.
+
+use std::io;
+
+use super::Admitted;
+use crate::git::{self, Objects};
+use crate::harness::Harness;
+use crate::record::{Artifact, Git, Initiator, Kind, Mode, PandocFormat, TargetKey};
+use crate::refusal::Result;
+use crate::registry::Registry;
+use crate::run_plan::{self, RunPlan, RunRequest};
+use crate::scratch::{self, Layout, Scratch, Subject};
+
+/// Of uncommitted files that are too large for a result's tree.
+const MAX_LARGE_FILES_BYTES: u64 = 400 << 20;
+
+/// The registry, the harness and the working tree as they were when a campaign began.
+pub struct Trials {
+    registry: Registry,
+    scratch: Scratch,
+    harness: Harness,
+    today: Subject,
+    today_git: Git,
+    initiator: Initiator,
+}
+
+impl Trials {
+    pub fn new(
+        registry: &Registry,
+        target: &TargetKey,
+        mode: Mode,
+        station: Option<&str>,
+        initiator: Initiator,
+    ) -> Result<Self> {
+        if station.is_some() {
+            return Err(crate::refusal::Code::Unavailable.because("Trials run on this machine. Leave `station` out."));
+        } else if mode == Mode::Hil {
+            run_plan::require_hil_gate(&format!("A trial of {}", target.name))?;
+        }
+        let scratch = Scratch::open(&registry.store(), &registry.generated_globs())?;
+        let (today_git, tree) = scratch.objects.present(MAX_LARGE_FILES_BYTES).map_err(scratch::failed)?;
+        Ok(Self {
+            registry: registry.clone(),
+            scratch,
+            harness: Harness::of_key(registry, target, mode),
+            today: Subject { tree, commit: today_git.commit.clone() },
+            today_git,
+            initiator,
+        })
+    }
+
+    /// The working tree, with large files and with edits in submodules.
+    pub fn today(&self) -> &Subject {
+        &self.today
+    }
+
+    pub fn objects(&self) -> &Objects {
+        &self.scratch.objects
+    }
+
+    /// What a run tested, and whether that is all of it. Otherwise some of its uncommitted edits are lost.
+    pub fn subject_of(&self, git: &Git) -> Option<(Subject, bool)> {
+        if git.fingerprint.is_some() && git.fingerprint == self.today_git.fingerprint {
+            return Some((Subject { commit: git.commit.clone(), ..self.today.clone() }, true));
+        }
+        let edited = git.tree.as_deref().and_then(|tree| self.objects().tree_of(tree));
+        let is_exact =
+            edited.is_some() == git.tree.is_some() && git.left_out.keys().all(|path| git::looks_secret(path));
+        let tree = edited.or_else(|| self.objects().tree_of(git.commit.as_deref()?))?;
+        Some((Subject { tree, commit: git.commit.clone() }, is_exact))
+    }
+
+    /// The tree that a trial of `subject` runs. Submodules are plain folders in it.
+    pub fn under_harness(&self, subject: &Subject) -> Result<String> {
+        let objects = self.objects();
+        let compose = || {
+            let missing = || io::Error::other(format!("git does not have {}", subject.tree));
+            let tree = objects.with_submodules(&objects.tree_of(&subject.tree).ok_or_else(missing)?)?;
+            let mut edits = objects.differences(&tree, &self.today.tree)?;
+            let is_harness = |path: &str| self.harness.contains(path);
+            edits.retain(|edit| edit.path.strip_prefix(objects.prefix()).is_some_and(is_harness));
+            objects.edit(&tree, &edits)
+        };
+        compose().map_err(scratch::failed)
+    }
+
+    /// If `prepare` builds one of `known_artifacts`, no test runs, and the result has `same_artifacts`.
+    pub fn admit(
+        &self,
+        subject: &Subject,
+        request: RunRequest,
+        known_artifacts: Vec<Vec<Artifact>>,
+    ) -> Result<Admitted> {
+        let mut request = RunRequest { kind: Kind::Trial, ..request };
+        (request.options.markdown, request.options.pandoc) = (false, PandocFormat::None);
+        let tree = self.under_harness(subject)?;
+        let dirty =
+            subject.commit.as_deref().and_then(|commit| self.objects().tree_of(commit)).map(|clean| clean != tree);
+        let git = Git { commit: subject.commit.clone(), dirty, tree: Some(tree.clone()), ..Git::default() };
+        let plan = RunPlan::new(&self.registry, request, self.initiator.clone())?;
+        Ok(Admitted::Here(plan.in_scratch(Layout { tree, git, known_artifacts, ..Layout::default() }).into()))
+    }
+}
