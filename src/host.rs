@@ -1,10 +1,11 @@
-//! What this machine's environment decides: the station's name and the two gates.
+//! What this machine's environment decides: the station's name and the gates.
 
 use std::env;
 use std::path::PathBuf;
 
 pub const HIL_GATE: &str = "PYTEST_HIL_ALLOW";
 pub const MKDOCS_GATE: &str = "MKDOC_UPDATE";
+pub const ACCEPT_CODE: &str = "TEST_ENVS_ACCEPT_CODE";
 /// Names the folder that `lab init` wrote for this member.
 pub const LAB_CREDENTIALS: &str = "TEST_ENVS_LAB_CREDENTIALS";
 
@@ -37,6 +38,11 @@ fn account_of_the_system() -> Option<String> {
 
 pub fn hil_allowed() -> bool {
     is_open(HIL_GATE)
+}
+
+/// Whether a station here may run the code that a caller sends.
+pub fn accepts_code() -> bool {
+    is_open(ACCEPT_CODE)
 }
 
 pub fn mkdocs_allowed() -> bool {

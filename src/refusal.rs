@@ -15,6 +15,8 @@ pub enum Code {
     UnknownTarget,
     HilNotAllowed,
     MkdocsNotAllowed,
+    /// The station would test its own code, and the request is for the caller's.
+    CodeNotAccepted,
     NotFound,
     Conflict,
     Busy,

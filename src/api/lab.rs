@@ -18,6 +18,8 @@ pub struct StationReply {
     pub state: StationState,
     pub commit: Option<String>,
     pub pytest_hil_allow: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub accepts_code: bool,
     pub equipment: Vec<Standing>,
     pub running: Option<Vec<ExecutionId>>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::record::{CoverageFormat, ModeChoice, PandocFormat, Params};
+use crate::record::{CodeChoice, CoverageFormat, ModeChoice, PandocFormat, Params};
 use crate::run_plan::RunOptions;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -22,6 +22,8 @@ pub struct RunArgs {
     pub wait_seconds: Option<f64>,
     /// A lab station's name, or any. Default: here
     pub station: Option<String>,
+    /// Whose code a station tests
+    pub code: Option<CodeChoice>,
 }
 
 impl RunArgs {
@@ -32,6 +34,7 @@ impl RunArgs {
             markdown: self.markdown.unwrap_or(default.markdown),
             pandoc: self.pandoc.unwrap_or(default.pandoc),
             timeout_seconds: self.timeout_seconds,
+            code: self.code.unwrap_or_default(),
         }
     }
 }
@@ -75,6 +78,8 @@ pub struct FlakyArgs {
     pub fixture_mode: Option<ModeChoice>,
     pub wait_seconds: Option<f64>,
     pub station: Option<String>,
+    /// Whose code a station tests
+    pub code: Option<CodeChoice>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use crate::record::fold::Progress;
 use crate::record::{
     AllowedBy, Attachment, Attempt, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure, FailureHistory,
     FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, ReportPaths, RequestedBy, Requester, RunMode,
-    RunRecord, Status, Summary, TestType,
+    RunRecord, Status, Summary, TestType, Tested,
 };
 use crate::refusal::Refusal;
 use crate::text;
@@ -79,6 +79,8 @@ pub struct RunHead {
     pub unsafe_equipment: Vec<String>,
     pub duration_seconds: f64,
     pub summary: Summary,
+    #[serde(flatten)]
+    pub tested: Tested,
 }
 
 impl RunHead {
@@ -95,6 +97,7 @@ impl RunHead {
             unsafe_equipment: record.unsafe_equipment.clone(),
             duration_seconds: record.duration_seconds,
             summary: record.summary,
+            tested: record.tested.clone(),
         }
     }
 }

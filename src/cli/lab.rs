@@ -105,6 +105,7 @@ fn table(stations: &[StationReply]) -> String {
             equipment.collect::<Vec<_>>().join(", "),
             facts(&station.running),
         ]);
+        notes.extend(station.accepts_code.then(|| format!("{} accepts your code.\n", station.name)));
         notes.extend(station.problem.iter().map(|problem| format!("{}: {problem}\n", station.name)));
         let targets = station.details.iter().flat_map(|details| &details.targets);
         notes.extend(targets.map(|target| format!("  {} ({})\n", target.name, facts(&target.fixture_modes))));

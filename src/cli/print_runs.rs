@@ -103,6 +103,7 @@ pub fn run(run: &RunReply) -> String {
     let coverage = run.coverage.as_ref();
     details
         .add("coverage", coverage.map(|it| format!("{:.1}% {}", it.percent, it.html.as_deref().unwrap_or_default())));
+    details.add("code", run.head.tested.tested_code.map(|whose| format!("the {whose}'s")));
     details.add("warning", &run.warnings);
     details.add("note", &run.note);
     details.add("next", [run.next.in_words(&COMMAND_NAMES)]);

@@ -11,7 +11,7 @@ use super::{Context, flag_set_by, print, print_runs};
 use crate::api::run_requests::{AllArgs, CancelArgs, FlakyArgs, GetRunArgs, LogArgs, RerunArgs, RunArgs};
 use crate::api::runs::Execution;
 use crate::one_of;
-use crate::record::{CoverageFormat, ModeChoice, PandocFormat};
+use crate::record::{CodeChoice, CoverageFormat, ModeChoice, PandocFormat};
 use crate::refusal::{Refusal, Result};
 use crate::run_plan::RunRequest;
 use crate::service::{Call, campaigns, inspect, runs, setup};
@@ -54,6 +54,8 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         station: Option<String>,
         #[command(flatten)]
+        code: CodeFlag,
+        #[command(flatten)]
         mode: ModeFlag,
         #[command(flatten)]
         params: ParamFlags,
@@ -95,6 +97,13 @@ pub struct ModeFlag {
 }
 
 #[derive(clap::Args)]
+pub struct CodeFlag {
+    /// Whose code a station tests. Default: yours, if the station accepts it
+    #[arg(long, ignore_case = true, value_parser = one_of!(CodeChoice))]
+    code: Option<CodeChoice>,
+}
+
+#[derive(clap::Args)]
 pub struct RunFlags {
     #[command(flatten)]
     params: ParamFlags,
@@ -113,6 +122,8 @@ pub struct RunFlags {
     /// Run it on this station of the lab, or on `any` that can
     #[arg(long, value_name = "NAME")]
     station: Option<String>,
+    #[command(flatten)]
+    code: CodeFlag,
 }
 
 impl TryFrom<RunFlags> for RunArgs {
@@ -127,6 +138,7 @@ impl TryFrom<RunFlags> for RunArgs {
             timeout_seconds: flags.timeout,
             wait_seconds: None,
             station: flags.station,
+            code: flags.code.code,
         })
     }
 }
@@ -156,7 +168,7 @@ impl Command {
             Self::Rerun { execution_id, flags } => attended(cli, |call| {
                 runs::rerun_failed(service, call, RerunArgs { execution_id, run: flags.try_into()? })
             }),
-            Self::Flaky { name, case, runs, station, mode, params } => {
+            Self::Flaky { name, case, runs, station, code, mode, params } => {
                 let args = FlakyArgs {
                     test_id: name,
                     case_id: case,
@@ -165,6 +177,7 @@ impl Command {
                     fixture_mode: mode.mode,
                     wait_seconds: None,
                     station,
+                    code: code.code,
                 };
                 attended(cli, |call| runs::flaky_check(service, call, args))
             }

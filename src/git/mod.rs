@@ -5,12 +5,14 @@ mod command;
 mod diff;
 mod index;
 mod objects;
+mod packs;
 mod second_tree;
 mod snapshot;
 mod whole_tree;
 mod work_tree;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use glob::{MatchOptions, Pattern};
 
@@ -137,7 +139,8 @@ pub fn looks_secret(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let is_code = is_source(name) && !["secrets", "credentials"].iter().any(|word| stem.ends_with(word));
-    !is_code && SECRET_NAMES.iter().flat_map(|glob| Pattern::new(glob)).any(|glob| glob.matches_with(name, ANY_CASE))
+    static GLOBS: LazyLock<Vec<Pattern>> = LazyLock::new(|| SECRET_NAMES.into_iter().flat_map(Pattern::new).collect());
+    !is_code && GLOBS.iter().any(|glob| glob.matches_with(name, ANY_CASE))
 }
 
 #[cfg(test)]

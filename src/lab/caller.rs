@@ -19,6 +19,8 @@ use crate::registry::Registry;
 
 /// A station that takes longer to answer counts as lost.
 const ANSWER_TIME: Duration = Duration::from_secs(3);
+/// It has to ask git.
+const CODE_TIME: Duration = Duration::from_secs(10);
 /// Searching a log takes longer.
 const LOG_TIME: Duration = Duration::from_secs(20);
 
@@ -134,6 +136,18 @@ impl Caller {
         let limit = if matches!(question, Query::Log { .. }) { LOG_TIME } else { ANSWER_TIME };
         let answer = self.link.ask(&[station], json(question), limit)?.pop().flatten();
         Ok(answer.and_then(|message| serde_json::from_slice(&message.payload).ok()))
+    }
+
+    /// For a question about code. A station that is lost, or refuses, has no answer.
+    pub fn ask_each<T: DeserializeOwned>(&self, stations: &[String], question: &Query) -> Result<Vec<Option<T>>> {
+        let stations: Vec<_> = stations.iter().map(String::as_str).collect();
+        let answers = self.link.ask(&stations, json(question), CODE_TIME)?.into_iter();
+        Ok(answers.map(|answer| serde_json::from_slice::<Result<T>>(&answer?.payload).ok()?.ok()).collect())
+    }
+
+    /// `station` is a token.
+    pub fn announcement(&self, station: &str) -> Result<Option<Announcement>> {
+        Ok(read(self.link.last(STATIONS, subjects::announcement(station))?).map(|(_, said)| said))
     }
 
     /// Every station that has been heard in the last 30 days, by name.

@@ -1,5 +1,6 @@
 //! Brings finished runs from the broker into this project's store.
 
+use std::cell::LazyCell;
 use std::io::{Seek, Write};
 use std::time::Instant;
 
@@ -7,19 +8,19 @@ use async_nats::jetstream::message::StreamMessage;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::bundle;
 use super::caller::Caller;
 use super::link::{Link, json};
 use super::member::token;
 use super::messages::{CHUNK_BYTES, Claim, Ended, Parcel};
 use super::subjects::{self, FILES, LabId, RUNS};
+use super::{bundle, other_code};
 use crate::files::{self, Durability, Lock};
-use crate::record::{ExecutionId, PandocFormat, RunRecord};
+use crate::record::{ExecutionId, Git, PandocFormat, RunRecord};
 use crate::refusal::{AtPath, Code, Refusal, Result};
 use crate::registry::Registry;
-use crate::report;
 use crate::store::Store;
 use crate::store::index::{Index, OwnChange};
+use crate::{git, report};
 
 /// How far this project has read. Losing it costs only time.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -52,6 +53,7 @@ pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> R
         bookmark = Bookmark::default();
     }
     files::create_ignored_folder(&store.cache_dir()).at(&path)?;
+    let ours = LazyCell::new(|| git::snapshot(&store, &registry.generated_globs()));
     while let Some(message) = after(bookmark.sequence)? {
         if deadline.is_some_and(|deadline| Instant::now() > deadline) {
             collected
@@ -66,7 +68,7 @@ pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> R
                 .claim(&run)?
                 .is_none_or(|claim| matches!(claim, Claim::Taken { station: taker } if taker == station))
         {
-            match one(link, registry, station, &run, &parcel) {
+            match one(link, registry, station, &run, &parcel, || ours.clone()) {
                 Ok(_) => collected.fetched.push(run.id),
                 Err(refusal) if refusal.code == Code::StorageError || link.is_broken() => return Err(refusal),
                 Err(rejected) => collected.warnings.push(rejected.message),
@@ -78,8 +80,15 @@ pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> R
     Ok(collected)
 }
 
-/// Stores one run and writes its reports. A result that is already there stays as it is.
-pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel: &Parcel) -> Result<RunRecord> {
+/// Stores one run and writes its reports. A result that is already there stays as it is. `ours` is this checkout's code.
+pub fn one(
+    link: &Link,
+    registry: &Registry,
+    station: &str,
+    run: &LabId,
+    parcel: &Parcel,
+    ours: impl FnOnce() -> Git,
+) -> Result<RunRecord> {
     let (store, cache) = (registry.store(), registry.store().cache_dir());
     let is_mine = parcel.reports.caller == link.access.member.token();
     let pandoc = if is_mine { parcel.reports.pandoc } else { PandocFormat::None };
@@ -111,6 +120,7 @@ pub fn one(link: &Link, registry: &Registry, station: &str, run: &LabId, parcel:
         unpacked => unpacked.at(&store.dir())?,
     }
     let _ = index.accept_own_change(&target, &change);
+    other_code::mark(&store, &mut record, is_mine, ours);
     let warnings = report::write(&store, &record, parcel.reports.markdown, pandoc);
     record.add_report_warnings(warnings);
     record.reports = store.existing_reports(&record);

@@ -169,6 +169,17 @@ impl Link {
         if self.is_broken() { Err(unreachable(&self.access, self.driver.why_broken())) } else { Ok(()) }
     }
 
+    /// Whether the broker ended the link over something that this member may not do.
+    pub fn was_denied(&self) -> bool {
+        self.driver.complaint.get().is_some_and(|complaint| complaint.to_lowercase().contains("permissions violation"))
+    }
+
+    /// Does nothing if it is there.
+    pub fn create_stream(&self, stream: jetstream::stream::Config) -> Result<()> {
+        let jetstream = self.jetstream.clone();
+        self.call(async move { jetstream.create_stream(stream).await.map(drop) })
+    }
+
     /// Returns once the broker has the message.
     pub fn store(&self, subject: String, payload: Vec<u8>) -> Result<()> {
         self.publish(subject, HeaderMap::new(), payload).map(drop)

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::code::CallersCode;
 use crate::equipment::Standing;
 use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
 use crate::refusal::{Code, Refusal};
@@ -14,6 +15,8 @@ pub const CHUNK_BYTES: u64 = 512 << 10;
 /// Holds a request that has parameters. A station that does not know them would ignore the key and run without them,
 /// but it cannot read this, and so refuses.
 const WITH_PARAMS: &str = "with_params";
+/// The same for a request that only the caller's code may answer.
+const WITH_CODE: &str = "with_code";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Submission {
@@ -23,16 +26,21 @@ pub struct Submission {
     /// The name of the caller's MCP client.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Box<CallersCode>>,
 }
 
 impl Submission {
-    pub fn new(request: &RunRequest, queue_seconds: u64, client: Option<String>) -> Self {
+    pub fn new(request: &RunRequest, queue_seconds: u64, client: Option<String>, code: Option<CallersCode>) -> Self {
         let request = if request.params.is_empty() { json!(request) } else { json!({ WITH_PARAMS: request }) };
-        Self { request, queue_seconds, client }
+        let request =
+            if code.as_ref().is_some_and(|code| code.required) { json!({ WITH_CODE: request }) } else { request };
+        Self { request, queue_seconds, client, code: code.map(Box::new) }
     }
 
     pub fn read(&self) -> serde_json::Result<RunRequest> {
-        RunRequest::deserialize(self.request.get(WITH_PARAMS).unwrap_or(&self.request))
+        let request = self.request.get(WITH_CODE).unwrap_or(&self.request);
+        RunRequest::deserialize(request.get(WITH_PARAMS).unwrap_or(request))
     }
 
     /// Nothing if it comes from a release that we cannot read.
@@ -61,6 +69,8 @@ pub struct Started {
 pub enum Ended {
     Refused(Refusal),
     Finished(Parcel),
+    /// Only the caller that waits for it fetches it. An earlier release passes it over.
+    Trial(Parcel),
 }
 
 /// Describes an archive whose chunks are already on the broker.
@@ -91,15 +101,27 @@ pub struct ReportOptions {
 #[serde(rename_all = "snake_case")]
 pub enum Query {
     Status {},
-    Progress { id: ExecutionId },
-    Log { id: ExecutionId, search: Option<String>, cursor: Option<String> },
-    Cancel { id: ExecutionId },
+    /// What it has of the code. `commits` are the caller's.
+    Code {
+        commits: Vec<String>,
+    },
+    Progress {
+        id: ExecutionId,
+    },
+    Log {
+        id: ExecutionId,
+        search: Option<String>,
+        cursor: Option<String>,
+    },
+    Cancel {
+        id: ExecutionId,
+    },
 }
 
 impl Query {
     pub fn run(&self) -> Option<&ExecutionId> {
         match self {
-            Self::Status {} => None,
+            Self::Status {} | Self::Code { .. } => None,
             Self::Progress { id } | Self::Log { id, .. } | Self::Cancel { id } => Some(id),
         }
     }
@@ -114,6 +136,8 @@ pub struct Announcement {
     pub version: String,
     pub commit: Option<String>,
     pub pytest_hil_allow: bool,
+    /// An earlier release does not say.
+    pub accepts_code: Option<bool>,
     pub targets: Vec<Offer>,
     pub equipment: Vec<Standing>,
     /// Why it can run nothing, such as a broken registry.

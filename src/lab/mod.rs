@@ -5,12 +5,14 @@
 
 pub mod bundle;
 pub mod caller;
+pub mod code;
 pub mod collect;
 pub mod init;
 pub mod link;
 pub mod member;
 pub mod messages;
 pub mod obstacles;
+pub mod other_code;
 pub mod outbox;
 pub mod own_requests;
 pub mod subjects;

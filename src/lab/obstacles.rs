@@ -33,7 +33,8 @@ pub fn unknown_station(name: &str, stations: &[Announcement]) -> Refusal {
     ))
 }
 
-fn for_any(request: &RunRequest, stations: &[Announcement]) -> Option<Refusal> {
+/// Why none of `stations` could run `request`.
+pub fn for_any(request: &RunRequest, stations: &[Announcement]) -> Option<Refusal> {
     let name = text::head(&request.target, 100);
     let offers = stations.iter().flat_map(|station| station.targets.iter().map(move |offer| (station, offer)));
     let offers = offers.filter(|(_, offer)| request.test_type.is_none_or(|wanted| wanted == offer.test_type));

@@ -19,6 +19,7 @@ pub const WORK: &str = "LAB_WORK";
 pub const STATIONS: &str = "LAB_STATIONS";
 pub const RUNS: &str = "LAB_RUNS";
 pub const FILES: &str = "LAB_FILES";
+pub const CODE: &str = "LAB_CODE";
 
 /// The id of a run in the lab: `<time>-<random>-<station or any>`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +78,10 @@ pub fn chunk(station: &str, id: &str, number: impl std::fmt::Display) -> String 
     format!("lab.file.{station}.{id}.{number}")
 }
 
+pub fn code_chunk(caller: &str, id: &str, number: impl std::fmt::Display) -> String {
+    format!("lab.code.{caller}.{id}.{number}")
+}
+
 pub fn announcement(station: &str) -> String {
     format!("lab.station.{station}")
 }
@@ -133,6 +138,20 @@ pub fn streams() -> [Config; 4] {
     ]
 }
 
+/// Callers' code, for as long as its request can wait. It is 2 GB at most, and then the oldest goes.
+pub fn code_stream() -> Config {
+    Config {
+        name: CODE.into(),
+        subjects: vec!["lab.code.>".into()],
+        max_age: Duration::from_secs(2 * MAX_QUEUE_SECONDS),
+        max_messages: 4096,
+        max_messages_per_subject: 1,
+        deny_delete: true,
+        deny_purge: true,
+        ..Config::default()
+    }
+}
+
 pub struct Permissions {
     pub publish: Vec<String>,
     pub subscribe: Vec<String>,
@@ -152,6 +171,7 @@ pub fn permissions(member: &Member) -> Permissions {
                 answer(me, "*", "*"),
                 // With the answer below, this lets it look for another process under its name.
                 question(me),
+                format!("$JS.API.STREAM.MSG.GET.{CODE}"),
             ],
             vec![
                 question(me),
@@ -163,13 +183,14 @@ pub fn permissions(member: &Member) -> Permissions {
             ],
         ),
         Role::Caller => (
-            vec![request("*", "*", me), claim("*", "*"), question("*")],
+            vec![request("*", "*", me), claim("*", "*"), question("*"), code_chunk(me, "*", "*")],
             vec![answer("*", me, "*"), stored(&ended("*", "*"))],
         ),
     };
     for name in [WORK, RUNS, STATIONS, FILES] {
         publish.extend([format!("$JS.API.STREAM.CREATE.{name}"), format!("$JS.API.STREAM.MSG.GET.{name}")]);
     }
+    publish.push(format!("$JS.API.STREAM.CREATE.{CODE}"));
     subscribe.push(format!("{}.>", inbox(member)));
     Permissions { publish, subscribe }
 }

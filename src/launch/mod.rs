@@ -3,8 +3,8 @@
 mod call;
 mod local;
 pub mod log;
-mod other_code;
 mod remote;
+mod shipping;
 mod trials;
 
 use std::time::Instant;
@@ -16,21 +16,23 @@ use self::remote::RemoteRun;
 pub use self::trials::Trials;
 use crate::api::runs::RunningReply;
 use crate::lab::caller::Caller;
-use crate::lab::member::{Member, Role, token};
+use crate::lab::member::{Member, Role};
+use crate::lab::messages::Announcement;
 use crate::lab::obstacles;
 use crate::lab::subjects::{ANY, LabId};
 use crate::record::fold::Progress;
-use crate::record::{ExecutionId, Initiator, Mode, RunRecord};
+use crate::record::{CodeChoice, ExecutionId, Initiator, Mode, RunRecord};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run::{Launcher, live};
 use crate::run_plan::{RunPlan, RunRequest};
+use crate::scratch::Layout;
 
 /// A run that may start, as far as this machine can tell. A station has its own registry and gate.
 #[derive(Clone)]
 pub enum Admitted {
     Here(Box<RunPlan>),
-    OnStation { station: String, client: Option<String>, request: RunRequest },
+    OnStation { station: String, client: Option<String>, request: RunRequest, trial: Option<Box<Layout>> },
 }
 
 impl Admitted {
@@ -40,7 +42,12 @@ impl Admitted {
                 station: station.into(),
                 client: initiator.by.client,
                 request,
+                trial: None,
             }),
+            None if request.options.code == CodeChoice::Station => {
+                Err(Code::InvalidArgument
+                    .because("`code` = `station` needs a `station`. Name one, or leave `code` out."))
+            }
             None => Ok(Self::Here(RunPlan::new(registry, request, initiator)?.into())),
         }
     }
@@ -66,10 +73,12 @@ impl Admitted {
                 note_id(own.id());
                 Ok(RunHandle::Local(LocalRun::new(registry.store(), own.id().clone(), Some(own)).into()))
             }
-            Self::OnStation { station, client, request } => {
+            Self::OnStation { station, client, request, trial } => {
                 let run = address(&station)?;
                 note_id(&run.id);
-                Ok(RunHandle::Remote(RemoteRun::submit(registry, run, client, request)?.into()))
+                Ok(RunHandle::Remote(
+                    RemoteRun::submit(registry, run, client, request, trial.map(|trial| *trial))?.into(),
+                ))
             }
         }
     }
@@ -152,13 +161,20 @@ impl Followed for RunHandle {
 
 /// Refuses at once if no request to `station` could be submitted.
 pub fn check_station(registry: &Registry, station: &str) -> Result<()> {
-    let (run, caller, began) = (address(station)?, Caller::connect(registry)?, Instant::now());
+    let (run, caller) = (address(station)?, Caller::connect(registry)?);
+    if run.is_for_any() || await_announcement(&caller, &run.to)?.is_some() {
+        return Ok(());
+    }
+    Err(obstacles::unknown_station(station.trim(), &caller.announcements()?))
+}
+
+/// Gives a station that was started a moment ago the time to announce itself. `station` is a token.
+fn await_announcement(caller: &Caller, station: &str) -> Result<Option<Announcement>> {
+    let began = Instant::now();
     loop {
-        let stations = if run.is_for_any() { return Ok(()) } else { caller.announcements()? };
-        if stations.iter().any(|known| token(&known.name) == run.to) {
-            return Ok(());
-        } else if began.elapsed() > remote::ARRIVAL_TIME {
-            return Err(obstacles::unknown_station(station.trim(), &stations));
+        let announced = caller.announcement(station)?;
+        if announced.is_some() || began.elapsed() > remote::ARRIVAL_TIME {
+            return Ok(announced);
         }
         std::thread::sleep(remote::ARRIVAL_TIME / 20);
     }

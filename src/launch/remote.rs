@@ -7,20 +7,22 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
-use super::{Followed, RunState, other_code};
+use super::shipping::Shipment;
+use super::{Followed, RunState};
 use crate::api::runs::{RunningReply, StationAnswer};
 use crate::git;
 use crate::lab::caller::{Caller, RequestState};
 use crate::lab::link::Subscription;
 use crate::lab::messages::{self, Claim, Ended, Query, StationStatus, Submission};
 use crate::lab::subjects::{self, LabId};
-use crate::lab::{collect, obstacles, own_requests};
+use crate::lab::{collect, obstacles, other_code, own_requests};
 use crate::record::advice::NextStep;
 use crate::record::fold::Progress;
-use crate::record::{ExecutionId, Git, Outcome, RunRecord};
+use crate::record::{ExecutionId, Git, Kind, Outcome, RunRecord};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run_plan::RunRequest;
+use crate::scratch::Layout;
 
 /// The end of a run wakes its watcher at once. This is for everything else.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -109,13 +111,24 @@ impl RemoteRun {
         }
     }
 
-    pub fn submit(registry: &Registry, run: LabId, client: Option<String>, request: RunRequest) -> Result<Self> {
-        let mut remote = Self::new(registry, run);
+    pub fn submit(
+        registry: &Registry,
+        run: LabId,
+        client: Option<String>,
+        request: RunRequest,
+        trial: Option<Layout>,
+    ) -> Result<Self> {
+        let (mut remote, began) = (Self::new(registry, run), Instant::now());
         let queue_seconds = registry.file.lab.as_ref().map_or(0, |lab| lab.queue_seconds);
-        remote.connect()?.submit(&remote.run, &Submission::new(&request, queue_seconds, client))?;
-        own_requests::remember(&registry.store(), &remote.run.id);
-        (remote.request, remote.our_code) = (Some(request), Some(our_code(registry)));
-        (remote.unchecked_since, remote.next_look) = (Some(Instant::now()), Instant::now() + LOOK_EVERY);
+        let caller = remote.connect()?;
+        let code = Shipment { caller: &caller, registry, run: &remote.run, request: &request }.prepare(trial)?;
+        let ours = code.as_ref().map(|code| code.git.clone());
+        if request.kind != Kind::Trial {
+            own_requests::remember(&registry.store(), &remote.run.id);
+        }
+        caller.submit(&remote.run, &Submission::new(&request, queue_seconds, client, code))?;
+        (remote.request, remote.our_code) = (Some(request), ours.or_else(|| Some(our_code(registry))));
+        (remote.unchecked_since, remote.next_look) = (Some(began), Instant::now() + LOOK_EVERY);
         remote.stand(Outcome::Queued, &remote.run.to.clone(), None, None);
         Ok(remote)
     }
@@ -156,9 +169,9 @@ impl RemoteRun {
         self.unknown_since.take_if(|_| !matches!(state, RequestState::Unknown));
         Ok(match state {
             RequestState::Ended { ended: Ended::Refused(refusal), .. } => Some(RunState::Refused(refusal)),
-            RequestState::Ended { station, ended: Ended::Finished(parcel) } => {
-                Some(self.ended(collect::one(&caller.link, &self.registry, &station, &self.run, &parcel)?))
-            }
+            RequestState::Ended { station, ended: Ended::Finished(parcel) | Ended::Trial(parcel) } => Some(
+                self.ended(collect::one(&caller.link, &self.registry, &station, &self.run, &parcel, || self.ours())?),
+            ),
             RequestState::Cancelled => {
                 self.recall_request(caller)?;
                 let standing = self.stand(Outcome::Cancelled, &self.run.to.clone(), None, None);
@@ -278,10 +291,16 @@ impl RemoteRun {
         })
     }
 
-    /// Only the reply has the warning: the stored result is the same for every caller.
+    fn ours(&self) -> Git {
+        self.our_code.clone().unwrap_or_else(|| our_code(&self.registry))
+    }
+
+    /// A colleague's result, or one that an earlier release stored, lacks the warning that the code differs.
     fn ended(&self, mut record: RunRecord) -> RunState {
-        let ours = self.our_code.clone().unwrap_or_else(|| our_code(&self.registry));
-        record.warnings.splice(0..0, other_code::difference(&record.station, &record.git, &ours));
+        if record.kind != Kind::Trial && (record.tested.other_code || record.tested.tested_code.is_none()) {
+            let warning = other_code::difference(&record, &self.ours()).filter(|it| !record.warnings.contains(it));
+            record.warnings.splice(0..0, warning);
+        }
         RunState::Ended(record.into())
     }
 }

@@ -1,14 +1,16 @@
 //! Runs of an earlier subject under today's harness.
 
-use std::io;
+use std::{io, slice};
 
 use super::Admitted;
 use crate::git::{self, Objects};
 use crate::harness::Harness;
+use crate::lab::caller::{Caller, Station};
+use crate::lab::{code, obstacles};
 use crate::record::{Artifact, Git, Initiator, Kind, Mode, PandocFormat, TargetKey};
 use crate::refusal::Result;
 use crate::registry::Registry;
-use crate::run_plan::{self, RunPlan, RunRequest};
+use crate::run_plan::{self, RunOptions, RunPlan, RunRequest};
 use crate::scratch::{self, Layout, Scratch, Subject};
 
 /// Of uncommitted files that are too large for a result's tree.
@@ -21,6 +23,7 @@ pub struct Trials {
     harness: Harness,
     today: Subject,
     today_git: Git,
+    station: Option<String>,
     initiator: Initiator,
 }
 
@@ -32,9 +35,9 @@ impl Trials {
         station: Option<&str>,
         initiator: Initiator,
     ) -> Result<Self> {
-        if station.is_some() {
-            return Err(crate::refusal::Code::Unavailable.because("Trials run on this machine. Leave `station` out."));
-        } else if mode == Mode::Hil {
+        let whole = RunRequest::full(&target.name, Some(target.test_type), Some(mode), RunOptions::default());
+        let station = station.map(|station| choose_bench(registry, station, &whole)).transpose()?;
+        if station.is_none() && mode == Mode::Hil {
             run_plan::require_hil_gate(&format!("A trial of {}", target.name))?;
         }
         let scratch = Scratch::open(&registry.store(), &registry.generated_globs())?;
@@ -45,6 +48,7 @@ impl Trials {
             harness: Harness::of_key(registry, target, mode),
             today: Subject { tree, commit: today_git.commit.clone() },
             today_git,
+            station,
             initiator,
         })
     }
@@ -52,6 +56,11 @@ impl Trials {
     /// The working tree, with large files and with edits in submodules.
     pub fn today(&self) -> &Subject {
         &self.today
+    }
+
+    /// The one bench of the trials, if that is not here.
+    pub fn station(&self) -> Option<&str> {
+        self.station.as_deref()
     }
 
     pub fn objects(&self) -> &Objects {
@@ -97,7 +106,26 @@ impl Trials {
         let dirty =
             subject.commit.as_deref().and_then(|commit| self.objects().tree_of(commit)).map(|clean| clean != tree);
         let git = Git { commit: subject.commit.clone(), dirty, tree: Some(tree.clone()), ..Git::default() };
+        let layout = Layout { tree, git, known_artifacts, ..Layout::default() };
+        if let Some(station) = self.station.clone() {
+            let client = self.initiator.by.client.clone();
+            return Ok(Admitted::OnStation { station, client, request, trial: Some(layout.into()) });
+        }
         let plan = RunPlan::new(&self.registry, request, self.initiator.clone())?;
-        Ok(Admitted::Here(plan.in_scratch(Layout { tree, git, known_artifacts, ..Layout::default() }).into()))
+        Ok(Admitted::Here(plan.in_scratch(layout).into()))
     }
+}
+
+/// All trials of a campaign run on one bench, since two benches can differ.
+fn choose_bench(registry: &Registry, station: &str, request: &RunRequest) -> Result<String> {
+    super::check_station(registry, station)?;
+    let (run, caller) = (super::address(station)?, Caller::connect(registry)?);
+    let mut stations =
+        if run.is_for_any() { caller.announcements()? } else { Vec::from_iter(caller.announcement(&run.to)?) };
+    obstacles::for_any(request, &stations).map_or(Ok(()), Err)?;
+    stations
+        .retain(|one| one.accepts_code == Some(true) && obstacles::for_any(request, slice::from_ref(one)).is_none());
+    let free_first = |one: &Station| one.status.as_ref().map(|status| status.is_free);
+    let chosen = caller.with_status(stations)?.into_iter().max_by_key(free_first);
+    chosen.map(|one| one.announced.name).ok_or_else(|| code::not_accepted((!run.is_for_any()).then(|| station.trim())))
 }

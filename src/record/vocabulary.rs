@@ -110,6 +110,13 @@ vocabulary!(CoverageFormat { None = "none", Terminal = "terminal", Html = "html"
 vocabulary!(PandocFormat { None = "none", Docx = "docx", Html = "html", Both = "both" });
 vocabulary!(Detail { Summary = "summary", Full = "full" });
 
+#[allow(clippy::derivable_impls, reason = "the macro derives the same for every vocabulary")]
+impl Default for CodeChoice {
+    fn default() -> Self {
+        Self::Auto
+    }
+}
+
 impl TestType {
     pub fn noun(self) -> &'static str {
         match self {

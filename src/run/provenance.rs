@@ -3,6 +3,7 @@
 use super::session::Session;
 use crate::record::Artifact;
 use crate::record::event::Event;
+use crate::record::{Tested, TestedCode};
 use crate::registry::paths;
 use crate::run_plan::{PartPlan, RunPlan, RunnerPlan};
 use crate::store::Store;
@@ -21,6 +22,9 @@ pub fn record(session: &mut Session, part: &PartPlan) {
     if session.hashed_scopes.len() == 1 && plan.scratch.is_none() {
         let (git, warning) = git::snapshot_for_run(&plan.store, &generated(&plan));
         warning.into_iter().for_each(|warning| session.record(Event::Warning(warning)));
+        if git.fingerprint.is_some() && git.fingerprint == plan.callers_fingerprint {
+            session.record(Event::Tested(Tested { tested_code: Some(TestedCode::Caller), ..Tested::default() }));
+        }
         session.record(Event::Provenance { git, artifacts });
     } else {
         session.record(Event::Artifacts(artifacts));

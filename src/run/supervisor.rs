@@ -101,6 +101,9 @@ fn supervise(
     report(&SupervisorReply::Accepted(header.execution_id.clone()));
     let mut session = Session::new(plan, journal, header, server_gone);
     session.standbys.extend(standby);
+    if session.plan.tested.tested_code.is_some() {
+        session.record(Event::Tested(session.plan.tested.clone()));
+    }
     if (session.plan.mode() == Mode::Hil || session.plan.detach) && process::is_in_hosts_job() {
         session.record(Event::Warning(IN_HOSTS_JOB.into()));
     }

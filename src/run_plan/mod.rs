@@ -18,8 +18,8 @@ pub use self::context::Context;
 pub use self::instrument::{Instrument, WHOLE_BENCH};
 pub use self::secrets::Secrets;
 use crate::record::{
-    About, CaseRef, CoverageFormat, Initiator, Kind, Mode, PandocFormat, Params, RequestedBy, Requester, TargetKey,
-    TestType,
+    About, CaseRef, CodeChoice, CoverageFormat, Initiator, Kind, Mode, PandocFormat, Params, RequestedBy, Requester,
+    TargetKey, TestType, Tested,
 };
 use crate::refusal::{Code, Result};
 use crate::registry::format::{Argv, OllamaTable, PythonRunner};
@@ -65,11 +65,20 @@ pub struct RunOptions {
     pub markdown: bool,
     pub pandoc: PandocFormat,
     pub timeout_seconds: Option<u64>,
+    /// For a run on a station. The caller acts on it.
+    #[serde(skip)]
+    pub code: CodeChoice,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { coverage: CoverageFormat::None, markdown: true, pandoc: PandocFormat::None, timeout_seconds: None }
+        Self {
+            coverage: CoverageFormat::None,
+            markdown: true,
+            pandoc: PandocFormat::None,
+            timeout_seconds: None,
+            code: CodeChoice::Auto,
+        }
     }
 }
 
@@ -107,6 +116,9 @@ pub struct RunPlan {
     pub ollama: Option<OllamaTable>,
     /// The code to test, if it is not the working tree.
     pub scratch: Option<Layout>,
+    pub tested: Tested,
+    /// If a station's own checkout turns out to have it, the run tests the caller's code.
+    pub callers_fingerprint: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -202,6 +214,8 @@ impl RunPlan {
             standby_seconds: (project.standby && mode == Mode::Mock).then_some(project.standby_idle_seconds),
             ollama: registry.file.ollama.clone().filter(|_| request.kind != Kind::Trial),
             scratch: None,
+            tested: Tested::default(),
+            callers_fingerprint: None,
         })
     }
 

@@ -75,6 +75,7 @@ impl Checkout {
                 // An earlier run may have left it in any state, and a full disk needs the room.
                 let _ = fs::remove_dir_all(self.slot.join("in"));
                 let _ = fs::remove_file(self.slot.join("index"));
+                self.scratch.objects.forget_received();
             })
         };
         let is_used = self.top.exists();

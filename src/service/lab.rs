@@ -97,6 +97,7 @@ fn describe(Station { announced, status }: Station, in_full: bool) -> StationRep
         state,
         commit: announced.commit.map(|commit| commit.chars().take(SHORT_COMMIT).collect()),
         pytest_hil_allow: announced.pytest_hil_allow,
+        accepts_code: announced.accepts_code == Some(true),
         equipment,
         running,
         problem: announced.problem.map(|problem| text::head(&problem, 300)),

@@ -92,7 +92,12 @@ fn entry(registry: &Registry, target: Target, benches: &[Station]) -> ListEntry 
 fn details(registry: &Registry, index: &Index, target: Target) -> TargetDetails {
     let table = target.table;
     let latest = target.modes().iter().filter_map(|&fixture_mode| {
-        let filter = RunFilter { mode: Some(fixture_mode.into()), whole: true, ..RunFilter::default() };
+        let filter = RunFilter {
+            mode: Some(fixture_mode.into()),
+            whole: true,
+            without_other_code: true,
+            ..RunFilter::default()
+        };
         let row = index.latest(&target.key(), &filter).ok()??;
         Some(LatestRun { fixture_mode, status: row.status, execution_id: row.execution_id })
     });

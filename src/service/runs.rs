@@ -71,7 +71,12 @@ pub fn flaky_check(service: &Service, call: &Call, args: FlakyArgs) -> Result<Ex
     let recorded = args.case_id.map(|case_id| recorded_case(&registry, &target, &case_id)).transpose()?;
     let (only, params) = recorded.unzip();
     let mode = args.fixture_mode.and_then(ModeChoice::explicit);
-    let whole = RunRequest::full(&target.name, Some(target.test_type), mode, RunOptions::default());
+    let whole = RunRequest::full(
+        &target.name,
+        Some(target.test_type),
+        mode,
+        RunOptions { code: args.code.unwrap_or_default(), ..RunOptions::default() },
+    );
     let request = RunRequest {
         kind: Kind::FlakyCheck,
         only: only.map(|case| vec![case]),

@@ -1,10 +1,12 @@
 //! The requests that a station could take, and the claim that takes one.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use async_nats::jetstream::message::StreamMessage;
 use indexmap::IndexMap;
 
+use super::incoming::Incoming;
 use crate::equipment::{self, State};
 use crate::lab::link::{Link, json};
 use crate::lab::messages::{self, Claim, ReportOptions, Submission};
@@ -34,6 +36,7 @@ struct Waiting {
     caller: String,
     client: Option<String>,
     request: Result<RunRequest>,
+    code: Incoming,
     queue_seconds: u64,
     stored: StreamMessage,
     seen: Instant,
@@ -45,6 +48,8 @@ pub struct Taken {
     pub id: ExecutionId,
     pub reports: ReportOptions,
     pub plan: Result<RunPlan>,
+    /// To be kept until the run has ended.
+    pub code: Incoming,
 }
 
 impl Intake {
@@ -68,7 +73,14 @@ impl Intake {
     /// Claims the oldest request that can start now, or that names this station and has to be refused.
     ///
     /// It sends one claim at most, so that news of the others' claims is heard before the next.
-    pub fn take(&mut self, link: &Link, is_free: bool, load: impl Fn() -> Result<Registry>) -> Result<Option<Taken>> {
+    /// `wake` is called when the code of a request has arrived.
+    pub fn take(
+        &mut self,
+        link: &Arc<Link>,
+        is_free: bool,
+        load: impl Fn() -> Result<Registry>,
+        wake: impl Fn() + Clone + Send + 'static,
+    ) -> Result<Option<Taken>> {
         self.waiting.retain(|_, waiting| waiting.seen.elapsed().as_secs() <= waiting.queue_seconds);
         let registry = std::cell::LazyCell::new(load);
         let mut ids: Vec<_> = self.waiting.keys().cloned().collect();
@@ -86,8 +98,14 @@ impl Intake {
             }
             let plan = registry.as_ref().map_err(Clone::clone).and_then(|registry| {
                 let plan = waiting.plan(registry)?;
-                Ok((is_free && has_equipment(registry, &plan, is_named)).then_some(plan))
+                waiting.was_considered = waiting.code.is_ready(link, registry, wake.clone())?;
+                let can_start = waiting.was_considered && is_free && has_equipment(registry, &plan, is_named);
+                Ok(can_start.then(|| waiting.code.apply(registry, plan)))
             });
+            // It keeps its place while its code is on the way.
+            if is_free && !waiting.was_considered {
+                return Ok(None);
+            }
             let Some(plan) = plan.transpose().filter(|plan| plan.is_ok() || is_named) else { continue };
             let taken = self.waiting.shift_remove(&id).map(|one| one.claim(link, plan)).transpose()?.flatten();
             self.was_beaten = taken.is_none();
@@ -121,6 +139,7 @@ impl Waiting {
         });
         let queue_seconds = order.queue_seconds.min(MAX_QUEUE_SECONDS);
         Some(Self {
+            code: Incoming::new(run.clone(), caller.clone(), order.code.map(|code| *code)),
             run,
             caller,
             client: order.client,
@@ -139,10 +158,11 @@ impl Waiting {
             Kind::Full => request.only.is_none() && request.rounds == 1,
             Kind::Rerun => request.only.is_some() && request.rounds == 1,
             Kind::FlakyCheck => true,
-            Kind::Import | Kind::Trial => false,
+            Kind::Trial => self.code.brings_a_tree(),
+            Kind::Import => false,
         };
         if !fits_its_kind {
-            return Err(Code::InvalidArgument.because("That is not a full run, a rerun or a flaky check."));
+            return Err(Code::InvalidArgument.because("That is not a full run, a rerun, a flaky check or a trial."));
         }
         // The caller writes its own, so a station needs no Pandoc.
         request.options.pandoc = PandocFormat::None;
@@ -163,6 +183,7 @@ impl Waiting {
         let options = self.request.map_or_else(|_| RunOptions::default(), |request| request.options);
         Ok(Some(Taken {
             id: self.run.id,
+            code: self.code,
             reports: ReportOptions { caller: self.caller, markdown: options.markdown, pandoc: options.pandoc },
             plan: if is_in_time { plan } else { Err(messages::expired(self.queue_seconds)) },
         }))

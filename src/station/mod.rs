@@ -1,5 +1,6 @@
 //! `test-envs station`: stays connected, starts what it takes, and answers questions about its runs.
 
+mod incoming;
 mod intake;
 mod monitor;
 mod uploader;
@@ -15,9 +16,10 @@ use std::time::{Duration, Instant};
 use async_nats::Message;
 use serde_json::{Value, json};
 
+use self::incoming::Incoming;
 use self::intake::{Intake, Taken};
 use self::uploader::Notice;
-use crate::equipment;
+use crate::lab::code;
 use crate::lab::link::{self, Link};
 use crate::lab::member::{Access, Role};
 use crate::lab::messages::{self, Announcement, Query, StationStatus};
@@ -32,7 +34,9 @@ use crate::registry::Registry;
 use crate::run::live::{self, Follower};
 use crate::run::{self, Launcher};
 use crate::run_plan::RunPlan;
+use crate::scratch::Scratch;
 use crate::store::Store;
+use crate::{equipment, host};
 
 /// How soon the station notices what no message tells it, such as equipment that a person has released.
 const TICK: Duration = Duration::from_millis(250);
@@ -68,6 +72,10 @@ struct Station<'a> {
 /// Returns once `must_stop` is set and the runs have stopped.
 pub fn run(registry: &Registry, must_stop: &AtomicBool) -> Result<()> {
     let (access, store) = (Access::of(registry, Role::Station)?, registry.store());
+    if host::accepts_code() {
+        // It refuses at once where there is no git repository.
+        Scratch::open(&store, &[])?;
+    }
     let ((outbox, _only_station), name) = (Outbox::open(&store)?, access.member.name.clone());
     let (sender, events) = mpsc::channel();
     let changes = sender.clone();
@@ -112,6 +120,11 @@ impl Station<'_> {
                         "Another station already answers as {}. Stop it first, or give this one a name of its own.",
                         self.name
                     ))));
+                }
+                if !has_joined && host::accepts_code() {
+                    say(format_args!("{} runs the code that callers send", self.name));
+                    // On a link of its own, which an old configuration breaks.
+                    let _ = code::open_stream(&Link::connect(access)?).inspect_err(|cause| say(cause));
                 }
                 (pause, last_said, has_joined) = (TICK, None, true);
                 self.serve(&Arc::new(link)).map(Ok)
@@ -183,9 +196,11 @@ impl Station<'_> {
                     other => self.note(other),
                 }
             }
+            let sender = self.sender.clone();
+            let wake = move || drop(sender.send(Event::Requested));
             let taken = match self.must_stop.load(Ordering::Relaxed) {
                 true => None,
-                false => intake.take(link, run::is_free(&self.store), || Registry::load(&self.registry_path))?,
+                false => intake.take(link, run::is_free(&self.store), || Registry::load(&self.registry_path), wake)?,
             };
             pause = if taken.is_some() || (intake.was_beaten && !self.launcher.is_shut_down()) {
                 Duration::ZERO
@@ -206,12 +221,12 @@ impl Station<'_> {
         }
     }
 
-    fn start(&mut self, Taken { id, reports, plan }: Taken) {
+    fn start(&mut self, Taken { id, reports, plan, code }: Taken) {
         let mut entry = Entry { id, reports, refusal: None, delivered_at: None };
         let started = plan.and_then(|plan| {
             let what = format!("{} ({}) for {}", plan.target.name, plan.mode(), entry.reports.caller);
             self.outbox.write(&entry)?;
-            self.launch(plan, &entry.id).map(|()| what)
+            self.launch(plan, &entry.id, code).map(|()| what)
         });
         match started {
             Ok(what) => say(format_args!("{} started: {what}", entry.id)),
@@ -224,7 +239,7 @@ impl Station<'_> {
         let _ = self.uploader.send(Notice::Taken(entry));
     }
 
-    fn launch(&mut self, mut plan: RunPlan, id: &ExecutionId) -> Result<()> {
+    fn launch(&mut self, mut plan: RunPlan, id: &ExecutionId, code: Incoming) -> Result<()> {
         if plan.store.dir() != self.store.dir() {
             let message = format!("`reports.dir` has changed on {}. Restart that station.", self.name);
             return Err(Code::Unavailable.because(message));
@@ -247,6 +262,7 @@ impl Station<'_> {
                     let _ = live::cancel(&store, run.id());
                 }
             }
+            drop(code);
             let _ = uploader.send(Notice::Look);
             let _ = station.send(Event::Ended { detached });
         });
@@ -277,6 +293,7 @@ fn look_up(store: &Store, registry_path: &std::path::Path, question: Query) -> R
             running: live::ids(store),
             equipment: equipment::states(Registry::load(registry_path).ok().as_ref()),
         })),
+        Query::Code { commits } => Ok(json!(incoming::holdings(&Registry::load(registry_path)?, &commits)?)),
         // Null once the run has ended, while its result is on the way.
         Query::Progress { id } => {
             Ok(json!(Follower::open(store, &id).map(|run| launch::running_reply(store, &run.fold).page())))

@@ -61,6 +61,7 @@ pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announce
         version: env!("CARGO_PKG_VERSION").into(),
         commit: head(store),
         pytest_hil_allow: host::hil_allowed(),
+        accepts_code: Some(host::accepts_code()),
         targets: offers.take(MAX_OFFERS).collect(),
         equipment: equipment::states(registry.as_ref().ok()),
         problem: registry.err().map(|refusal| refusal.message),

@@ -16,7 +16,7 @@ use crate::lab::link::{Link, json};
 use crate::lab::messages::{self, CHUNK_BYTES, Ended, Parcel, Started};
 use crate::lab::outbox::{Entry, Outbox};
 use crate::lab::subjects::{self, FILES, RUNS};
-use crate::record::{ExecutionId, RunRecord};
+use crate::record::{ExecutionId, Kind, RunRecord};
 use crate::refusal::{AtPath, Result};
 use crate::run::live;
 use crate::store::Store;
@@ -139,6 +139,7 @@ impl Uploader {
             return Ok(Some(Ended::Refused(messages::not_started(&link.access.member.name))));
         }
         Ok(Some(match self.store.find(&entry.id) {
+            Ok(record) if record.kind == Kind::Trial => Ended::Trial(self.upload(link, entry, record)?),
             Ok(record) => Ended::Finished(self.upload(link, entry, record)?),
             Err(unreadable) => Ended::Refused(unreadable),
         }))
@@ -167,7 +168,7 @@ fn is_on_broker(link: &Link, id: &ExecutionId) -> Result<bool> {
     let ended = link.last(RUNS, subjects::ended(&me, id.as_str()))?;
     Ok(match ended.and_then(|message| serde_json::from_slice(&message.payload).ok()) {
         // A stream loses its newest messages first, so the last chunk vouches for the others.
-        Some(Ended::Finished(parcel)) => {
+        Some(Ended::Finished(parcel) | Ended::Trial(parcel)) => {
             link.last(FILES, subjects::chunk(&me, id.as_str(), parcel.chunks().saturating_sub(1)))?.is_some()
         }
         Some(Ended::Refused(_)) => true,
