@@ -141,7 +141,10 @@ pub struct Lock(File);
 
 impl Lock {
     pub fn wait(path: &Path) -> io::Result<Self> {
-        let file = Self::open(path)?;
+        Self::wait_on(Self::open(path)?)
+    }
+
+    pub fn wait_on(file: File) -> io::Result<Self> {
         file.lock()?;
         Ok(Self(file))
     }

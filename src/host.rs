@@ -36,8 +36,20 @@ fn account_of_the_system() -> Option<String> {
     None
 }
 
-pub fn hil_allowed() -> bool {
-    is_open(HIL_GATE)
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum HilGate {
+    Closed,
+    /// Open for what a person has granted.
+    Ask,
+    Open,
+}
+
+pub fn hil_gate() -> HilGate {
+    match setting(HIL_GATE) {
+        Some(value) if value.eq_ignore_ascii_case("ask") => HilGate::Ask,
+        _ if is_open(HIL_GATE) => HilGate::Open,
+        _ => HilGate::Closed,
+    }
 }
 
 /// Whether a station here may run the code that a caller sends.

@@ -101,6 +101,9 @@ pub struct OllamaServer {
 #[derive(Serialize)]
 pub struct Gates {
     pub pytest_hil_allow: bool,
+    /// The gate is `ask`: `pytest_hil_allow` then says whether any grant is in force.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hil_needs_grant: bool,
     pub mkdoc_update: bool,
 }
 

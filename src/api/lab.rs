@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::equipment::Standing;
+use crate::gate::Terms;
 use crate::record::{ExecutionId, Mode};
 
 #[derive(Default, Serialize)]
@@ -18,6 +19,8 @@ pub struct StationReply {
     pub state: StationState,
     pub commit: Option<String>,
     pub pytest_hil_allow: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hil_needs_grant: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub accepts_code: bool,
     pub equipment: Vec<Standing>,
@@ -48,6 +51,8 @@ pub struct StationDetails {
 pub struct StationTarget {
     pub name: String,
     pub fixture_modes: Vec<Mode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Terms>,
 }
 
 /// The names of the stations that did not fit, by state.

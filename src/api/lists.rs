@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::gate::Terms;
 use crate::record::{Detail, ExecutionId, Mode, Status};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -72,6 +73,12 @@ pub enum ListedTarget {
         fixture_modes: Vec<Mode>,
         default_mode: Mode,
         hil_available: bool,
+        /// What a person has granted, where HIL runs need that.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        grant: Option<Terms>,
+        /// What a person has to type first.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        hil_needs: Option<String>,
         /// Where in the lab it can run in HIL, if it cannot here.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         hil_stations: Vec<String>,

@@ -8,6 +8,7 @@ pub mod coverage;
 pub mod diagnosis;
 pub mod diff;
 pub mod envs;
+pub mod gate;
 pub mod history;
 pub mod lab;
 pub mod lists;

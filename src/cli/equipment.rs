@@ -30,7 +30,7 @@ enum Action {
     Release { name: String },
     /// Say that you have made it safe by hand. Runs nothing
     Clear { name: String },
-    /// Run the safe_state of all that is unsafe. Needs PYTEST_HIL_ALLOW=true
+    /// Run the safe_state of all that is unsafe. Needs PYTEST_HIL_ALLOW=true or ask
     Recover,
 }
 

@@ -12,7 +12,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Look at results", &["show", "log", "history", "note"]),
     ("Find out why a test fails", &["diagnose", "flaky", "diff", "coverage"]),
     ("Write reports and keep results", &["report", "publish", "templates", "reference-docx", "import", "prune"]),
-    ("Share equipment and stations", &["equipment", "lab", "station"]),
+    ("Share equipment and stations", &["allow", "activity", "equipment", "lab", "station"]),
     ("Connect other tools", &["serve", "schema", "completions"]),
 ];
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::gate::terms_text;
 use super::print::{self, safe};
 use super::project::facts;
 use super::reports::warnings;
@@ -101,14 +102,27 @@ fn table(stations: &[StationReply]) -> String {
             safe(&station.name),
             facts(&station.state),
             facts(&station.commit),
-            if station.pytest_hil_allow { "allowed" } else { "closed" }.into(),
+            match (station.hil_needs_grant, station.pytest_hil_allow) {
+                (true, _) => "ask",
+                (false, true) => "allowed",
+                (false, false) => "closed",
+            }
+            .into(),
             equipment.collect::<Vec<_>>().join(", "),
             facts(&station.running),
         ]);
         notes.extend(station.accepts_code.then(|| format!("{} accepts your code.\n", station.name)));
         notes.extend(station.problem.iter().map(|problem| format!("{}: {problem}\n", station.name)));
         let targets = station.details.iter().flat_map(|details| &details.targets);
-        notes.extend(targets.map(|target| format!("  {} ({})\n", target.name, facts(&target.fixture_modes))));
+        notes.extend(targets.map(|target| {
+            let grant = target.grant.as_ref().map_or(String::new(), |terms| format!(", allowed {}", terms_text(terms)));
+            format!(
+                "  {} ({}){grant}
+",
+                target.name,
+                facts(&target.fixture_modes)
+            )
+        }));
     }
     if stations.is_empty() { "No station has joined this lab.".into() } else { print::table(&rows) + &safe(&notes) }
 }

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod equipment;
+mod gate;
 mod help;
 mod lab;
 mod params;
@@ -59,6 +60,8 @@ enum Command {
     Adopt(adopt::Command),
     #[command(flatten)]
     Lab(lab::Command),
+    #[command(flatten)]
+    Gate(gate::Command),
     /// List, hold, release, clear or recover this machine's equipment
     Equipment(equipment::Args),
     /// Print a completion script for a shell
@@ -129,6 +132,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         Command::Adopt(command) => command.run(cli),
         Command::Reports(command) => command.run(cli),
         Command::Lab(command) => command.run(cli),
+        Command::Gate(command) => command.run(cli),
         Command::Equipment(args) => args.run(cli),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Context;
+use super::gate::terms_text;
 use super::print::{self, safe};
 use crate::api::envs::{EnvsArgs, EnvsReply};
 use crate::api::lists::{Entries, ListAllArgs, ListAllReply, ListEntry, ListedPath, ListedTarget};
@@ -87,7 +88,12 @@ fn list_row(entry: &ListEntry) -> Vec<String> {
     let path = if matches!(path, ListedPath::Command) { "(command)".into() } else { text::head(&facts(path), 60) };
     let latest = entry.details.iter().flat_map(|details| &details.latest);
     let latest = latest.map(|run| format!("{} {}", run.fixture_mode, print::status(run.status)));
-    let remarks = [&entry.description, &entry.problem, &entry.note].map(facts).into_iter().chain(latest);
+    let gate = match &entry.target {
+        ListedTarget::TestId { grant: Some(terms), .. } => Some(format!("hil allowed {}", terms_text(terms))),
+        ListedTarget::TestId { hil_needs: Some(_), .. } => Some("hil needs a grant".into()),
+        _ => None,
+    };
+    let remarks = [&entry.description, &entry.problem, &entry.note].map(facts).into_iter().chain(gate).chain(latest);
     vec![name.clone(), modes, path, remarks.filter(|remark| !remark.is_empty()).collect::<Vec<_>>().join("; ")]
 }
 

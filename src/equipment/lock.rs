@@ -4,9 +4,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
-use super::folder::{self, FileKind};
-use super::platform;
 use crate::files::Lock;
+use crate::state_folder::{self, FileKind, platform};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -25,9 +24,9 @@ pub struct EquipmentLock {
 impl EquipmentLock {
     /// Nothing if it is in use.
     pub fn try_take(name: &str, access: Access) -> io::Result<Option<Self>> {
-        folder::prepare()?;
+        state_folder::prepare()?;
         let path = FileKind::Lock.path(name);
-        let file = match folder::open(&path) {
+        let file = match state_folder::open(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied && path.exists() => return Ok(None),
             file => file?,
         };
@@ -53,7 +52,7 @@ pub fn user_of(name: &str) -> Option<String> {
     match File::open(&path).and_then(Lock::try_shared_on) {
         Ok(Some(_free)) => None,
         Ok(None) => Some(fs::read_to_string(FileKind::User.path(name)).unwrap_or("a run".into())),
-        Err(cause) if folder::is_absent(&cause) => None,
+        Err(cause) if state_folder::is_absent(&cause) => None,
         Err(cause) => Some(format!(
             "an unknown run: {} cannot be read ({cause}). Make it readable, or delete it while no HIL run is going",
             path.display()

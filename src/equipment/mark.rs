@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, FileKind};
-use super::platform::is_ours;
 use super::{Executor, Instrument, SafeState, Spare};
 use crate::files::Durability;
 use crate::process::OWNER_VARIABLE;
@@ -17,6 +15,8 @@ use crate::registry::Registry;
 use crate::registry::format::Argv;
 use crate::run_plan::environment::Variables;
 use crate::run_plan::{Context, interpreter};
+use crate::state_folder::platform::is_ours;
+use crate::state_folder::{self, FileKind};
 use crate::{files, host, process};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl Mark {
     /// Nothing if the equipment is safe.
     pub fn read(name: &str) -> Option<io::Result<Self>> {
         match files::read_json(&FileKind::Mark.path(name)) {
-            Err(cause) if folder::is_absent(&cause) => None,
+            Err(cause) if state_folder::is_absent(&cause) => None,
             read => Some(read),
         }
     }

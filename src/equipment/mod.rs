@@ -1,11 +1,7 @@
 //! Machine-wide equipment: who has it, and whether it is known to be safe.
 
-mod folder;
 mod lock;
 mod mark;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
-mod platform;
 mod recovery;
 mod reservation;
 mod safe_state;
@@ -17,7 +13,6 @@ use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
 
-use self::folder::FileKind;
 use self::lock::user_of;
 pub use self::mark::Mark;
 pub use self::recovery::{Recovery, left_unsafe_by, recover};
@@ -29,6 +24,7 @@ use crate::files::Durability;
 use crate::refusal::{AtPath, Code, Result};
 use crate::registry::Registry;
 use crate::run_plan::{Instrument, WHOLE_BENCH};
+use crate::state_folder::{self, FileKind};
 use crate::{host, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -92,7 +88,7 @@ pub fn hold(name: &str, holder: &str) -> Result<State> {
             Code::Busy.because(format!("{name} is held by {other}. `test-envs equipment release {name}` ends that."))
         );
     }
-    folder::share_older_files();
+    state_folder::share_older_files();
     FileKind::Hold.write(name, holder.as_bytes(), Durability::Synced)?;
     while current_user_of(name).is_some() {
         thread::sleep(Duration::from_millis(100));
@@ -122,7 +118,7 @@ fn current_user_of(name: &str) -> Option<String> {
 fn holder_of(name: &str) -> Option<String> {
     match fs::read(FileKind::Hold.path(name)) {
         Ok(holder) => Some(String::from_utf8_lossy(&holder).into_owned()),
-        Err(cause) if folder::is_absent(&cause) => None,
+        Err(cause) if state_folder::is_absent(&cause) => None,
         Err(cause) => Some(format!("someone whose hold cannot be read ({cause})")),
     }
 }

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use super::folder::FileKind;
 use super::{Executor, Mark, Reservation, SafeState, current_user_of};
 use crate::record::ExecutionId;
 use crate::refusal::{AtPath, Refusal, Result};
 use crate::registry::Registry;
-use crate::{host, run_plan};
+use crate::state_folder::FileKind;
+use crate::{gate, host};
 
 const USER: &str = "recovery";
 /// Whoever gets unsafe equipment runs its `safe_state` first. After this long they have tried.
@@ -33,7 +33,7 @@ pub struct Recovery {
 pub fn recover() -> Result<Vec<String>> {
     let mut recovery = Recovery::of_unused(|_| true).at(&host::state_dir())?;
     if let Some(first) = recovery.marked.iter().find(|marked| marked.is_unsafe()) {
-        run_plan::require_hil_gate(&format!("The safe_state of {}", first.name))?;
+        gate::require_unlocked(&format!("The safe_state of {}", first.name))?;
     }
     Ok(recovery.finish())
 }

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io;
 
-use super::folder::FileKind;
 use super::lock::{Access, EquipmentLock, SecondLock, user_of};
 use super::{WHOLE_BENCH, holder_of, shown};
 use crate::files::Durability;
+use crate::state_folder::FileKind;
 
 /// The right to touch some equipment, until it is dropped.
 pub struct Reservation {

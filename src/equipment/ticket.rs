@@ -3,10 +3,10 @@
 use std::time::Duration;
 use std::{fs, io};
 
-use super::folder::{self, FileKind};
-use super::{Reservation, WHOLE_BENCH, platform, shown};
+use super::{Reservation, WHOLE_BENCH, shown};
 use crate::files::Lock;
 use crate::record::ExecutionId;
+use crate::state_folder::{self, FileKind, platform};
 
 /// A place in line for each name, so that a run that needs much is not overtaken for ever.
 pub struct Ticket {
@@ -17,8 +17,8 @@ pub struct Ticket {
 
 impl Ticket {
     pub fn draw(names: &[String]) -> io::Result<Self> {
-        folder::prepare()?;
-        folder::share_older_files();
+        state_folder::prepare()?;
+        state_folder::share_older_files();
         let number = format!("{}-{}", ExecutionId::after(None), std::process::id());
         let take_place = |name| {
             let place = format!("{number}={name}");

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::code::CallersCode;
 use crate::equipment::Standing;
+use crate::gate::Terms;
 use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
 use crate::refusal::{Code, Refusal};
 use crate::run_plan::RunRequest;
@@ -136,6 +137,9 @@ pub struct Announcement {
     pub version: String,
     pub commit: Option<String>,
     pub pytest_hil_allow: bool,
+    /// Its gate is `ask`, so only offers with a `grant` run in HIL.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hil_needs_grant: bool,
     /// An earlier release does not say.
     pub accepts_code: Option<bool>,
     pub targets: Vec<Offer>,
@@ -150,6 +154,8 @@ pub struct Offer {
     pub test_type: TestType,
     pub modes: Vec<Mode>,
     pub default_mode: Mode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Terms>,
 }
 
 /// The answer to `Query::Status`.

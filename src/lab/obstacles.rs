@@ -3,6 +3,7 @@
 use super::caller::Caller;
 use super::messages::{Announcement, Offer, Submission};
 use super::subjects::{self, LabId, STATIONS};
+use crate::gate::{self, Obstacle};
 use crate::record::{Mode, TestType};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::ALL_SCOPES;
@@ -54,11 +55,30 @@ pub fn for_any(request: &RunRequest, stations: &[Announcement]) -> Option<Refusa
     if able.is_empty() {
         return Some(Code::InvalidArgument.because(format!("No station has {name} in that mode. Leave the mode out.")));
     }
-    able.iter().all(|(station, offer)| mode(offer) == Mode::Hil && !station.pytest_hil_allow).then(|| {
-        Code::HilNotAllowed.because(format!(
+    let is_open = |(station, offer): &(&Announcement, &Offer)| match station.hil_needs_grant {
+        true => check_grant(offer, request).is_ok(),
+        false => station.pytest_hil_allow,
+    };
+    if able.iter().any(|one| mode(one.1) != Mode::Hil || is_open(one)) {
+        return None;
+    }
+    let asking = able.iter().find(|(station, _)| station.hil_needs_grant);
+    let asking = asking.and_then(|(station, offer)| Some((&station.name, check_grant(offer, request).err()?)));
+    Some(Code::HilNotAllowed.because(match asking {
+        Some((station, obstacle)) => format!(
+            "No station that has {name} allows this HIL run. On {station} it needs a person's grant, and {obstacle}. \
+             Ask a person who knows that the bench is ready to type `{}` there. No tool or argument can grant it.",
+            gate::command_for(&name)
+        ),
+        None => format!(
             "No station that has {name} allows HIL. A person who knows that a bench is ready can set {}=true for \
-             its station and restart it. No argument can allow it.",
+             its station and restart it. No argument can.",
             host::HIL_GATE
-        ))
-    })
+        ),
+    }))
+}
+
+fn check_grant(offer: &Offer, request: &RunRequest) -> Result<(), Obstacle> {
+    let terms = offer.grant.as_ref().ok_or(Obstacle::NoGrant)?;
+    terms.check_runs(request.rounds).and(terms.check_given(&request.params))
 }

@@ -3,6 +3,7 @@
 use std::{io, slice};
 
 use super::Admitted;
+use crate::gate;
 use crate::git::{self, Objects};
 use crate::harness::Harness;
 use crate::lab::caller::{Caller, Station};
@@ -10,7 +11,7 @@ use crate::lab::{code, obstacles};
 use crate::record::{Artifact, Git, Initiator, Kind, Mode, PandocFormat, TargetKey};
 use crate::refusal::Result;
 use crate::registry::Registry;
-use crate::run_plan::{self, RunOptions, RunPlan, RunRequest};
+use crate::run_plan::{RunOptions, RunPlan, RunRequest};
 use crate::scratch::{self, Layout, Scratch, Subject};
 
 /// Of uncommitted files that are too large for a result's tree.
@@ -38,7 +39,7 @@ impl Trials {
         let whole = RunRequest::full(&target.name, Some(target.test_type), Some(mode), RunOptions::default());
         let station = station.map(|station| choose_bench(registry, station, &whole)).transpose()?;
         if station.is_none() && mode == Mode::Hil {
-            run_plan::require_hil_gate(&format!("A trial of {}", target.name))?;
+            gate::require_unlocked(&format!("A trial of {}", target.name))?;
         }
         let scratch = Scratch::open(&registry.store(), &registry.generated_globs())?;
         let (today_git, tree) = scratch.objects.present(MAX_LARGE_FILES_BYTES).map_err(scratch::failed)?;

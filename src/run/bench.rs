@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::command::{Step, StepFailure};
 use super::session::{Session, Stop};
-use super::{Deadline, live};
+use super::{Deadline, live, permit};
 use crate::equipment::{Mark, SafeState, Spare, TryFailure};
 use crate::record::Outcome;
 use crate::record::event::Event;
@@ -14,12 +14,15 @@ use crate::run_plan::{Instrument, PartPlan, environment, secrets};
 /// Time for a bench command that has overrun its limit to react to the interrupt.
 const STEP_GRACE: Duration = Duration::from_secs(1);
 
-pub fn guard(session: &mut Session, part: &PartPlan, deadline: Deadline, tests: impl FnOnce(&mut Session)) {
+pub fn guard(session: &mut Session, part: &PartPlan, round: u32, deadline: Deadline, tests: impl FnOnce(&mut Session)) {
     let still_unsafe = make_safe(session);
     // Only now: whoever is writing a dead run's result may be waiting for its equipment to be safe.
     live::recover(&session.plan.store);
     if !still_unsafe.is_empty() {
         return session.problem(Outcome::EnvironmentError, still_unsafe.join(" "));
+    }
+    if let Err(refusal) = permit::start_round(session, round) {
+        return session.problem(Outcome::EnvironmentError, refusal.message);
     }
     let plan = session.plan.clone();
     let spare_for = |one: &Instrument| Spare::of(part.bench_context(), one.safe_state.as_deref().unwrap_or_default());

@@ -5,7 +5,8 @@ use std::fs;
 use super::collect::collect;
 use super::complete::complete;
 use super::session::Session;
-use super::{held_back, live};
+use super::{held_back, live, permit};
+use crate::gate::activity;
 use crate::record::event::Event;
 use crate::record::fold::Fold;
 use crate::record::{Outcome, PandocFormat, RunRecord};
@@ -51,6 +52,7 @@ pub fn conclude(mut session: Session, duration: f64, log_creation: &OwnChange) -
     (record.status, record.result_path, record.flaky_check) = (record.outcome.status(), String::new(), None);
     record.next = format!("The result was not stored. {refusal}");
     record.problems.push(refusal.message);
+    let _ = activity::end(&store.root, &record);
     (record, false)
 }
 
@@ -73,6 +75,7 @@ pub fn recovered(store: &Store, mut fold: Fold, duration: f64) -> Result<()> {
 }
 
 fn write(store: &Store, index: &Index, record: &mut RunRecord, options: RunOptions) -> Result<()> {
+    record.warnings.extend(activity::end(&store.root, record).err().as_ref().map(permit::not_entered));
     let warnings = report::write(store, record, options.markdown, options.pandoc);
     record.warnings.extend(warnings);
     record.reports = store.existing_reports(record);

@@ -15,6 +15,7 @@ mod launcher;
 pub mod live;
 pub mod log;
 mod on_failure;
+mod permit;
 mod pipes;
 mod provenance;
 mod python;

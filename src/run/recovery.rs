@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::launcher::Supervisor;
 use super::{Instruction, SupervisorReply, live};
 use crate::equipment::Recovery;
-use crate::host;
+use crate::host::{self, HilGate};
 use crate::record::ExecutionId;
 use crate::registry::Registry;
 use crate::store::Store;
@@ -70,7 +70,7 @@ impl RecoveryJob {
     fn owed(&self) -> Option<(Store, Recovery)> {
         match self {
             Self::Run { store, id } => Some((Store::clone(store), Recovery::of_run(id))),
-            Self::Project(_) if !host::hil_allowed() => None,
+            Self::Project(_) if host::hil_gate() == HilGate::Closed => None,
             Self::Project(path) => {
                 // A slip in the registry must not keep a bench powered.
                 let registry = Registry::load(path).ok().or_else(|| Registry::stand_in_for(path))?;

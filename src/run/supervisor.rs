@@ -13,15 +13,15 @@ use super::live::{self, Journal};
 use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
 use super::{
-    Deadline, Instruction, SupervisorReply, bench, collect, command, finish, in_scratch, log, on_failure, provenance,
-    python, queue,
+    Deadline, Instruction, SupervisorReply, bench, collect, command, finish, in_scratch, log, on_failure, permit,
+    provenance, python, queue,
 };
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Kind, Mode, Outcome};
 use crate::refusal::{Refusal, Result};
-use crate::run_plan::{self, PartPlan, RunPlan, RunnerPlan};
+use crate::run_plan::{PartPlan, RunPlan, RunnerPlan};
 use crate::store::index::OwnChange;
-use crate::{process, triage};
+use crate::{gate, process, triage};
 
 /// How many runners a flaky check or a run of `all` starts ahead of the one in progress.
 const LOOKAHEAD: usize = 2;
@@ -94,13 +94,14 @@ fn supervise(
     server_gone: Arc<AtomicBool>,
 ) -> Result<()> {
     if plan.mode() == Mode::Hil {
-        run_plan::require_hil_gate("This run")?;
+        gate::require_unlocked("This run")?;
         process::delay_shutdown();
     }
     let (journal, header) = Journal::admit(&plan.store, id, |id| header_of(&plan, id, owner))?;
     report(&SupervisorReply::Accepted(header.execution_id.clone()));
     let mut session = Session::new(plan, journal, header, server_gone);
     session.standbys.extend(standby);
+    let _presence = permit::enter(&mut session);
     if session.plan.tested.tested_code.is_some() {
         session.record(Event::Tested(session.plan.tested.clone()));
     }
@@ -201,7 +202,7 @@ fn execute(session: &mut Session) {
             started_ahead += 1;
         }
         if has_equipment {
-            bench::guard(session, part, deadline, |session| run_part(session, part, number, deadline));
+            bench::guard(session, part, *round, deadline, |session| run_part(session, part, number, deadline));
         } else {
             run_part(session, part, number, deadline);
         }

@@ -26,7 +26,7 @@ use crate::registry::format::{Argv, OllamaTable, PythonRunner};
 use crate::registry::{Registry, Target, paths};
 use crate::scratch::Layout;
 use crate::store::Store;
-use crate::{host, text};
+use crate::{gate, host, text};
 
 /// All that a caller can ask for: a name and options, never a path or an argument.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -99,6 +99,8 @@ pub struct RunPlan {
     pub station: String,
     pub requester: Requester,
     pub requested_by: RequestedBy,
+    /// Of the grant that admitted it, if it needs one.
+    pub grant_digest: Option<String>,
     pub about: About,
     /// One for each scope in a run of `all`, else one.
     pub parts: Vec<PartPlan>,
@@ -160,6 +162,7 @@ impl RunPlan {
             return Err(Code::InvalidArgument.because("timeout_seconds must be at least 1, and runs at most 100."));
         }
         let params = registry.resolve_params(&key, &request.params)?;
+        let grant_digest = gate::admit(registry, &key, mode, request.rounds, &params)?;
         let mut targets: Vec<_> =
             single.map_or_else(|| registry.targets_of(TestType::Scope).collect(), |one| vec![one]);
         if let (None, Some(only)) = (single, &request.only) {
@@ -193,6 +196,7 @@ impl RunPlan {
             station: host::station_name(),
             requester: initiator.via,
             requested_by: initiator.by,
+            grant_digest,
             about: About {
                 project: registry.project_name(),
                 description: table.description,
@@ -281,18 +285,6 @@ impl PartPlan {
     }
 }
 
-/// Refuses `what` unless this machine allows hardware to be touched.
-pub fn require_hil_gate(what: &str) -> Result<()> {
-    if host::hil_allowed() {
-        return Ok(());
-    }
-    Err(Code::HilNotAllowed.because(format!(
-        "{what} would touch hardware, and {gate} is not `true` on this machine. A person who knows that the bench is \
-         ready can set {gate}=true in the server's environment and restart it. No argument can allow it.",
-        gate = host::HIL_GATE
-    )))
-}
-
 fn choose_mode(target: Target, asked: Option<Mode>) -> Result<Mode> {
     let mode = asked.unwrap_or(target.default_mode());
     if !target.modes().contains(&mode) {
@@ -301,9 +293,6 @@ fn choose_mode(target: Target, asked: Option<Mode>) -> Result<Mode> {
             target.name,
             target.default_mode()
         )));
-    }
-    if mode == Mode::Hil {
-        require_hil_gate(&format!("A HIL run of {}", target.name))?;
     }
     Ok(mode)
 }

@@ -12,6 +12,7 @@ use crate::api::envs::{
 };
 use crate::api::lab::StationsReply;
 use crate::equipment::{self, State};
+use crate::gate::Openings;
 use crate::record::Mode;
 use crate::refusal::Result;
 use crate::registry::Registry;
@@ -74,6 +75,12 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         lab_problems,
     ]
     .concat();
+    let openings = Openings::of(&registry.path);
+    let gates = Gates {
+        pytest_hil_allow: openings.is_open_for_any(Some(&registry)),
+        hil_needs_grant: openings.needs_grants(),
+        mkdoc_update: host::mkdocs_allowed(),
+    };
     Ok(EnvsReply {
         station: host::station_name(),
         project: registry.project_name(),
@@ -84,7 +91,7 @@ pub fn get_test_envs(service: &Service, _call: &Call, args: EnvsArgs) -> Result<
         pandoc: pandoc.0,
         mkdocs: mkdocs.0,
         ollama: ollama.0,
-        gates: Gates { pytest_hil_allow: host::hil_allowed(), mkdoc_update: host::mkdocs_allowed() },
+        gates,
         equipment,
         live_runs: [crate::campaign::driven_ids(&store), live::ids(&store)].concat(),
         problems,

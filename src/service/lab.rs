@@ -64,7 +64,11 @@ pub fn open_benches(registry: &Registry) -> Vec<Station> {
 /// The first few of `benches` that offer `target` in HIL.
 pub fn offering_hil(benches: &[Station], target: &str) -> Vec<String> {
     let offers = |station: &&Station| {
-        let mut offers = station.announced.targets.iter();
+        let mut offers = station
+            .announced
+            .targets
+            .iter()
+            .filter(|offer| !station.announced.hil_needs_grant || offer.grant.is_some());
         offers.any(|offer| offer.name.eq_ignore_ascii_case(target) && offer.modes.contains(&Mode::Hil))
     };
     benches.iter().filter(offers).take(BENCHES_NAMED).map(|station| station.announced.name.clone()).collect()
@@ -90,13 +94,17 @@ fn describe(Station { announced, status }: Station, in_full: bool) -> StationRep
         Some(now) => (StationState::Busy, now.equipment, Some(now.running)),
         None => (StationState::Lost, announced.equipment, None),
     };
-    let targets =
-        announced.targets.into_iter().map(|offer| StationTarget { name: offer.name, fixture_modes: offer.modes });
+    let targets = announced.targets.into_iter().map(|offer| StationTarget {
+        name: offer.name,
+        fixture_modes: offer.modes,
+        grant: offer.grant,
+    });
     StationReply {
         name: announced.name,
         state,
         commit: announced.commit.map(|commit| commit.chars().take(SHORT_COMMIT).collect()),
         pytest_hil_allow: announced.pytest_hil_allow,
+        hil_needs_grant: announced.hil_needs_grant,
         accepts_code: announced.accepts_code == Some(true),
         equipment,
         running,

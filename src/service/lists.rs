@@ -7,12 +7,14 @@ use crate::api::lists::{
     Entries, LatestRun, ListAllArgs, ListAllReply, ListArgs, ListEntry, ListReply, ListedPath, ListedTarget,
     TargetDetails,
 };
+use crate::gate::{self, Openings};
+use crate::host::{self, HilGate};
 use crate::lab::caller::Station;
 use crate::record::{Detail, Mode, TestType};
 use crate::refusal::Result;
 use crate::registry::{Registry, Target, paths};
 use crate::store::index::{Index, RunFilter};
-use crate::{api, host, text};
+use crate::{api, text};
 
 const FILES_BYTES: usize = 2000;
 const MAX_FILES_WALKED: usize = 200_000;
@@ -36,11 +38,13 @@ fn list(registry: &Registry, call: &Call, test_type: TestType, args: &ListAllArg
     let query = args.query.as_deref().unwrap_or_default().to_lowercase();
     let matching: Vec<_> = registry.targets_of(test_type).filter(|target| matches(target, &query)).collect();
     let index = Index::new(&registry.store());
-    let needs_lab = !host::hil_allowed() && matching.iter().any(|target| target.modes().contains(&Mode::Hil));
+    let needs_lab =
+        host::hil_gate() != HilGate::Open && matching.iter().any(|target| target.modes().contains(&Mode::Hil));
     let benches = if needs_lab { super::lab::open_benches(registry) } else { Vec::new() };
+    let openings = Openings::of(&registry.path);
     let entries = matching.iter().skip(offset).map(|target| ListEntry {
         details: (args.detail == Some(Detail::Full)).then(|| details(registry, &index, *target)),
-        ..entry(registry, *target, &benches)
+        ..entry(registry, &openings, *target, &benches)
     });
     let of_type = if test_type == TestType::TestId { Entries::TestIds } else { Entries::Scopes };
     let entries = of_type(text::fitting(entries, call.page_bytes));
@@ -54,20 +58,24 @@ fn matches(target: &Target, query: &str) -> bool {
     query.is_empty() || texts.any(|text| text.to_lowercase().contains(query))
 }
 
-fn entry(registry: &Registry, target: Target, benches: &[Station]) -> ListEntry {
+fn entry(registry: &Registry, openings: &Openings, target: Target, benches: &[Station]) -> ListEntry {
     let (name, all_paths) = (target.name.to_owned(), target.paths());
     let path = match all_paths {
         [] => ListedPath::Command,
         [one] => ListedPath::One(one.clone()),
         many => ListedPath::Many(text::fitting(many.iter().cloned(), FILES_BYTES / 2)),
     };
+    let is_open = openings.is_open_for(registry, target);
+    let lacks_grant = !is_open && openings.needs_grants() && target.modes().contains(&Mode::Hil);
     let listed = match target.test_type {
         TestType::TestId => ListedTarget::TestId {
             test_id: name,
             path,
             fixture_modes: target.modes().to_vec(),
             default_mode: target.default_mode(),
-            hil_available: target.modes().contains(&Mode::Hil) && host::hil_allowed(),
+            hil_available: is_open,
+            grant: openings.terms(registry, target).cloned(),
+            hil_needs: lacks_grant.then(|| gate::command_for(target.name)),
             hil_stations: super::lab::offering_hil(benches, target.name),
         },
         TestType::Scope => {

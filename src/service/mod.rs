@@ -7,6 +7,7 @@ pub mod diff;
 pub mod envs;
 pub mod equipment;
 pub mod exports;
+pub mod gate;
 pub mod history;
 pub mod imports;
 pub mod inspect;

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::say;
+use crate::gate::Openings;
 use crate::git::Repository;
 use crate::lab::messages::{Announcement, Offer};
 use crate::registry::Registry;
@@ -49,18 +50,21 @@ pub fn start(
 
 pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announcement {
     let registry = Registry::load(registry_path);
+    let openings = Openings::of(registry.as_ref().map_or(registry_path, |registry| &registry.path));
     let offers = registry.iter().flat_map(Registry::targets).map(|target| Offer {
         name: target.name.to_owned(),
         test_type: target.test_type,
         modes: target.modes().to_vec(),
         default_mode: target.default_mode(),
+        grant: registry.as_ref().ok().and_then(|registry| openings.terms(registry, target).cloned()),
     });
     Announcement {
         name: name.to_owned(),
         os: host::os(),
         version: env!("CARGO_PKG_VERSION").into(),
         commit: head(store),
-        pytest_hil_allow: host::hil_allowed(),
+        pytest_hil_allow: openings.is_open_for_any(registry.as_ref().ok()),
+        hil_needs_grant: openings.needs_grants(),
         accepts_code: Some(host::accepts_code()),
         targets: offers.take(MAX_OFFERS).collect(),
         equipment: equipment::states(registry.as_ref().ok()),

@@ -1,13 +1,21 @@
 //! The state folder, which every account of the machine shares: one file for each name and kind.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+pub mod platform;
+
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::platform;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
 use crate::files::{self, Durability};
 use crate::host;
 use crate::refusal::{AtPath, Result};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub enum FileKind {
@@ -17,6 +25,9 @@ pub enum FileKind {
     Ticket,
     Hold,
     Mark,
+    /// Named after a project, as is its lock.
+    Grants,
+    GrantsLock,
 }
 
 impl FileKind {
@@ -27,6 +38,8 @@ impl FileKind {
             Self::Ticket => "ticket",
             Self::Hold => "hold",
             Self::Mark => "unsafe",
+            Self::Grants => "grants",
+            Self::GrantsLock => "granting",
         }
     }
 
@@ -47,12 +60,7 @@ impl FileKind {
 
     pub fn write(self, name: &str, content: &[u8], durability: Durability) -> Result<()> {
         prepare().at(&host::state_dir())?;
-        let path = self.path(name);
-        let fill = |file: &mut File| {
-            platform::share(file);
-            file.write_all(content)
-        };
-        files::replace_file(&path, durability, fill).at(&path)
+        write(&self.path(name), content, durability)
     }
 
     pub fn remove(self, name: &str) -> Result<()> {
@@ -62,6 +70,29 @@ impl FileKind {
             _ => Ok(()),
         }
     }
+}
+
+/// So that every account can read it. Its folder has to be prepared.
+pub fn write(path: &Path, content: &[u8], durability: Durability) -> Result<()> {
+    let fill = |file: &mut File| {
+        platform::share(file);
+        file.write_all(content)
+    };
+    files::replace_file(path, durability, fill).at(path)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    let mut content = Vec::new();
+    platform::open_options().read(true).open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut content)?;
+    Ok(serde_json::from_slice(&content)?)
+}
+
+/// Stands for a project's canonical path in the names of files.
+pub fn name_of_project(path: &Path) -> String {
+    // `--registry` may spell the last part in another letter case.
+    let last = path.file_name().unwrap_or_default();
+    let path = path.with_file_name(if cfg!(target_os = "linux") { last.into() } else { last.to_ascii_lowercase() });
+    hex::encode(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..10])
 }
 
 /// Any other error leaves open whether the file is there.
@@ -82,6 +113,10 @@ pub fn open(path: &Path) -> io::Result<File> {
 pub fn prepare() -> io::Result<()> {
     let folder = host::state_dir();
     if folder.is_dir() { Ok(()) } else { platform::create_shared_folder(&folder) }
+}
+
+pub fn prepare_subfolder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() { Ok(()) } else { prepare().and_then(|()| platform::create_shared_folder(folder)) }
 }
 
 /// Gives the files that an earlier release made for this account the rights of new ones.
