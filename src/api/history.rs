@@ -74,6 +74,12 @@ pub struct ShortTrend {
     pub max: Option<Number>,
     /// Oldest first.
     pub values: Vec<Number>,
+    /// The run of each value. If a page is short of room, a trend without them has those of the trend before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub execution_ids: Vec<ExecutionId>,
+    /// The commit of each value, with `+` for uncommitted edits. Left out with `execution_ids`, and outside git.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<Option<String>>,
     pub change: Number,
     pub out_of_limits: usize,
 }

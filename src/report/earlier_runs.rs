@@ -1,5 +1,7 @@
 //! What earlier runs add to a report. The cost depends on the run's size, not on the length of the history.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +21,7 @@ const MAX_TREND_POINTS: usize = 20_000;
 pub struct EarlierRuns {
     /// Against the record's `previous_run`, if its result can still be read.
     pub changes: Option<SinceLastRun>,
-    /// Each ends with this run. First come those that fail now, then those that ever did.
+    /// Each ends with this run. First come those that fail now, then those that drift, then those that ever failed.
     pub trends: Capped<Trend>,
 }
 
@@ -30,8 +32,12 @@ impl EarlierRuns {
             warnings.push(refusal.message);
             Vec::new()
         });
-        trends.sort_by_key(|trend| {
-            (trend.points.last().is_none_or(|point| point.passed), trend.points.iter().all(|point| point.passed))
+        let drifting: HashSet<_> = record.drift.iter().map(|drift| (&drift.case_id, &drift.name)).collect();
+        trends.sort_by_cached_key(|trend| {
+            let (latest, is_steady) = (trend.points.last(), !drifting.contains(&(&trend.case_id, &trend.name)));
+            let has_no_limits = latest.is_none_or(|point| point.min.or(point.max).is_none());
+            let always_passed = trend.points.iter().all(|point| point.passed);
+            (latest.is_none_or(|point| point.passed), is_steady, always_passed, has_no_limits)
         });
         Self {
             changes: previous.map(|previous| SinceLastRun::between(&previous, record)),
@@ -42,7 +48,7 @@ impl EarlierRuns {
 
 /// One for each measurement of this run that an earlier run has too.
 fn trends(store: &Store, record: &RunRecord) -> Result<Vec<Trend>> {
-    let measured: usize = record.cases.iter().map(|case| case.measurements.len()).sum();
+    let measured: usize = record.cases.iter().map(|case| case.measurements.len() + case.metrics.len()).sum();
     if measured == 0 {
         return Ok(Vec::new());
     }

@@ -159,11 +159,13 @@ pub fn trends<'a>(trends: &'a Capped<Trend>, names: &ShortNames, assets: &mut As
             (count, Some(_)) => format!(" (worst of {count})"),
             (count, None) => format!(" (mean of {count})"),
         };
+        let commits = before.commit.as_ref().zip(latest.commit.as_ref()).filter(|(old, new)| old != new);
+        let commits = commits.map_or(String::new(), |(old, new)| format!(", commits {old} → {new}"));
         Some(Figure {
             case: names.get(&trend.case_id),
             name: &trend.name,
             unit: latest.unit.as_deref(),
-            caption: format!("{} → {}{unit}{basis}", shown(before), shown(latest)),
+            caption: format!("{} → {}{unit}{basis}{commits}", shown(before), shown(latest)),
             image: assets.plot(&Plot::of_trend(&trend.points), &trend.name),
         })
     });

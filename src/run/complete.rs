@@ -41,6 +41,7 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
     record.result_path = store.relative(&files.result);
     record.reports = store.existing_reports(&record);
     record.coverage = triage::coverage::summary(store, &target, &id);
+    triage::drift::annotate(index, &mut record);
     if record.kind != Kind::Trial {
         triage::history::annotate(index, &mut record);
     }

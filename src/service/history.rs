@@ -124,6 +124,7 @@ fn short_trend(trend: &Trend) -> Option<ShortTrend> {
     let latest = trend.points.last()?;
     let points: Vec<_> = trend.points.iter().filter(|point| point.unit == latest.unit).collect();
     let rounded = |value: f64| Number(format!("{value:.8e}").parse().unwrap_or(value));
+    let has_commits = points.iter().any(|point| point.commit.is_some());
     Some(ShortTrend {
         case_id: text::head(&trend.case_id, 300),
         name: text::head(&trend.name, 100),
@@ -133,6 +134,8 @@ fn short_trend(trend: &Trend) -> Option<ShortTrend> {
         min: latest.min,
         max: latest.max,
         values: points.iter().map(|point| rounded(point.value.0)).collect(),
+        execution_ids: points.iter().map(|point| point.execution_id.clone()).collect(),
+        commits: points.iter().filter(|_| has_commits).map(|point| point.commit.clone()).collect(),
         change: rounded(latest.value.0 - points[0].value.0),
         out_of_limits: points.iter().filter(|point| !point.passed).count(),
     })

@@ -40,6 +40,7 @@ pub const TABLES: &str = "
         DELETE FROM cases WHERE run = old.run;
         DELETE FROM failures WHERE run = old.run;
         DELETE FROM measurements WHERE run = old.run;
+        DELETE FROM levels WHERE run = old.run;
     END;
     CREATE TABLE IF NOT EXISTS cases (
         run INTEGER, key INTEGER, status TEXT, flaky INTEGER, PRIMARY KEY (run, key)) WITHOUT ROWID;
@@ -50,6 +51,7 @@ pub const TABLES: &str = "
     CREATE INDEX IF NOT EXISTS failures_by_run ON failures (run);
     CREATE TABLE IF NOT EXISTS measurements (run INTEGER, case_id TEXT, name TEXT, point TEXT);
     CREATE INDEX IF NOT EXISTS measurements_by_run ON measurements (run);
+    CREATE TABLE IF NOT EXISTS levels (run INTEGER PRIMARY KEY, packed BLOB);
     CREATE TABLE IF NOT EXISTS damaged (target INTEGER, id TEXT, stamp TEXT, message TEXT, PRIMARY KEY (target, id));
 ";
 
@@ -215,7 +217,7 @@ impl Folder<'_> {
                 add_measurement.execute((run, &case.id, name, serde_json::json!(point).to_string()))?;
             }
         }
-        Ok(())
+        super::index::insert_levels(self.db, run, record)
     }
 }
 

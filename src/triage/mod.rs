@@ -2,6 +2,7 @@
 
 pub mod coverage;
 pub mod diagnosis;
+pub mod drift;
 pub mod evidence;
 pub mod excerpt;
 pub mod history;

@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::Paged;
 use crate::api::coverage::CoverageReply;
 use crate::api::diff::DiffReply;
-use crate::api::history::HistoryReply;
+use crate::api::history::{HistoryReply, ShortTrend};
 use crate::mcp::budget;
 use crate::text;
 use crate::triage::excerpt;
 
-const TREND_BYTES: usize = 2_400;
+const TREND_BYTES: usize = 3_200;
 const CASE_NOTE_BYTES: usize = 800;
 const TARGET_BYTES: usize = 800;
 const RANGE_BYTES: usize = 3_000;
@@ -20,6 +20,9 @@ const RANGE_BYTES: usize = 3_000;
 impl Paged for HistoryReply {
     fn page(mut self) -> Self {
         self.more_case_notes = narrow(&mut self.case_notes, CASE_NOTE_BYTES, "case_id or limit");
+        if budget::size(&self.trends) > TREND_BYTES {
+            name_runs_once(&mut self.trends);
+        }
         self.more_trends = narrow(&mut self.trends, TREND_BYTES, "case_id or limit");
         let mut runs = mem::take(&mut self.runs);
         // A stand-in of the right size until the page is cut.
@@ -27,6 +30,18 @@ impl Paged for HistoryReply {
         let cut = budget::cut(&mut runs, budget::room_in(&self));
         let next_cursor = cut.and(runs.last()).map(|run| run.execution_id.clone()).or(beyond_limit);
         Self { runs, next_cursor, ..self }
+    }
+}
+
+/// Most trends of a target cover the same runs.
+fn name_runs_once(trends: &mut [ShortTrend]) {
+    let mut named = Vec::new();
+    for trend in trends {
+        if trend.execution_ids == named {
+            (trend.execution_ids, trend.commits) = Default::default();
+        } else {
+            named.clone_from(&trend.execution_ids);
+        }
     }
 }
 

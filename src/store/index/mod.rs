@@ -1,6 +1,7 @@
 //! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
 
 mod case_history;
+mod levels;
 mod order;
 mod trends;
 
@@ -17,6 +18,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::case_history::CaseHistory;
+pub(super) use self::levels::insert_levels;
+pub use self::levels::judged_points;
 pub use self::order::Position;
 pub use self::trends::{Point, Trend, points_of};
 use super::Store;
@@ -332,7 +335,7 @@ impl Index {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.cache_dir().join("index-5.sqlite")
+        self.store.cache_dir().join("index-6.sqlite")
     }
 }
 

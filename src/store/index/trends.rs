@@ -24,6 +24,9 @@ pub struct Trend {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub execution_id: ExecutionId,
+    /// Its first 10 digits, then `+` if the run had uncommitted edits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// Of several readings, the one with the worst margin against its own limits. Without limits, their mean.
     pub value: Number,
     /// How many readings it stands for: the points of a series, and each time that the case measured the name.
@@ -34,8 +37,32 @@ pub struct Point {
     pub passed: bool,
 }
 
-/// What `case` adds to the trend of each name that it measured.
+impl Point {
+    fn without_limits(record: &RunRecord, value: f64) -> Self {
+        let edits = if record.git.dirty == Some(true) { "+" } else { "" };
+        Self {
+            execution_id: record.execution_id.clone(),
+            commit: record.git.commit.as_ref().map(|commit| format!("{commit:.10}{edits}")),
+            value: Number(value),
+            readings: 1,
+            unit: None,
+            min: None,
+            max: None,
+            passed: true,
+        }
+    }
+}
+
+/// What `case` adds to the trend of each name that it measured, and of each number in its `metrics`.
 pub fn points_of<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item = (&'a str, Point)> {
+    let mut points: IndexMap<_, _> = measured_points(record, case).collect();
+    for (name, value) in case.metrics.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_f64()?))) {
+        points.entry(name).or_insert_with(|| Point::without_limits(record, value));
+    }
+    points.into_iter()
+}
+
+pub(super) fn measured_points<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item = (&'a str, Point)> {
     let mut by_name: IndexMap<&str, Vec<_>> = IndexMap::new();
     for measurement in &case.measurements {
         by_name.entry(&measurement.name).or_default().push(measurement);
@@ -47,13 +74,12 @@ pub fn points_of<'a>(record: &RunRecord, case: &'a Case) -> impl Iterator<Item =
         });
         let (chosen, value) = worst.map_or_else(|| (all[0], mean(&all)), |(one, (value, _))| (one, value));
         let point = Point {
-            execution_id: record.execution_id.clone(),
-            value: Number(value),
             readings: all.iter().map(|one| one.series.as_ref().map_or(1, |series| series.count)).sum(),
             unit: chosen.unit.clone(),
             min: chosen.min,
             max: chosen.max,
             passed: chosen.passed,
+            ..Point::without_limits(record, value)
         };
         (name, point)
     })
