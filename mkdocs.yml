@@ -32,6 +32,7 @@ nav:
   - Reference:
       - registry.md
       - environments.md
+      - scratch.md
       - tools.md
       - cli.md
       - results.md

@@ -12,6 +12,7 @@ param(
     [Parameter(Mandatory)] [string] $Credentials,
     [string] $Program = (Get-Command test-envs.exe -ErrorAction Stop).Source,
     [switch] $AllowHil,
+    [switch] $AcceptCode,
     [pscredential] $Account = (Get-Credential -Message 'The account that runs the tests')
 )
 $ErrorActionPreference = 'Stop'
@@ -32,6 +33,7 @@ $steps = @(
     "set `"TEST_NAME=$Name`""
     "set `"TEST_ENVS_LAB_CREDENTIALS=$Credentials`""
     "set `"PYTEST_HIL_ALLOW=$($AllowHil.IsPresent)`""
+    "set `"TEST_ENVS_ACCEPT_CODE=$($AcceptCode.IsPresent)`""
     "`"$Program`" station 2>>`"$log`""
 ) -join ' && '
 $action = New-ScheduledTaskAction -Execute cmd.exe -Argument "/d /s /c `"$steps`"" -WorkingDirectory $Project

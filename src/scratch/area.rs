@@ -46,16 +46,16 @@ fn folder_of(base: &Path, root: &Path) -> PathBuf {
 }
 
 impl Area {
-    pub fn enter(root: &Path) -> Result<Self> {
-        Self::try_to_enter(root).map_err(|cause| {
-            let refusal = Refusal::storage(&base(), cause);
+    pub fn enter(base: &Path, root: &Path) -> Result<Self> {
+        Self::try_to_enter(base, root).map_err(|cause| {
+            let refusal = Refusal::storage(base, cause);
             refusal.code.because(format!("{refusal} {SETTING} can name another folder for scratch checkouts."))
         })
     }
 
-    fn try_to_enter(root: &Path) -> io::Result<Self> {
-        files::create_ignored_folder(&base())?;
-        let folder = folder_of(&dunce::canonicalize(base())?, root);
+    fn try_to_enter(base: &Path, root: &Path) -> io::Result<Self> {
+        files::create_ignored_folder(base)?;
+        let folder = folder_of(&dunce::canonicalize(base)?, root);
         let lock = folder.with_extension("lock");
         let in_use = loop {
             let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(&lock)?;
@@ -79,14 +79,14 @@ impl Area {
 }
 
 /// Leaves alone what is in use. Everything here can be made again.
-pub fn tidy(root: &Path) {
-    let own = folder_of(&base(), root);
+pub fn tidy(base: &Path, root: &Path) {
+    let own = folder_of(base, root);
     if is_too_large(&own.join(OBJECTS))
         && let Some(_unused) = lock_if_unused(&own)
     {
         let _ = fs::remove_dir_all(own.join(OBJECTS));
     }
-    let folders = fs::read_dir(base()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let folders = fs::read_dir(base).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut others: Vec<_> = folders.filter(|folder| *folder != own).filter_map(last_use).collect();
     others.sort();
     for (rank, (unused, has_project, folder)) in others.into_iter().enumerate() {

@@ -7,6 +7,7 @@ mod links;
 mod moves;
 
 use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -55,12 +56,21 @@ pub struct Scratch {
 impl Scratch {
     /// First clears away what has grown too large or too old. `generated` are globs of the files that runs write.
     pub fn open(store: &Store, generated: &[String]) -> Result<Self> {
-        area::tidy(&store.root);
-        Self::reopen(store, generated)
+        Self::open_in(&area::base(), store, generated)
+    }
+
+    /// `base` holds the scratch space of all projects.
+    pub fn open_in(base: &Path, store: &Store, generated: &[String]) -> Result<Self> {
+        area::tidy(base, &store.root);
+        Self::enter(base, store, generated)
     }
 
     /// For a run, whose tree is already there.
     pub fn reopen(store: &Store, generated: &[String]) -> Result<Self> {
+        Self::enter(&area::base(), store, generated)
+    }
+
+    fn enter(base: &Path, store: &Store, generated: &[String]) -> Result<Self> {
         let repository = Repository::of(store, generated).ok_or_else(|| {
             Code::Unavailable.because(format!(
                 "{} is not in a git repository, so no other version of its code can be run. Run `git init` there, and \
@@ -68,7 +78,7 @@ impl Scratch {
                 store.root.display()
             ))
         })?;
-        let area = Area::enter(&store.root)?;
+        let area = Area::enter(base, &store.root)?;
         let objects = Objects::open(area.objects_dir(), repository).map_err(failed)?;
         Ok(Self { area, objects })
     }

@@ -176,7 +176,7 @@ fn a_plain_broker_works_on_loopback_and_nowhere_else() {
     assert_contains(project.serve().refusal("run_test_pytest", hil_on("any")).message, "no [lab] table");
     let registry = |url: &str| project.registry(&format!("[pytest.CT-1]\npath = 'tests'\n[lab]\nurl = '{url}'"));
     registry("nats://broker.invalid");
-    assert_contains(project.cli(&["check"]).expect(2).all(), "only on loopback");
+    assert_contains(project.cli(&["check"]).expect(2).all(), "only to this machine (loopback)");
     registry(&format!("nats://127.0.0.1:{}", lab.port));
 
     // The caller shares the station's checkout.

@@ -48,7 +48,10 @@ fn a_result_that_the_broker_loses_with_its_disk_is_sent_again() {
         late.cli(&["lab", "sync"]).expect(0);
         runs.iter().all(|run| late.has(text(&run["result_path"])))
     });
-    assert_eq!(late.result(&runs[0]), caller.result(&runs[0]));
+    // Only the one who asked stores a warning about the code.
+    let mut asked_for = caller.result(&runs[0]);
+    asked_for["warnings"] = json!([]);
+    assert_eq!(late.result(&runs[0]), asked_for);
     assert_eq!(station.starts(), runs.each_ref().map(id));
 }
 

@@ -6,6 +6,8 @@ mod common;
 mod access;
 mod batches;
 mod cable;
+mod code;
 mod dispatch;
 mod failures;
 mod rig;
+mod twins;
