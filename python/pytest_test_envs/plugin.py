@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 import pytest
 
-from . import gate
-from .ct_result import CaseRecord, CtResult
+from . import gate, params
+from .ct_result import CaseRecord, CtResult, questions
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -19,6 +19,8 @@ ORDER: pytest.StashKey[Order] = pytest.StashKey()
 """On the config, when test-envs runs pytest."""
 RECORD: pytest.StashKey[Callable[[], CaseRecord | None]] = pytest.StashKey()
 """On the config, when test-envs runs pytest: gives the record of the running case."""
+PERSON: pytest.StashKey[questions.Person] = pytest.StashKey()
+"""On the config: answers the questions of a HIL run."""
 RESERVED_FOR_HIL: pytest.StashKey[bool] = pytest.StashKey()
 CT_RESULT: pytest.StashKey[CtResult] = pytest.StashKey()
 _MODE: pytest.StashKey[str] = pytest.StashKey()
@@ -28,6 +30,7 @@ _MARKERS = (
     "ct(test_id, category, fixture_id, fixture_mode, test_prompt): the TEST ID that this case belongs to",
     "hil: needs hardware, so it is skipped outside a HIL run",
     "hardware: the same as hil",
+    "verifies(*requirements): the requirements that this case is evidence for",
 )
 
 
@@ -39,7 +42,26 @@ def pytest_configure(config: pytest.Config) -> None:
     if mode == "hil" and not gate.is_open():
         raise pytest.UsageError(gate.CLOSED)
     config.stash[_MODE] = mode or "mock"
+    if not order:
+        config.stash[PERSON] = _at_the_terminal(config)
     config.stash[_OBEYS_CT_MARKER] = order.is_scope if order else mode is None
+
+
+def _at_the_terminal(config: pytest.Config) -> questions.Person:
+    keyboard = questions.Keyboard()
+
+    def ask(question: questions.Question) -> str:
+        __tracebackhide__ = True
+        capture: Any = config.pluginmanager.get_plugin("capturemanager")
+        if not capture:
+            return keyboard.ask(question)
+        capture.suspend(in_=True)
+        try:
+            return keyboard.ask(question)
+        finally:
+            capture.resume()
+
+    return ask
 
 
 def _mode_asked_for(config: pytest.Config) -> str | None:
@@ -105,12 +127,22 @@ def fixture_mode(pytestconfig: pytest.Config) -> str:
     return pytestconfig.stash[_MODE]
 
 
+@pytest.fixture(scope="session")
+def ct_params(request: pytest.FixtureRequest) -> dict[str, Any]:
+    """The run's parameters, each in the type that test_envs.toml declares."""
+    __tracebackhide__ = True
+    if order := request.config.stash.get(ORDER, None):
+        return params.Params(order.params)
+    return params.from_registry({item.path for item in request.session.items}, request.config.rootpath)
+
+
 @pytest.fixture
 def ct_result(request: pytest.FixtureRequest) -> Iterator[CtResult]:
-    """Records measurements with limits, metrics, statistics, attachments and devices."""
+    """Records measurements with limits, metrics, statistics, attachments and devices, and asks a person."""
     __tracebackhide__ = True
     running_record = request.config.stash.get(RECORD, None)
-    result = request.node.stash[CT_RESULT] = CtResult(running_record() if running_record else None)
+    person = request.config.stash[PERSON] if request.config.stash[_MODE] == "hil" else None
+    result = request.node.stash[CT_RESULT] = CtResult(running_record() if running_record else None, person)
     yield result
     if failure := result.take_failure():
         raise failure

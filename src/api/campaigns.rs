@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::cause::{CauseFindings, FixFindings};
+use super::questions::OpenQuestion;
 use super::runs::ShortRun;
 use crate::record::{ExecutionId, Mode, Outcome, Params, Status, TargetKey, TestType};
 use crate::refusal::{Code, Refusal};
@@ -123,6 +124,9 @@ pub struct CampaignReply {
     pub runs: Vec<CampaignRun>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<String>,
+    /// The first one that is open, if several runs are asking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<OpenQuestion>,
     pub next: &'static str,
     /// How many runs come before the first one here.
     #[serde(skip)]

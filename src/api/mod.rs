@@ -12,6 +12,7 @@ pub mod gate;
 pub mod history;
 pub mod lab;
 pub mod lists;
+pub mod questions;
 pub mod reports;
 pub mod run_requests;
 pub mod runs;

@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::campaigns::CampaignReply;
+use super::questions::OpenQuestion;
 use crate::record::advice::Advice;
 use crate::record::fold::Progress;
 use crate::record::{
-    AllowedBy, Attachment, Attempt, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure, FailureHistory,
-    FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, ReportPaths, RequestedBy, Requester, RunMode,
-    RunRecord, Status, Summary, TestType, Tested,
+    AllowedBy, Answer, Attachment, Attempt, CaseProgress, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure,
+    FailureHistory, FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, Question, ReportPaths, RequestedBy,
+    Requester, RunMode, RunRecord, Status, Summary, TestType, Tested,
 };
 use crate::refusal::Refusal;
 use crate::text;
@@ -53,10 +54,18 @@ impl Execution {
         }
     }
 
+    pub fn question(&self) -> Option<OpenQuestion> {
+        match self {
+            Self::Unfinished(run) => run.open_question(),
+            Self::Campaign(campaign) => campaign.question.clone(),
+            _ => None,
+        }
+    }
+
     /// What it is doing now.
     pub fn activity(&self) -> Option<String> {
         match self {
-            Self::Unfinished(run) => Some(run.progress()).and_then(|now| now.running.or(now.activity)),
+            Self::Unfinished(run) => run.progress().in_words(),
             Self::Campaign(campaign) => campaign.activity.clone(),
             Self::Ended(_) | Self::Case(_) => None,
         }
@@ -236,6 +245,8 @@ pub struct RunningReply {
     pub kind: Option<Kind>,
     pub status: Status,
     pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Question>,
     /// Missing until a station has said how the run stands.
     #[serde(flatten)]
     pub so_far: Option<SoFar>,
@@ -256,10 +267,16 @@ pub struct RunningReply {
 }
 
 impl RunningReply {
+    pub fn open_question(&self) -> Option<OpenQuestion> {
+        let (question, target) = (self.question.clone()?, self.test_id.as_deref().unwrap_or_default());
+        Some(OpenQuestion::new(question, &self.execution_id, target, &self.params, self.station.as_deref()))
+    }
+
     pub fn progress(&self) -> Progress {
         let (Count { done, total }, running) =
             self.so_far.as_ref().map(|so_far| (so_far.progress, so_far.running.clone())).unwrap_or_default();
-        Progress { done, total, running, activity: self.activity.clone() }
+        let case_progress = self.so_far.as_ref().and_then(|so_far| so_far.case_progress);
+        Progress { done, total, running, case_progress, activity: self.activity.clone() }
     }
 }
 
@@ -270,6 +287,8 @@ pub struct SoFar {
     pub summary: Summary,
     pub progress: Count,
     pub running: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case_progress: Option<CaseProgress>,
     pub failures: Vec<ShownFailure>,
 }
 
@@ -312,6 +331,10 @@ pub struct CaseInFull {
     pub later_faults: Vec<LaterFault>,
     pub output: String,
     pub attempts: Vec<Attempt>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Answer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub verifies: Vec<String>,
     pub measurements: Vec<Measurement>,
     pub metrics: Map<String, Value>,
     pub statistics: Map<String, Value>,

@@ -7,9 +7,10 @@ use super::journal::{self, JournalReader};
 use super::record::{never_started, stage_of};
 use super::{Campaign, Ending};
 use crate::api::campaigns::Stage;
+use crate::api::questions::OpenQuestion;
 use crate::launch::{Followed, RunHandle, RunState};
 use crate::record::fold::Progress;
-use crate::record::{ExecutionId, Outcome, Status};
+use crate::record::{ExecutionId, Mode, Outcome, Status};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 
@@ -33,6 +34,7 @@ pub struct CampaignState {
     pub campaign: Campaign,
     /// What its strategy says, and what the run that a station has is doing.
     pub activity: Option<String>,
+    pub question: Option<OpenQuestion>,
     /// Why a run on a station may go on, with nobody to stop or follow it.
     pub out_of_reach: Option<Refusal>,
 }
@@ -163,7 +165,8 @@ impl Followed for CampaignHandle {
         let (activity, out_of_reach) = asked.map_or_else(|cause| (None, Some(cause)), |activity| (activity, None));
         let activity =
             self.campaign.activity.iter().cloned().chain(activity).reduce(|own, run| format!("{own}: {run}"));
-        Ok(Some(CampaignState { campaign: self.campaign.clone(), activity, out_of_reach }))
+        let question = self.questions().into_iter().next();
+        Ok(Some(CampaignState { campaign: self.campaign.clone(), activity, question, out_of_reach }))
     }
 
     fn progress(&mut self) -> Option<(ExecutionId, Progress)> {
@@ -174,6 +177,18 @@ impl Followed for CampaignHandle {
             progress.activity = Some(run.map_or_else(|| own.clone(), |run| format!("{own}: {run}")));
         }
         Some((id, progress))
+    }
+
+    fn questions(&mut self) -> Vec<OpenQuestion> {
+        let runs = &self.campaign.runs;
+        let may_ask = self.going.iter_mut().filter(|(position, _)| {
+            runs[**position].mode != Some(Mode::Mock) && matches!(runs[**position].state, Stage::Accepted(_))
+        });
+        let of_run = |(_, run): (_, &mut RunHandle)| {
+            // Only a look at the station brings its news. How the run ends is the driver's to say.
+            if run.is_remote() && !matches!(run.poll(false), Ok(None)) { Vec::new() } else { run.questions() }
+        };
+        may_ask.flat_map(of_run).collect()
     }
 
     fn cancel(&mut self) -> Result<()> {

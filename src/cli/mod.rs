@@ -9,6 +9,7 @@ mod params;
 pub mod print;
 mod print_runs;
 mod project;
+mod questions;
 mod reports;
 mod runs;
 mod triage;
@@ -64,6 +65,8 @@ enum Command {
     Gate(gate::Command),
     /// List, hold, release, clear or recover this machine's equipment
     Equipment(equipment::Args),
+    /// Answer the question that a run is waiting on
+    Answer(questions::AnswerArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -134,6 +137,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         Command::Lab(command) => command.run(cli),
         Command::Gate(command) => command.run(cli),
         Command::Equipment(args) => args.run(cli),
+        Command::Answer(args) => args.run(cli),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "test-envs", &mut script);

@@ -34,7 +34,18 @@ pub fn execution(reply: &Execution) -> String {
 
 pub fn headline(run: &RunHead) -> Vec<String> {
     let figures = Some((run.summary, run.duration_seconds));
-    cells(run.status, &run.test_id, Some(run.fixture_mode), Some(run.outcome), figures, Some(&run.execution_id))
+    cells(
+        run.status,
+        &with_params(&run.test_id, &run.params),
+        Some(run.fixture_mode),
+        Some(run.outcome),
+        figures,
+        Some(&run.execution_id),
+    )
+}
+
+pub fn with_params(name: &str, params: &crate::record::Params) -> String {
+    if params.is_empty() { name.to_owned() } else { format!("{name} [{params}]") }
 }
 
 fn cells(
@@ -119,13 +130,21 @@ fn drift(Drift { case_id, name, detail }: &Drift) -> String {
 fn unfinished(run: &RunningReply) -> String {
     let (so_far, progress, mut details) = (run.so_far.as_ref(), run.progress(), Details::default());
     let failures: String = so_far.iter().flat_map(|so_far| &so_far.failures).map(failure).collect();
-    details.add("running", [progress.running.into_iter().chain(progress.activity).collect::<String>()]);
+    details.add("running", progress.in_words());
+    details.add("question", run.question.as_ref().map(|question| question.in_words()));
     details.add("warning", &run.warnings);
     details.add("next", [run.next.in_words(&COMMAND_NAMES)]);
     run.reports.iter().for_each(|reports| details.add_reports(reports));
     let (name, figures) =
         (run.test_id.as_deref().unwrap_or_default(), so_far.map(|it| (it.summary, it.duration_seconds)));
-    let headline = cells(run.status, name, run.fixture_mode, Some(run.outcome), figures, Some(&run.execution_id));
+    let headline = cells(
+        run.status,
+        &with_params(name, &run.params),
+        run.fixture_mode,
+        Some(run.outcome),
+        figures,
+        Some(&run.execution_id),
+    );
     failures + &table(&[headline]) + &table(&details.0)
 }
 
@@ -167,6 +186,8 @@ fn campaign(reply: &CampaignReply) -> String {
     }
     remarks.extend(refusals.into_values().chain(reply.activity.clone()));
     remarks
+        .extend(reply.question.as_ref().map(|open| format!("{} Answer with `{}`.", open.in_words(), open.command())));
+    remarks
         .extend((!reply.unsafe_equipment.is_empty()).then(|| format!("UNSAFE: {}", reply.unsafe_equipment.join(", "))));
     let remarks: String = remarks.iter().map(|remark| format!("  {}\n", safe(remark))).collect();
     let counts: Vec<_> = reply.counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
@@ -196,6 +217,8 @@ fn case(case: &CaseInFull) -> String {
         ("later_faults", json_lines(&case.later_faults)),
         ("output", case.output.clone()),
         ("attempts", json_lines(&case.attempts)),
+        ("answers", json_lines(&case.answers)),
+        ("verifies", case.verifies.join(", ")),
         ("measurements", json_lines(&case.measurements)),
         ("metrics", own_values(&case.metrics)),
         ("statistics", own_values(&case.statistics)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::params::ParamFlags;
-use super::{Context, flag_set_by, print, print_runs};
+use super::{Context, flag_set_by, print, print_runs, questions};
 use crate::api::run_requests::{AllArgs, CancelArgs, FlakyArgs, GetRunArgs, LogArgs, RerunArgs, RunArgs};
 use crate::api::runs::Execution;
 use crate::one_of;
@@ -183,7 +183,9 @@ impl Command {
             }
             Self::Show { execution_id, case, wait, cursor } => {
                 let args = GetRunArgs { execution_id, wait_seconds: (!wait).then_some(0.0), case_id: case, cursor };
-                show(cli, inspect::get_run(service, &cli.call(), args)?);
+                let mut call = cli.call();
+                questions::attend(cli, &mut call, None);
+                show(cli, inspect::get_run(service, &call, args)?);
                 Ok(ExitCode::SUCCESS)
             }
             Self::Log { execution_id, search, follow, cursor } => log(cli, &execution_id, search, follow, cursor),
@@ -205,11 +207,10 @@ fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Execution>) -> Re
             bar.set_length(progress.total);
             bar.set_position(progress.done);
             bar.set_prefix(if cancelled.load(std::sync::atomic::Ordering::Relaxed) { "stopping " } else { "" });
-            bar.set_message(print::safe(
-                progress.running.as_ref().or(progress.activity.as_ref()).map_or("", String::as_str),
-            ));
+            bar.set_message(print::safe(&progress.in_words().unwrap_or_default()));
         }));
     }
+    questions::attend(cli, &mut call, bar.clone());
     let reply = start(&call);
     bar.inspect(ProgressBar::finish_and_clear);
     let reply = reply?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::code::CallersCode;
 use crate::equipment::Standing;
 use crate::gate::Terms;
-use crate::record::{ExecutionId, Mode, PandocFormat, TestType};
+use crate::record::{ExecutionId, GivenAnswer, Mode, PandocFormat, TestType};
 use crate::refusal::{Code, Refusal};
 use crate::run_plan::RunRequest;
 
@@ -114,6 +114,10 @@ pub enum Query {
         search: Option<String>,
         cursor: Option<String>,
     },
+    Answer {
+        id: ExecutionId,
+        given: GivenAnswer,
+    },
     Cancel {
         id: ExecutionId,
     },
@@ -123,7 +127,7 @@ impl Query {
     pub fn run(&self) -> Option<&ExecutionId> {
         match self {
             Self::Status {} | Self::Code { .. } => None,
-            Self::Progress { id } | Self::Log { id, .. } | Self::Cancel { id } => Some(id),
+            Self::Progress { id } | Self::Log { id, .. } | Self::Cancel { id } | Self::Answer { id, .. } => Some(id),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::api::questions::OpenQuestion;
 use crate::record::ExecutionId;
 use crate::record::fold::Progress;
 use crate::refusal::{Code, Result};
@@ -13,11 +14,14 @@ pub const POLL: Duration = Duration::from_millis(25);
 const MAX_WAIT_SECONDS: f64 = 86_400.0;
 
 pub type ProgressListener = Box<dyn Fn(&ExecutionId, &Progress) + Send + Sync>;
+/// Hears the open questions at every turn of a wait, and says whether the call should return now.
+pub type QuestionListener = Box<dyn Fn(&[OpenQuestion]) -> bool + Send + Sync>;
 
 /// What an adapter knows of one request.
 pub struct Call {
     pub cancelled: Arc<AtomicBool>,
     pub on_progress: Option<ProgressListener>,
+    pub on_questions: Option<QuestionListener>,
     /// How long to wait when `wait_seconds` is left out.
     pub default_wait: Duration,
     /// When the call must answer, whatever it waits for.
@@ -49,6 +53,9 @@ pub trait Followed {
 
     fn progress(&mut self) -> Option<(ExecutionId, Progress)>;
 
+    /// What it waits for a person to answer.
+    fn questions(&mut self) -> Vec<OpenQuestion>;
+
     /// Asks it to stop in order, and does not wait.
     fn cancel(&mut self) -> Result<()>;
 
@@ -60,7 +67,15 @@ pub trait Followed {
 
 impl Call {
     pub fn new(default_wait: Duration, page_bytes: usize) -> Self {
-        Self { cancelled: Arc::default(), on_progress: None, default_wait, deadline: None, client: None, page_bytes }
+        Self {
+            cancelled: Arc::default(),
+            on_progress: None,
+            on_questions: None,
+            default_wait,
+            deadline: None,
+            client: None,
+            page_bytes,
+        }
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -88,7 +103,10 @@ impl Call {
     ) -> Result<F::State> {
         let (mut told, mut is_stopping) = (None, false);
         loop {
-            let gives_up = limit.is_reached() || self.is_cancelled();
+            let mut gives_up = limit.is_reached() || self.is_cancelled();
+            if let Some(listener) = self.on_questions.as_ref().filter(|_| !gives_up && !is_stopping) {
+                gives_up = listener(&followed.questions());
+            }
             if !is_stopping && must_cancel() {
                 followed.cancel()?;
                 is_stopping = true;

@@ -6,13 +6,14 @@ use std::time::Duration;
 use chrono::Local;
 
 use super::{Followed, POLL, RunState};
+use crate::api::questions::OpenQuestion;
 use crate::api::runs::{Count, RunningReply, ShownFailure, SoFar};
 use crate::record::advice::NextStep;
 use crate::record::fold::{self, Fold, Progress};
-use crate::record::{ExecutionId, Kind, Outcome, ReportPaths, RunRecord, Status, Summary};
+use crate::record::{Answer, ExecutionId, GivenAnswer, Kind, Outcome, ReportPaths, RunRecord, Status, Summary};
 use crate::refusal::{Code, Result};
-use crate::run::Handle;
 use crate::run::live::{self, Follower};
+use crate::run::{Handle, questions};
 use crate::store::Store;
 use crate::store::index::{Index, RunFilter};
 
@@ -28,6 +29,10 @@ pub struct LocalRun {
 impl LocalRun {
     pub fn new(store: Store, id: ExecutionId, own: Option<Handle>) -> Self {
         Self { id, store, own, ending: None, follower: None }
+    }
+
+    pub fn answer(&self, given: &GivenAnswer) -> Result<Answer> {
+        questions::answer(&self.store, &self.id, given)
     }
 
     fn ending(&mut self) -> Option<Result<RunRecord>> {
@@ -73,6 +78,14 @@ impl Followed for LocalRun {
         Some((self.id.clone(), self.follower.as_ref()?.fold.progress()))
     }
 
+    fn questions(&mut self) -> Vec<OpenQuestion> {
+        let open = questions::open(&self.store, &self.id).and_then(|question| {
+            let header = live::header(&self.store, &self.id)?;
+            Some(OpenQuestion::new(question, &self.id, &header.target.name, &header.about.params, None))
+        });
+        Vec::from_iter(open)
+    }
+
     fn cancel(&mut self) -> Result<()> {
         live::cancel(&self.store, &self.id)
     }
@@ -86,9 +99,10 @@ impl Followed for LocalRun {
 }
 
 pub fn running_reply(store: &Store, fold: &Fold) -> RunningReply {
-    let (header, Progress { done, total, running, activity }) = (&fold.header, fold.progress());
+    let (header, Progress { done, total, running, case_progress, activity }) = (&fold.header, fold.progress());
     let elapsed = fold.started_at.map(|start| (Local::now().fixed_offset() - start).num_milliseconds() as f64 / 1000.0);
     let log = store.relative(&store.files(&header.target, &header.execution_id).log);
+    let question = questions::open(store, &header.execution_id);
     RunningReply {
         execution_id: header.execution_id.clone(),
         test_type: Some(header.target.test_type),
@@ -104,6 +118,7 @@ pub fn running_reply(store: &Store, fold: &Fold) -> RunningReply {
             summary: Summary::of(fold.cases()),
             progress: Count { done, total },
             running,
+            case_progress,
             failures: fold
                 .cases()
                 .filter_map(fold::failure_of)
@@ -114,7 +129,8 @@ pub fn running_reply(store: &Store, fold: &Fold) -> RunningReply {
         station: None,
         station_state: None,
         warnings: Vec::new(),
-        next: NextStep::Wait.into(),
+        next: if question.is_some() { NextStep::AskPerson(header.execution_id.clone()) } else { NextStep::Wait }.into(),
+        question,
         reports: Some(ReportPaths { log: Some(log), ..ReportPaths::default() }),
         not_cancelled: None,
     }

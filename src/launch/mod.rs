@@ -14,6 +14,7 @@ use self::local::LocalRun;
 pub use self::local::running_reply;
 use self::remote::RemoteRun;
 pub use self::trials::Trials;
+use crate::api::questions::OpenQuestion;
 use crate::api::runs::RunningReply;
 use crate::lab::caller::Caller;
 use crate::lab::member::{Member, Role};
@@ -21,7 +22,7 @@ use crate::lab::messages::Announcement;
 use crate::lab::obstacles;
 use crate::lab::subjects::{ANY, LabId};
 use crate::record::fold::Progress;
-use crate::record::{CodeChoice, ExecutionId, Initiator, Mode, RunRecord};
+use crate::record::{Answer, CodeChoice, ExecutionId, GivenAnswer, Initiator, Mode, RunRecord};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run::{Launcher, live};
@@ -131,6 +132,14 @@ impl RunHandle {
         matches!(self, Self::Remote(_))
     }
 
+    /// Returns once the run has the answer.
+    pub fn answer(&mut self, given: GivenAnswer) -> Result<Answer> {
+        match self {
+            Self::Local(run) => run.answer(&given),
+            Self::Remote(run) => run.answer(given),
+        }
+    }
+
     fn inner(&mut self) -> &mut dyn Followed<State = RunState> {
         match self {
             Self::Local(run) => &mut **run,
@@ -148,6 +157,10 @@ impl Followed for RunHandle {
 
     fn progress(&mut self) -> Option<(ExecutionId, Progress)> {
         self.inner().progress()
+    }
+
+    fn questions(&mut self) -> Vec<OpenQuestion> {
+        self.inner().questions()
     }
 
     fn cancel(&mut self) -> Result<()> {

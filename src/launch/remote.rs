@@ -9,6 +9,7 @@ use chrono::Utc;
 
 use super::shipping::Shipment;
 use super::{Followed, RunState};
+use crate::api::questions::OpenQuestion;
 use crate::api::runs::{RunningReply, StationAnswer};
 use crate::git;
 use crate::lab::caller::{Caller, RequestState};
@@ -18,7 +19,7 @@ use crate::lab::subjects::{self, LabId};
 use crate::lab::{collect, obstacles, other_code, own_requests};
 use crate::record::advice::NextStep;
 use crate::record::fold::Progress;
-use crate::record::{ExecutionId, Git, Kind, Outcome, RunRecord};
+use crate::record::{Answer, ExecutionId, Git, GivenAnswer, Kind, Outcome, RunMode, RunRecord};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run_plan::RunRequest;
@@ -86,6 +87,14 @@ impl Followed for RemoteRun {
         Some((self.run.id.clone(), self.standing.as_ref()?.progress()))
     }
 
+    fn questions(&mut self) -> Vec<OpenQuestion> {
+        let Some(standing) = &self.standing else { return Vec::new() };
+        if standing.fixture_mode != Some(RunMode::Mock) {
+            self.ask_every = ASK_FOR_PROGRESS_EVERY;
+        }
+        Vec::from_iter(standing.open_question())
+    }
+
     fn cancel(&mut self) -> Result<()> {
         (self.is_stopping, self.next_look) = (true, Instant::now());
         Ok(())
@@ -131,6 +140,16 @@ impl RemoteRun {
         (remote.unchecked_since, remote.next_look) = (Some(began), Instant::now() + LOOK_EVERY);
         remote.stand(Outcome::Queued, &remote.run.to.clone(), None, None);
         Ok(remote)
+    }
+
+    pub fn answer(&mut self, mut given: GivenAnswer) -> Result<Answer> {
+        let caller = self.connect()?;
+        let RequestState::Taken { station } = caller.state(&self.run)? else {
+            return Err(Code::Conflict.because(format!("Run {} is not running, so it takes no answer.", self.run.id)));
+        };
+        given.by = format!("{} ({})", given.by, caller.link.access.member.name);
+        let taken = caller.ask(&station, &Query::Answer { id: self.run.id.clone(), given })?;
+        taken.unwrap_or_else(|| Err(lost(&station, "the answer may not have reached the run")))
     }
 
     fn connect(&mut self) -> Result<Caller> {
@@ -237,6 +256,9 @@ impl RemoteRun {
             Some(Ok(Some(said))) => {
                 let RunningReply { execution_id, status, station, station_state, .. } = standing.clone();
                 *standing = RunningReply { execution_id, status, station, station_state, reports: None, ..said };
+                if standing.question.is_some() {
+                    standing.next = NextStep::AskPerson(standing.execution_id.clone()).into();
+                }
             }
             Some(Ok(None)) => {
                 standing.activity = Some(if is_stopping { "stopping" } else { "sending the result" }.into())
@@ -280,6 +302,7 @@ impl RemoteRun {
             params: Default::default(),
             status: outcome.status(),
             outcome,
+            question: None,
             so_far: None,
             activity,
             station: Some(station.into()),

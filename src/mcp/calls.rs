@@ -10,11 +10,12 @@ use rmcp::model::{
 };
 use serde_json::json;
 
+use super::forms::Retry;
 use super::progress::Steps;
 use super::tools::{Effect, TOOLS, Tool, ToolReply};
 use super::{Answer, Request, Server, budget};
 use crate::refusal::{Code, Result};
-use crate::service::{Call, Service};
+use crate::service::{Call, Service, questions};
 use crate::text;
 
 /// Hosts cancel a silent call after 60 s, and that would stop its run, perhaps in the middle of a flash.
@@ -43,7 +44,16 @@ impl Limits {
 impl Server {
     pub(super) async fn call(&self, params: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
         let (tool, arguments) = (find_tool(&params.name)?, params.arguments.unwrap_or_default());
-        if tool.effect == Effect::Runs && request.client_capabilities().is_some_and(|host| host.supports_tasks()) {
+        let retry = params.request_state.as_deref().map(Retry::read).transpose()?;
+        if let Some(retry) = &retry {
+            self.take_retry(retry, params.input_responses).await;
+        } else if params.input_responses.is_some() {
+            return Err(ErrorData::invalid_params(
+                "`inputResponses` needs its `requestState`. No run was started.",
+                None,
+            ));
+        } else if tool.effect == Effect::Runs && request.client_capabilities().is_some_and(|host| host.supports_tasks())
+        {
             let reply = self.start_run(tool, arguments, WAIT_BEFORE_TASK, &request).await?;
             let task = task_in(&reply).filter(|task| task.status == TaskStatus::Working);
             return Ok(match task {
@@ -51,8 +61,20 @@ impl Server {
                 None => result_of(reply).into(),
             });
         }
-        let work = move |service: &Service, call: &Call| (tool.operation)(service, call, arguments);
-        Ok(result_of(self.attend(plain_call(), &request, work).await?).into())
+        let mut call = plain_call();
+        let pending = self.listen(&mut call, &request, retry.as_ref(), None);
+        // The run that this call asked for has been started already.
+        let started = retry.filter(|_| tool.effect == Effect::Runs).map(|retry| retry.followed.to_string());
+        let work = move |service: &Service, call: &Call| match started {
+            Some(id) => questions::wait_on(service, call, id, wait_seconds(&arguments)).map(ToolReply::of),
+            None => (tool.operation)(service, call, arguments),
+        };
+        let reply = self.attend(call, &request, work).await?;
+        if let Some(form) = pending.into_result(task_in(&reply).and_then(|task| task.task_id.try_into().ok())) {
+            return Ok(form.into());
+        }
+        self.forms().told.extend(reply.iter().flat_map(|reply| &reply.question).map(|open| open.question.id.clone()));
+        Ok(result_of(reply).into())
     }
 
     /// Calls a tool that runs tests, and waits at most `wait` for the run, whatever `wait_seconds` says.

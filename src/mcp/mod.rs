@@ -2,6 +2,7 @@
 
 pub mod budget;
 mod calls;
+mod forms;
 mod lines;
 pub mod paging;
 mod progress;
@@ -14,7 +15,7 @@ mod tasks_2025;
 mod tools;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -37,7 +38,10 @@ pub fn serve(service: Service) -> io::Result<()> {
     let recovering = service.clone();
     std::thread::spawn(move || recovering.registry().is_ok());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let (server, stdio) = (Server { service: service.clone(), tasks: Arc::default() }, Stdio::open(service.clone())?);
+    let (server, stdio) = (
+        Server { service: service.clone(), tasks: Arc::default(), forms: Arc::default() },
+        Stdio::open(service.clone())?,
+    );
     let served = runtime.block_on(async {
         let running = Router(server).serve(stdio).await.map_err(io::Error::other)?;
         running.waiting().await.map(drop).map_err(io::Error::other)
@@ -52,6 +56,7 @@ pub fn serve(service: Service) -> io::Result<()> {
 struct Server {
     service: Arc<Service>,
     tasks: Arc<TaskTable>,
+    forms: Arc<Mutex<forms::Forms>>,
 }
 
 type Answer<T> = Result<T, ErrorData>;
@@ -89,6 +94,10 @@ impl ServerHandler for Server {
 
     async fn get_task(&self, task: GetTaskParams, request: Request) -> Answer<GetTaskResult> {
         self.task(task.task_id, &request).await.map(GetTaskResult::new)
+    }
+
+    async fn update_task(&self, update: UpdateTaskParams, request: Request) -> Answer<()> {
+        self.answer_in_task(update, &request).await
     }
 
     async fn cancel_task(&self, task: CancelTaskParams, request: Request) -> Answer<()> {

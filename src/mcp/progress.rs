@@ -89,7 +89,7 @@ impl StepCounter {
         let progress = self.done as f64 + self.repeats as f64 / (self.repeats + 1000) as f64;
         self.repeats += 1;
         let total = (self.earlier_runs + self.latest.total) as f64;
-        let message = self.latest.running.as_deref().or(self.latest.activity.as_deref()).unwrap_or("running");
+        let message = &self.latest.in_words().unwrap_or("running".into());
         Step { progress, total: (total > 0.0 && total >= progress).then_some(total), message: text::head(message, 200) }
     }
 }

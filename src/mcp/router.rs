@@ -16,7 +16,7 @@ use super::tools::Effect;
 use super::{Answer, Request, Server};
 
 /// When the parameters of one of these do not parse, rmcp takes it for a method that it does not know.
-const METHODS: [&str; 11] = [
+const METHODS: [&str; 12] = [
     "initialize",
     "ping",
     "server/discover",
@@ -27,6 +27,7 @@ const METHODS: [&str; 11] = [
     "prompts/list",
     "prompts/get",
     "tasks/get",
+    "tasks/update",
     "tasks/cancel",
 ];
 

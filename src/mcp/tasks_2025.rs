@@ -170,6 +170,7 @@ impl Server {
         let (meta, token) = (related_task(&id), request.meta.get_progress_token());
         let mut call = Call::new(Duration::MAX, budget::LIMIT);
         let mut steps = Steps::of(&mut call);
+        self.listen(&mut call, &request, None, Some(meta.clone()));
         let mut work = std::pin::pin!(self.blocking(move |service| wait_for_run(service, &call, id, wait_seconds)));
         let reply = loop {
             let step = tokio::select! {

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::paging::Paged;
 use super::{schema, tasks};
+use crate::api::questions::OpenQuestion;
 use crate::refusal::Result;
 use crate::service::{self, Call, Service};
 
@@ -27,11 +28,13 @@ pub struct ToolReply {
     pub json: Value,
     /// Of a reply that shows a run or a campaign.
     pub task: Option<Task>,
+    pub question: Option<OpenQuestion>,
 }
 
 impl ToolReply {
     pub fn of(reply: impl Paged) -> Self {
-        Self { task: reply.execution().map(tasks::task_of), json: reply.to_json() }
+        let question = reply.execution().and_then(|run| run.question());
+        Self { question, task: reply.execution().map(tasks::task_of), json: reply.to_json() }
     }
 }
 

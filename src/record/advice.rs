@@ -40,6 +40,8 @@ pub enum NextStep {
     #[default]
     Wait,
     WaitForStation,
+    /// The run with this id has an open question.
+    AskPerson(super::ExecutionId),
     Withdrawn,
     FindFlakiness,
     /// `failures` has the line.
@@ -172,6 +174,10 @@ impl NextStep {
         match self {
             Self::Nothing => String::new(),
             Self::Wait => format!("{wait} to wait for the verdict. {log} shows output; {cancel} stops it."),
+            Self::AskPerson(id) => format!(
+                "A person must answer `question`, with `test-envs answer {id} VALUE`. No tool can, so pass it on. \
+                 {wait} to wait for the verdict. {cancel} stops it."
+            ),
             Self::WaitForStation => format!("{wait} to wait for the verdict. {cancel} stops it."),
             Self::Withdrawn => {
                 "It was cancelled before any station took it, so nothing ran and there is no result file.".into()

@@ -80,6 +80,13 @@ impl Case {
     }
 }
 
+/// How far a running case says that it has come.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct CaseProgress {
+    pub done: Number,
+    pub total: Number,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Fault {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    About, AllowedBy, Artifact, Attachment, Case, CaseRef, CaseStatus, Elf, ExecutionId, Fault, Git, Kind, Measurement,
-    OnFailureOutput, Outcome, RequestedBy, Requester, RunMode, TargetKey,
+    About, AllowedBy, Answer, Artifact, Attachment, Case, CaseProgress, CaseRef, CaseStatus, Elf, ExecutionId, Fault,
+    Git, Kind, Measurement, OnFailureOutput, Outcome, RequestedBy, Requester, RunMode, TargetKey,
 };
 
 /// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
@@ -98,6 +98,10 @@ pub enum Event {
     OnFailure(OnFailureOutput),
     Collect(Vec<Attachment>),
     Warning(String),
+    /// A person answered the running case's question.
+    Answered(Answer),
+    /// Why the running case's question has no answer.
+    Unanswered(String),
 
     // From here on: what runners say.
     Hello {
@@ -126,6 +130,15 @@ pub enum Event {
     Attach {
         id: String,
         attachment: Attachment,
+    },
+    /// The requirements that a collected case's markers name.
+    Verifies {
+        id: String,
+        requirements: Vec<String>,
+    },
+    CaseProgress {
+        id: String,
+        progress: CaseProgress,
     },
     /// Replaces the case's two dicts.
     Dicts {

@@ -55,13 +55,14 @@ pub fn merge(mut rounds: Vec<Round>, was_edited: bool) -> Round {
         let attempts: Vec<_> = tries.iter().flat_map(attempts_of).collect();
         let passed = attempts.iter().any(|attempt| attempt.status == CaseStatus::Passed);
         let flaky = passed && attempts.iter().any(|attempt| attempt.status.is_failure());
+        let answers = tries.iter().flat_map(|case| case.answers.clone()).collect();
         let worst = tries.into_iter().min_by_key(|case| match case.status {
             CaseStatus::Failed => 0,
             CaseStatus::Error => 1,
             CaseStatus::Passed => 2,
             _ => 3,
         })?;
-        Some(Case { attempts, flaky: flaky && !outcome.was_called_off() && !was_edited, ..worst })
+        Some(Case { attempts, answers, flaky: flaky && !outcome.was_called_off() && !was_edited, ..worst })
     });
     Round { outcome, cases: cases.collect() }
 }

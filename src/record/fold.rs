@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::event::{Event, Header};
 use super::part::PartState;
 use super::{
-    AllowedBy, Artifact, Attachment, Case, CaseRef, Elf, Failure, FailureHistory, Frame, Git, Kind, OnFailureOutput,
-    Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested, advice, flaky,
+    AllowedBy, Artifact, Attachment, Case, CaseProgress, CaseRef, Elf, Failure, FailureHistory, Frame, Git, Kind,
+    OnFailureOutput, Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested, advice, flaky,
 };
 use crate::{host, text};
 
@@ -49,8 +49,17 @@ pub struct Progress {
     pub total: u64,
     /// The case in progress.
     pub running: Option<String>,
+    pub case_progress: Option<CaseProgress>,
     /// What the run waits for or does between cases.
     pub activity: Option<String>,
+}
+
+impl Progress {
+    /// The case in progress and how far it has come, or else the activity.
+    pub fn in_words(&self) -> Option<String> {
+        let share = self.case_progress.map(|it| format!("{} of {} in ", it.done.0, it.total.0)).unwrap_or_default();
+        self.running.as_ref().map(|case| share + case).or(self.activity.clone())
+    }
 }
 
 /// The cases of one pass over the target, and its verdict.
@@ -140,6 +149,7 @@ impl Fold {
             done: self.parts.iter().map(|part| part.done).sum(),
             total: self.parts.iter().map(|part| part.cases.len() as u64).sum(),
             running,
+            case_progress: self.parts.last().and_then(|part| part.progress.get(part.open.first()?).copied()),
             activity: self.activity.clone(),
         }
     }

@@ -3,6 +3,7 @@
 pub mod advice;
 mod case;
 mod case_ref;
+mod dialogue;
 pub mod event;
 mod firmware;
 mod flaky;

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::dialogue::Dialogue;
 use super::event::Event;
-use super::{Attempt, Case, CaseStatus, Fault, Outcome, Phase, Summary};
+use super::{Attempt, Case, CaseProgress, CaseStatus, Fault, Outcome, Phase, Summary};
 
 /// pytest's exit code for an empty collection.
 const NOTHING_COLLECTED: i32 = 5;
@@ -20,6 +21,9 @@ pub struct PartState {
     /// The cases in progress: several under xdist.
     pub open: BTreeSet<usize>,
     pub done: u64,
+    /// Of the cases in progress.
+    pub progress: HashMap<usize, CaseProgress>,
+    dialogue: Dialogue,
     positions: HashMap<String, Positions>,
     /// The case that each mark in the log opened.
     starts: Vec<Option<usize>>,
@@ -62,6 +66,25 @@ impl PartState {
             }
             Event::Measure { id, measurement } => self.case(id).measurements.push(measurement),
             Event::Attach { id, attachment } => self.case(id).attachments.push(attachment),
+            Event::Verifies { id, requirements } if self.positions.contains_key(&id) => {
+                self.case(id).verifies = requirements;
+            }
+            Event::CaseProgress { id, progress } => {
+                let position = self.position(id);
+                self.progress.insert(position, progress);
+            }
+            Event::Answered(answer) => match self.starts.iter().flatten().next_back() {
+                Some(position) => self.cases[*position].answers.push(answer),
+                None => self.dialogue.early_answers.push(answer),
+            },
+            Event::Unanswered(message) => match self.open.first() {
+                Some(position) => {
+                    self.dialogue
+                        .unanswered
+                        .get_or_insert((message, self.cases[*position].status == CaseStatus::Failed));
+                }
+                None => self.problems.push((Outcome::Errored, message)),
+            },
             Event::Dicts { id, metrics, statistics } => {
                 let case = self.case(id);
                 (case.metrics, case.statistics) = (metrics, statistics);
@@ -74,6 +97,8 @@ impl PartState {
                 if !case.status.is_failure() {
                     case.status = status;
                 }
+                self.dialogue.end_case(case);
+                self.progress.remove(&position);
             }
             Event::WholeCase(case) => {
                 self.done += 1;
@@ -203,6 +228,7 @@ impl PartState {
             self.stopped_cases.insert(position);
         }
         self.starts.push(Some(position));
+        self.cases[position].answers.append(&mut self.dialogue.early_answers);
     }
 
     fn position(&mut self, id: String) -> usize {

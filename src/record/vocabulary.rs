@@ -49,9 +49,8 @@ macro_rules! vocabulary {
 vocabulary!(TestType { TestId = "pytest", Scope = "unittest" });
 vocabulary!(Mode { Mock = "mock", Hil = "hil" });
 vocabulary!(
-    /// How an answer was given: at the run's own terminal, with `test-envs answer`, in an MCP host's form, or by the
-    /// test itself in a mock run.
-    Via { Terminal = "terminal", Command = "command", Form = "form", Mock = "mock" }
+    /// How an answer was given: at the run's own terminal, with `test-envs answer`, or in an MCP host's form.
+    Via { Terminal = "terminal", Command = "command", Form = "form" }
 );
 vocabulary!(
     /// `marker` is the target's default mode.

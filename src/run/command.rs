@@ -64,7 +64,12 @@ impl Step<'_> {
         if let Some(stop) = stop_now(session) {
             return Err(StepFailure::Stopped(stop));
         }
-        let child = child::spawn(self.context, self.sandbox, self.argv, &session.variables(), Wiring::Plain);
+        let mut variables = session.variables();
+        // The `safe_state` that an earlier run owes gets that run's parameters, which are in its context.
+        if self.deadline.is_none() && self.context.env.contains_key(process::OWNER_VARIABLE) {
+            session.plan.about.params.variables().for_each(|(name, _)| drop(variables.remove(&name)));
+        }
+        let child = child::spawn(self.context, self.sandbox, self.argv, &variables, Wiring::Plain);
         let pid = session.attend(child.map_err(StepFailure::Failed)?);
         let tree = session.trees.len() - 1;
         let (mut awake, mut last_turn) = (Duration::ZERO, Instant::now());

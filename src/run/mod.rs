@@ -19,6 +19,7 @@ mod permit;
 mod pipes;
 mod provenance;
 mod python;
+pub mod questions;
 mod queue;
 mod recovery;
 mod reserved;

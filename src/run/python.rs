@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::channel::{FromRunner, Handshake, Order, Request, RequestId, ToRunner};
 use super::child::Child;
+use super::questions::Questions;
 use super::session::{Message, Session, leftovers};
 use super::spools::Spools;
 use super::standby::Launch;
@@ -69,6 +70,7 @@ struct PythonProcess<'a> {
     tree: usize,
     control: Option<ChildStdin>,
     grace: Duration,
+    questions: Questions,
 
     standby_since: Option<SystemTime>,
     /// It took its order. Until then a standby can be swapped for a cold start without a trace.
@@ -105,6 +107,7 @@ impl<'a> PythonProcess<'a> {
             tree: session.trees.len() - 1,
             control,
             grace: Duration::from_secs(part.grace_seconds),
+            questions: Questions::default(),
 
             standby_since,
             has_begun: false,
@@ -128,6 +131,9 @@ impl<'a> PythonProcess<'a> {
                 Some(Message::Exited(pid, status)) if pid == self.pid => (self.status, has_exited) = (status, true),
                 _ => {}
             }
+            if let Some((request, answer)) = self.questions.look(session) {
+                self.answer(&request, answer);
+            }
             // The news of its exit can overtake its last lines, and a standby's may say that it never began.
             if has_exited && (is_quiet || self.finished.is_some()) {
                 return;
@@ -137,6 +143,8 @@ impl<'a> PythonProcess<'a> {
                 && let Some(stop) = deadline.stop_request(session)
             {
                 let is_timeout = stop.outcome == Outcome::Timeout;
+                // Unanswered, since the stop ends the wait.
+                self.questions.withdraw(session);
                 session.record_stop(stop);
                 if is_timeout && self.has_begun {
                     on_failure::run(session, self.part, None);
@@ -167,6 +175,9 @@ impl<'a> PythonProcess<'a> {
             Ok(FromRunner::Request(id, request)) => self.serve(session, &id, request),
             Ok(FromRunner::Fact(_)) if self.standby_since.is_some() && !self.has_begun => {}
             Ok(FromRunner::Fact(event)) => {
+                if matches!(event, Event::CaseEnd { .. }) {
+                    self.questions.withdraw(session).iter().for_each(|request| self.answer(request, None));
+                }
                 self.react_to(&event);
                 session.record_line(line, event);
             }
@@ -182,6 +193,8 @@ impl<'a> PythonProcess<'a> {
 
     fn serve(&mut self, session: &mut Session, id: &RequestId, request: Request) {
         match request {
+            Request::Ask(asked) if self.stopped_at.is_none() => self.questions.add(id.clone(), asked),
+            Request::Ask(_) => {}
             Request::OnFailure { case_id } => {
                 // A standby that has withdrawn reports nothing that counts.
                 if self.has_begun && self.stopped_at.is_none() {
@@ -190,6 +203,10 @@ impl<'a> PythonProcess<'a> {
                 self.say(&ToRunner::Reply(id, serde_json::json!({})));
             }
         }
+    }
+
+    fn answer(&mut self, request: &RequestId, answer: Option<String>) {
+        self.say(&ToRunner::Reply(request, serde_json::json!({"answer": answer})));
     }
 
     fn shake_hands(&mut self, handshake: Handshake) {
@@ -230,6 +247,7 @@ impl<'a> PythonProcess<'a> {
 
     fn conclude(mut self, session: &mut Session, spools: &Spools) {
         self.control = None;
+        self.questions.withdraw(session);
         // Before the sweep, which would end an emulator that the tests started.
         if self.has_begun && self.stopped_at.is_none() {
             on_failure::run_after_exit(session, self.part, self.finished.is_none());

@@ -63,6 +63,7 @@ pub struct Session {
     pub clock: Clock,
     /// What `on_failure` printed, until it can go into the log.
     pub unlogged: Option<String>,
+    pub questions_asked: u32,
     log: Arc<Mutex<Option<log::Writer>>>,
     server_gone: Arc<AtomicBool>,
     sender: SyncSender<Message>,
@@ -86,6 +87,7 @@ impl Session {
             hashed_scopes: HashSet::new(),
             clock: Clock::default(),
             unlogged: None,
+            questions_asked: 0,
             log: Arc::default(),
             server_gone,
             equipment: Reserved::default(),

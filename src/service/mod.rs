@@ -15,6 +15,7 @@ mod install;
 pub mod lab;
 pub mod lists;
 pub mod notes;
+pub mod questions;
 mod repeats;
 pub mod reports;
 pub mod run_files;

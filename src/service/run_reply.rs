@@ -129,6 +129,8 @@ fn in_full(store: &Store, record: &RunRecord, mut case: Case) -> CaseInFull {
             .collect(),
         output: text::tail(&case.output.or_else(from_log).unwrap_or_default(), OUTPUT_BYTES),
         attempts: case.attempts,
+        answers: case.answers,
+        verifies: case.verifies,
         measurements: case.measurements,
         metrics: case.metrics,
         statistics: case.statistics,
@@ -138,7 +140,10 @@ fn in_full(store: &Store, record: &RunRecord, mut case: Case) -> CaseInFull {
 }
 
 /// `offset` is the first run to show.
-pub fn of_campaign(CampaignState { campaign, activity, out_of_reach }: CampaignState, offset: usize) -> Execution {
+pub fn of_campaign(
+    CampaignState { campaign, activity, question, out_of_reach }: CampaignState,
+    offset: usize,
+) -> Execution {
     let (status, mut counts) = (campaign.status(), BTreeMap::new());
     for run in &campaign.runs {
         let word = if matches!(run.state, Stage::Refused(_)) { "refused" } else { run.status().as_str() };
@@ -153,6 +158,10 @@ pub fn of_campaign(CampaignState { campaign, activity, out_of_reach }: CampaignS
         counts,
         activity: activity.map(|activity| text::head(&activity, 400)),
         next: match status {
+            Status::Running if question.is_some() => {
+                "A person must answer `question`, with `test-envs answer EXECUTION_ID VALUE`. No tool can, so pass it \
+                 on. Then call get_run with this execution_id."
+            }
             Status::Running => "Call get_run with this execution_id to wait for all of them; cancel_run stops them.",
             _ if campaign.runs.is_empty() => "The registry has no targets. Add some, or run `test-envs init`.",
             Status::Pass => "",
@@ -160,6 +169,7 @@ pub fn of_campaign(CampaignState { campaign, activity, out_of_reach }: CampaignS
         },
         runs: campaign.runs.into_iter().skip(offset).collect(),
         offset,
+        question,
         failing_later: None,
         next_cursor: None,
         more: None,

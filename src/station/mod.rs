@@ -252,8 +252,12 @@ impl Station<'_> {
         let (store, uploader, station) = (self.store.clone(), self.uploader.clone(), self.sender.clone());
         thread::spawn(move || {
             let began = Instant::now();
-            let mut is_checked = false;
-            while run.wait(START_TIME).is_none() {
+            let (mut is_checked, mut said) = (false, None);
+            while run.wait(TICK).is_none() {
+                if let Some(question) = run::questions::open(&store, run.id()).filter(|it| said.as_ref() != Some(it)) {
+                    let (id, words) = (run.id(), said.insert(question).in_words());
+                    say(format_args!("{id} asks: {words} Answer with `test-envs answer {id} VALUE`."));
+                }
                 if began.elapsed() >= START_TIME
                     && !std::mem::replace(&mut is_checked, true)
                     && Follower::open(&store, run.id()).is_some_and(|run| run.fold.started_at.is_none())
@@ -301,6 +305,7 @@ fn look_up(store: &Store, registry_path: &std::path::Path, question: Query) -> R
         Query::Log { id, search, cursor } => {
             Ok(json!(log::page_here(store, &id, search.as_deref(), cursor.as_deref(), budget::LIMIT)?))
         }
+        Query::Answer { id, given } => Ok(json!(run::questions::answer(store, &id, &given)?)),
         Query::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),
     }
 }

@@ -17,6 +17,7 @@ class Order:
         self.fields = fields
         self.paths: list[str] = fields["paths"]
         self.env: dict[str, str] = fields["env"]
+        self.params: dict[str, Any] = fields["params"]
         self.mode: str = fields["mode"]
         self.test_id: str = fields["test_id"]
         self.is_scope: bool = fields["is_scope"]

@@ -2,5 +2,6 @@
 
 from .case_record import CaseRecord
 from .fixture import CtResult, OutOfLimitsError
+from .questions import NoAnswerError
 
-__all__ = ["CaseRecord", "CtResult", "OutOfLimitsError"]
+__all__ = ["CaseRecord", "CtResult", "NoAnswerError", "OutOfLimitsError"]

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -18,10 +19,16 @@ if TYPE_CHECKING:
 
 MAX_MEASUREMENTS = 10_000
 """For each case, of the passing ones and of the failing ones."""
+_PROMPT_UPDATES = 2000
+"""So many changes of a case's progress are sent at once. Later ones wait for the next interval."""
+_PROGRESS_SECONDS = 0.25
 
 
 class CaseRecord:
     """Sends what one attempt of a case records to the supervisor, as it happens."""
+
+    # Kept on the class, where libraries that freeze time do not look.
+    _clock = staticmethod(time.perf_counter)
 
     def __init__(self, events: Events, case_id: str, attachments_dir: str) -> None:
         self._events = events
@@ -30,6 +37,7 @@ class CaseRecord:
         self._counts = {True: 0, False: 0}
         self._dicts: tuple[dict[str, Any], ...] = ({}, {})
         self._warned: set[str] = set()
+        self._updates, self._last_share, self._last_update = 0, -1.0, 0.0
 
     def measurement(self, measurement: Measurement) -> None:
         self._counts[measurement.passed] += 1
@@ -50,6 +58,14 @@ class CaseRecord:
             return
         self._events.send("attach", {"id": self._id, "attachment": {"name": name, "path": places.relative(path)}})
 
+    def progress(self, done: float, total: float) -> None:
+        """A tight loop may call this a million times, and each event stays in the journal."""
+        share, now = round(done / total, 3) if total else 0.0, self._clock()
+        is_news = share != self._last_share or done == total
+        if (is_news and self._updates < _PROMPT_UPDATES) or now - self._last_update > _PROGRESS_SECONDS:
+            self._updates, self._last_share, self._last_update = self._updates + 1, share, now
+            self._events.send("case_progress", {"id": self._id, "progress": {"done": done, "total": total}})
+
     def device(self, identity: Mapping[str, object]) -> None:
         self._events.send("device", text.JsonCopy().of_mapping(identity))
 
@@ -67,8 +83,10 @@ class CaseRecord:
         try:
             path = self._reserve(f"{measurement.name}.csv")
             with open(path, "w", encoding="ascii") as file:
-                file.write("index,value\n")
-                file.writelines(f"{index},{point}\n" for index, point in enumerate(measurement.decimals()))
+                points, axis = measurement.decimals(), measurement.axis
+                file.write("x,value\n" if axis else "index,value\n")
+                places_in_series = axis.points if axis else range(len(points))
+                file.writelines(f"{place},{point}\n" for place, point in zip(places_in_series, points))
         except OSError as error:
             self._warn(f"the points of {measurement.name} could not be saved: {error}")
             return None

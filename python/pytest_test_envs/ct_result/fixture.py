@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from ..base import faults, text
 from .measurements import Measurement
+from .questions import DEFAULT_TIMEOUT, Person, Question
 
 if TYPE_CHECKING:
     from .case_record import CaseRecord
@@ -34,10 +36,12 @@ def _current_phase() -> faults.Fault:
 class CtResult:
     """The `ct_result` fixture. Under plain pytest limits are enforced and nothing is stored."""
 
-    def __init__(self, record: CaseRecord | None = None) -> None:
+    def __init__(self, record: CaseRecord | None = None, person: Person | None = None) -> None:
+        """`person` is missing in a mock run."""
         self.metrics: dict[str, Any] = {}
         self.statistics: dict[str, Any] = {}
         self._record = record
+        self._person = person
         self._complaints: list[str] = []
         self._failure_count = 0
         self._first_failure: faults.Fault = {}
@@ -52,13 +56,19 @@ class CtResult:
         unit: str | None = None,
         min: SupportsFloat | None = None,
         max: SupportsFloat | None = None,
+        *,
+        x: Iterable[SupportsFloat] | None = None,
+        x_unit: str | None = None,
+        x_name: str | None = None,
     ) -> bool:
         """Records a number or a series, and returns whether it is within its limits, which are inclusive.
 
-        If it is not, the test goes on and fails at its end.
+        If it is not, the test goes on and fails at its end. `x` gives each point of a series its place in the plot.
         """
         __tracebackhide__ = True
         measurement = Measurement(name, value, unit, min, max)
+        if not (x is None and x_unit is None and x_name is None):
+            measurement.set_axis(x, x_unit, x_name)
         if self._record:
             self._record.measurement(measurement)
         if not measurement.passed:
@@ -69,6 +79,23 @@ class CtResult:
             if len(self._complaints) < _COMPLAINTS_SHOWN:
                 self._complaints.append(measurement.complaint())
         return measurement.passed
+
+    def ask(
+        self, text: str, choices: Iterable[object] | None = None, timeout: float = DEFAULT_TIMEOUT, mock: object = None
+    ) -> str:
+        """Returns a person's answer, or in a mock run `mock`. Without an answer in time, the case is an error."""
+        __tracebackhide__ = True
+        question = Question(text, choices, timeout)
+        return self._person(question) if self._person else question.mock_answer(mock)
+
+    def progress(self, done: SupportsFloat, total: SupportsFloat) -> None:
+        """Shows how far a long case has come, while it runs."""
+        __tracebackhide__ = True
+        done, total = float(done), float(total)
+        if not (0 <= done < math.inf and 0 <= total < math.inf):
+            raise ValueError(f"progress({done:g}, {total:g}): both numbers must be finite, and not negative")
+        if self._record:
+            self._record.progress(done, total)
 
     def attach(self, path: str | os.PathLike[str]) -> None:
         """Copies a file beside the result, at once."""

@@ -11,6 +11,7 @@ from ..base.text import json_number
 from . import exact
 from .exact import Exact, Real
 from .readings import Readings
+from .x_axis import XAxis
 
 MAX_POINTS = 1000
 
@@ -26,6 +27,7 @@ class Measurement:
         self._floor = self._limits.get("min", exact.of(-math.inf))
         self._ceiling = self._limits.get("max", exact.of(math.inf))
         self.is_series = given.is_series
+        self.axis: XAxis | None = None
         self.readings = given.values
         self._overloads, self._first_code = given.overloads, given.first_code
         self.points = [point if type(point) is float else text.as_float(point) for point in self.readings]
@@ -37,6 +39,9 @@ class Measurement:
         self.outside = self._count_outside() if self._limits else 0
         # An empty series is no evidence that the limits were kept.
         self.passed = not self._limits or (bool(self.points) and not self.outside)
+
+    def set_axis(self, values: object, unit: object, name: object) -> None:
+        self.axis = XAxis(self.name, len(self.points) if self.is_series else None, values, unit, name)
 
     def _exactly(self, near: float) -> Counter[Exact]:
         """The readings that round to `near`."""
@@ -69,9 +74,11 @@ class Measurement:
 
     def to_json(self, points_path: str | None) -> dict[str, Any]:
         limits = {role: text.as_float(limit) for role, limit in self._limits.items()}
+        kept = self._kept()
+        points = [json_number(self.points[index]) for index in kept]
         fields: dict[str, Any] = {
             "name": self.name,
-            "value": list(map(json_number, self._thinned())) if self.is_series else json_number(self.points[0]),
+            "value": points if self.is_series else points[0],
             "unit": self.unit,
             **{role: json_number(limit) for role, limit in limits.items()},
             "passed": self.passed,
@@ -85,6 +92,8 @@ class Measurement:
         has_long_integer = any(isinstance(number, int) and 10**15 <= abs(number) < 10**21 for number in numbers)
         if (has_long_integer and self._extremes) or (is_close_call and not all(map(exact.fits_a_float, numbers))):
             fields["exact"] = self._shown()
+        if self.axis:
+            fields["x"] = self.axis.to_json(kept)
         if self.is_series:
             fields["series"] = {
                 "count": len(self.points),
@@ -131,18 +140,20 @@ class Measurement:
         except OverflowError:
             return sum(point / count for point in self._numbers)
 
-    def _thinned(self) -> list[float]:
-        """The extremes of each stretch in their order, so that a single spike or NaN still shows in a plot."""
+    def _kept(self) -> list[int]:
+        """The indices of each stretch's extremes, in order, so that a single spike or NaN still shows in a plot."""
         if not self.is_thinned:
-            return self.points
+            return list(range(len(self.points)))
         # Every stretch gets the same room, or the plot's axis would be uneven.
         room = 3 if self._nan_count else 2
         stretches, count = MAX_POINTS // room, len(self.points)
-        kept: list[float] = []
+        kept: list[int] = []
         for index in range(stretches):
-            stretch = self.points[index * count // stretches : (index + 1) * count // stretches]
+            start = index * count // stretches
+            stretch = self.points[start : (index + 1) * count // stretches]
             numbers = [point for point in stretch if point == point]
-            chosen = sorted((min(numbers), max(numbers)), key=numbers.index) if numbers else []
-            filler = math.nan if len(numbers) < len(stretch) else chosen[-1]
-            kept += chosen + [filler] * (room - len(chosen))
+            chosen = sorted(map(stretch.index, (min(numbers), max(numbers)))) if numbers else []
+            has_nan = len(numbers) < len(stretch)
+            filler = next(place for place, point in enumerate(stretch) if point != point) if has_nan else chosen[-1]
+            kept += [start + place for place in chosen + [filler] * (room - len(chosen))]
         return kept

@@ -35,6 +35,7 @@ class Launch:
         self._refusals: Refusals | None = None
         self._preload: Preload | None = None
         no_input.refuse_reads(self.channel)
+        no_input.replace_input(self.channel)
         unset_variables.watch()
         if preload:
             from ..standby import preload as preloading
@@ -66,6 +67,7 @@ class Launch:
             self.channel.withdraw()
             os._exit(0)
         os.environ.update(order.env)
+        no_input.set_mode(order.mode)
         bytecode.spare_young_sources()
         text.hide(order.secrets)
         on_failure.is_owed = order.has_on_failure

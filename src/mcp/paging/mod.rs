@@ -31,6 +31,7 @@ impl Paged for api::diagnosis::DiagnosisReply {}
 impl Paged for api::envs::EquipmentReply {}
 impl Paged for api::history::NoteReply {}
 impl Paged for api::lab::SyncReply {}
+impl Paged for api::questions::AnswerReply {}
 impl Paged for api::reports::PruneReply {}
 impl Paged for api::reports::PublishAllReply {}
 impl Paged for api::reports::PublishReply {}

@@ -86,7 +86,10 @@ impl Paged for RunReply {
 impl Paged for RunningReply {
     fn page(mut self) -> Self {
         if let Some(so_far) = &mut self.so_far {
-            cut_failures(&mut so_far.failures, 3000);
+            cut_failures(
+                &mut so_far.failures,
+                3000_usize.saturating_sub(self.question.as_ref().map_or(0, text::json_size)),
+            );
         }
         self
     }
@@ -94,7 +97,11 @@ impl Paged for RunningReply {
 
 impl Paged for CampaignReply {
     fn page(mut self) -> Self {
-        let shown = budget::take(self.runs.iter().map(CampaignRun::line), LIMIT - 1700).len();
+        let shown = budget::take(
+            self.runs.iter().map(CampaignRun::line),
+            (LIMIT - 1700).saturating_sub(text::json_size(&self.question)),
+        )
+        .len();
         let later = self.runs.split_off(shown);
         if !later.is_empty() {
             let failing = later.iter().filter(|run| matches!(run.status(), Status::Fail | Status::Error));

@@ -7,7 +7,7 @@ const CHECK: &str = r#"
     import ast, graphlib, importlib.util, pathlib, sys
 
     LAYERS = ["__main__", "start", "runners.pytest runners.unittest", "runners", "plugin standby",
-              "ct_result gate", "channel", "base"]
+              "ct_result gate params", "channel", "base"]
     rank = {part: number for number, line in enumerate(LAYERS) for part in line.split()}
     root = pathlib.Path(sys.argv[1])
     files = {".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): file

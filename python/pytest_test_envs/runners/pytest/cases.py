@@ -12,7 +12,7 @@ import pytest
 
 from ... import plugin
 from ...base import faults, text
-from ...ct_result import CaseRecord, OutOfLimitsError
+from ...ct_result import CaseRecord, OutOfLimitsError, questions
 from .. import on_failure, unrun
 from ..attempt import Attempt
 from .collection import case_id_of, skip_reason
@@ -45,6 +45,7 @@ class Cases:
         self._last_call: pytest.TestReport | None = None
         self._last_words = LastWords(config, events)
         config.stash[plugin.RECORD] = self.record
+        config.stash[plugin.PERSON] = questions.through_supervisor(events)
         stopper.on_stop.append(self.send_dicts)
 
     def record(self) -> CaseRecord | None:

@@ -106,6 +106,9 @@ class Collection:
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, Any, None]:
         case_ids = [case_id_of(item) for item in session.items]
         self._selection.announce(self._events, case_ids, self._has_failed)
+        for item, case_id in zip(session.items, case_ids):
+            if requirements := _requirements_of(item):
+                self._events.send("verifies", {"id": case_id, "requirements": requirements})
         self._warn_of_unlisted_cases()
         yield
 
@@ -139,6 +142,16 @@ class Collection:
 def case_id_of(item: pytest.Item) -> str:
     """Plugins may add items at any time."""
     return item.stash.get(CASE_ID, None) or text.case_ids([node_id(item)])[0]
+
+
+def _requirements_of(item: pytest.Item) -> list[str]:
+    """From its own `verifies` markers, and those of its class and module. An argument may be a list."""
+    names: dict[str, None] = {}
+    for mark in item.iter_markers("verifies"):
+        for given in mark.args:
+            for name in given if isinstance(given, (list, tuple)) else [given]:
+                names[text.clip(text.words(name).strip(), 200)] = None
+    return [name for name in names if name]
 
 
 def _other_ids(item: pytest.Item) -> Iterator[str]:

@@ -56,6 +56,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     collection = Collection(config, order, as_arguments(order.paths), events)
     addopts = Addopts(config, order, brief["args"], events)
     capture = LiveCapture(order.spool_dir, events, stopper, is_worker=True)
+    no_input.replace_input(events)
     if config.getoption("capture", "no") in ("no", "tee-sys"):
         no_input.refuse_reads(events)
     for each in (plugin, progress, ProjectOptions(config, order), collection, addopts, capture, _Worker(events)):
