@@ -51,7 +51,7 @@ fn only_changes_are_sent_and_written_and_only_inputs_are_brought() {
     // Too large for the tree that a result names, and for one message.
     caller.write_bytes("table.txt", noise(3 << 20));
     assert_eq!(printed(&caller, &run_on(&caller, "bench", &[]), "files:"), format!("[] {}", 3 << 20));
-    assert_eq!(station.project.files("build"), ["today.o"]);
+    assert_eq!(station.project.files("build"), ["build/today.o"]);
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn no_link_leads_out_unless_the_station_has_it_too() {
     std::fs::remove_file(caller.path("sdk")).unwrap();
     caller.write("sdk/new.txt", "");
     assert_eq!(printed(&caller, &run_on(&caller, "bench", &[]), "links:"), "['here', 'inside']");
-    assert_eq!(outside.files("."), ["test_envs.toml"]);
+    assert_eq!(outside.files("."), ["./test_envs.toml"]);
 }
 
 #[test]
