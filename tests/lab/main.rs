@@ -9,5 +9,6 @@ mod cable;
 mod code;
 mod dispatch;
 mod failures;
+mod grants;
 mod rig;
 mod twins;
