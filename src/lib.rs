@@ -6,6 +6,7 @@ pub mod campaign;
 pub mod cli;
 pub mod equipment;
 pub mod files;
+mod firmware;
 pub mod gate;
 pub mod git;
 pub mod harness;

@@ -109,9 +109,11 @@ pub struct CancelArgs {
     pub execution_id: String,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct LogArgs {
     pub execution_id: String,
+    /// One of the run's `files`, in place of its output
+    pub file: Option<String>,
     /// Only lines with this literal text
     pub search: Option<String>,
     pub cursor: Option<String>,

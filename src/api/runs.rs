@@ -10,8 +10,8 @@ use crate::record::advice::Advice;
 use crate::record::fold::Progress;
 use crate::record::{
     AllowedBy, Answer, Attachment, Attempt, CaseProgress, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure,
-    FailureHistory, FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, Question, ReportPaths, RequestedBy,
-    Requester, RunMode, RunRecord, Status, Summary, TestType, Tested,
+    FailureHistory, FirmwareFrame, FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, Question, ReportPaths,
+    RequestedBy, Requester, RunMode, RunRecord, Status, Summary, TestType, Tested,
 };
 use crate::refusal::Refusal;
 use crate::text;
@@ -129,7 +129,7 @@ pub struct ShortRun {
 impl ShortRun {
     pub fn of(record: &RunRecord) -> Self {
         // Unsafe equipment comes last among the problems, and matters more than any failure.
-        let cause = record.problems.last().filter(|_| record.outcome <= Outcome::EnvironmentError);
+        let cause = record.problems.last().filter(|_| record.outcome <= Outcome::WrongFirmware);
         let cause = cause.or(record.failures.first().map(|failure| &failure.message));
         let cause = cause.or(record.collection_errors.first().map(|fault| &fault.message)).or(record.problems.first());
         Self {
@@ -161,6 +161,8 @@ pub struct RunReply {
     pub failures: Vec<ShownFailure>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<ShownGroup>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub firmware_frames: Vec<FirmwareFrame>,
     pub collection_errors: Vec<CollectionError>,
     pub fixed: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -171,6 +173,9 @@ pub struct RunReply {
     pub coverage: Option<CoverageSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The names of its collected files and attachments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     pub output_tail: String,
     pub next: Advice,
     pub result_path: String,
@@ -195,6 +200,8 @@ pub struct CutLists {
     pub drift_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warnings_total: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failures_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -326,6 +333,8 @@ pub struct CaseInFull {
     pub message: String,
     pub location: Option<String>,
     pub traceback: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub firmware_frames: Vec<FirmwareFrame>,
     /// For each frame, from the innermost out.
     pub locals: IndexMap<String, IndexMap<String, String>>,
     pub later_faults: Vec<LaterFault>,

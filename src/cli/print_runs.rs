@@ -115,6 +115,8 @@ pub fn run(run: &RunReply) -> String {
     details
         .add("coverage", coverage.map(|it| format!("{:.1}% {}", it.percent, it.html.as_deref().unwrap_or_default())));
     details.add("code", run.head.tested.tested_code.map(|whose| format!("the {whose}'s")));
+    details.add("firmware", run.firmware_frames.iter().map(ToString::to_string));
+    details.add("files", [run.files.join(", ")]);
     details.add("warning", &run.warnings);
     details.add("note", &run.note);
     details.add("next", [run.next.in_words(&COMMAND_NAMES)]);
@@ -149,7 +151,9 @@ fn unfinished(run: &RunningReply) -> String {
 }
 
 fn failure(ShownFailure { failure, .. }: &ShownFailure) -> String {
+    let firmware: String = failure.firmware_frames.iter().map(|frame| format!("firmware: {frame}\n")).collect();
     fault(&failure.id, failure.history.as_str(), &failure.frames, &failure.location, &failure.message)
+        + &indented(&firmware)
 }
 
 fn fault(title: &str, history: &str, frames: &[Frame], location: &Option<String>, message: &str) -> String {
@@ -213,6 +217,7 @@ fn case(case: &CaseInFull) -> String {
         ("message", case.message.clone()),
         ("location", optional(&case.location)),
         ("traceback", case.traceback.clone()),
+        ("firmware_frames", case.firmware_frames.iter().map(|frame| format!("{frame}\n")).collect()),
         ("locals", case.locals.iter().map(|(frame, values)| format!("{frame}: {}", json_lines(&[values]))).collect()),
         ("later_faults", json_lines(&case.later_faults)),
         ("output", case.output.clone()),

@@ -75,6 +75,9 @@ pub enum Command {
     /// Print a run's output
     Log {
         execution_id: String,
+        /// One of the run's files, in place of its output
+        #[arg(long, allow_hyphen_values = true)]
+        file: Option<String>,
         /// Only lines with this literal text
         #[arg(long, allow_hyphen_values = true)]
         search: Option<String>,
@@ -188,7 +191,9 @@ impl Command {
                 show(cli, inspect::get_run(service, &call, args)?);
                 Ok(ExitCode::SUCCESS)
             }
-            Self::Log { execution_id, search, follow, cursor } => log(cli, &execution_id, search, follow, cursor),
+            Self::Log { execution_id, file, search, follow, cursor } => {
+                log(cli, LogArgs { execution_id, file, search, cursor }, follow)
+            }
             Self::Cancel { execution_id } => {
                 show(cli, inspect::cancel_run(service, &cli.call(), CancelArgs { execution_id })?);
                 Ok(ExitCode::SUCCESS)
@@ -233,24 +238,17 @@ fn show(cli: &Context, reply: Execution) {
     }
 }
 
-fn log(
-    cli: &Context,
-    execution_id: &str,
-    search: Option<String>,
-    follow: bool,
-    mut cursor: Option<String>,
-) -> Result<ExitCode> {
+fn log(cli: &Context, mut args: LogArgs, follow: bool) -> Result<ExitCode> {
     loop {
-        let args = LogArgs { execution_id: execution_id.to_owned(), search: search.clone(), cursor };
-        let page = inspect::get_run_log(&cli.service, &cli.call(), args)?;
+        let page = inspect::get_run_log(&cli.service, &cli.call(), args.clone())?;
         if cli.json {
             cli.show(page, |_| String::new());
             return Ok(ExitCode::SUCCESS);
         }
         let is_printed = write!(io::stdout(), "{}", page.text).is_ok();
         let is_at_end = page.more.is_none();
-        cursor = page.next_cursor;
-        if !is_printed || cursor.is_none() || (is_at_end && !follow) {
+        args.cursor = page.next_cursor;
+        if !is_printed || args.cursor.is_none() || (is_at_end && !follow) {
             return Ok(ExitCode::SUCCESS);
         }
         if is_at_end {

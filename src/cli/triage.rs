@@ -153,14 +153,26 @@ fn diagnosis_text(reply: &DiagnosisReply) -> String {
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
         let title = format!("{}{more} {}", cause.case_ids.join(", "), or_blank(&cause.history));
         let locals: String = cause.locals.iter().map(|(name, value)| format!("\n  {name} = {value}")).collect();
-        format!("{}\n  {}  {}{locals}", title.trim(), or_blank(&cause.location), cause.message.replace('\n', "\n  "))
+        let firmware: String = cause.firmware_frames.iter().map(|frame| format!("\n  firmware: {frame}")).collect();
+        format!(
+            "{}\n  {}  {}{locals}{firmware}",
+            title.trim(),
+            or_blank(&cause.location),
+            cause.message.replace('\n', "\n  ")
+        )
     };
     let changes = evidence.commits.iter().chain(&evidence.changed_artifacts).chain(&evidence.changed_environment);
     let said = [&model.cause, &model.suggestion, &model.reason].into_iter().flatten();
     [
         format!("{}  {}  {id}\n", print::status(status), safe(&test_id)),
         section("Failures", evidence.failures.iter().map(cause).chain(evidence.problems.clone())),
+        section("Firmware", evidence.firmware_frames.iter().map(ToString::to_string)),
         section("Source", [&evidence.source]),
+        evidence
+            .collected
+            .iter()
+            .map(|file| section(&format!("The end of {}", safe(&file.name)), [&file.end]))
+            .collect(),
         section("Earlier runs, oldest first", [&evidence.earlier_runs]),
         section("Last pass", evidence.last_pass.iter().map(|pass| pass.execution_id.as_str())),
         titled("Changes", changes.map(|change| safe(change)).chain([coloured(&evidence.diff)])),

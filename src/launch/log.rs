@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::remote::{self, RemoteRun};
-use super::{Followed, RunState};
+use super::{Followed, RunState, run_file};
 use crate::api::run_requests::LogArgs;
 use crate::api::runs::LogPage;
 use crate::lab::caller::{Caller, RequestState};
@@ -14,7 +14,9 @@ use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::run::live;
 use crate::run::log::{self, Reader};
+use crate::run_plan::Secrets;
 use crate::store::Store;
+use crate::triage::line_by_line;
 use crate::{api, text};
 
 /// Room for the keys of a page beside its text.
@@ -29,7 +31,18 @@ pub fn page(registry: &Registry, args: &LogArgs, page_bytes: usize) -> Result<Lo
     if let Some(run) = super::elsewhere(registry, &id).filter(|_| store.target_of(&id).is_none())
         && let Some(page) = page_on_station(registry, run, args)?
     {
-        return Ok(page);
+        return if args.file.is_some() { Err(run_file::not_yet(&id)) } else { Ok(page) };
+    }
+    if let Some(name) = &args.file {
+        if store.target_of(&id).is_none() && live::is_alive(&store, &id) {
+            return Err(run_file::not_yet(&id));
+        }
+        let record = store.find(&id)?;
+        let (file, offset) = (run_file::open(&store, &record, name)?, api::offset(args.cursor.as_deref())? as u64);
+        let page = page_of(&file, offset, args.search.as_deref(), false, page_bytes)?;
+        // A stored file with stray bytes in it was not masked.
+        let text = line_by_line(Secrets::of_registry(registry).spellings()).mask(&page.text).to_string();
+        return Ok(LogPage { text, unsafe_equipment: record.unsafe_equipment, ..page });
     }
     page_here(&store, &id, args.search.as_deref(), args.cursor.as_deref(), page_bytes)
 }
@@ -41,20 +54,25 @@ pub fn page_here(
     cursor: Option<&str>,
     page_bytes: usize,
 ) -> Result<LogPage> {
-    let (offset, room) = (api::offset(cursor)? as u64, page_bytes - OTHER_BYTES);
-    let (running, log) = (live::is_alive(store, id), open(store, id)?);
+    let (offset, running) = (api::offset(cursor)? as u64, live::is_alive(store, id));
+    let page = page_of(&open(store, id)?, offset, search, running, page_bytes)?;
+    let ended = (offset == 0 && !running).then(|| store.find(id).ok()).flatten();
+    Ok(LogPage { unsafe_equipment: ended.map(|record| record.unsafe_equipment).unwrap_or_default(), ..page })
+}
+
+fn page_of(log: &Reader, offset: u64, search: Option<&str>, running: bool, page_bytes: usize) -> Result<LogPage> {
+    let room = page_bytes - OTHER_BYTES;
     let (text, end) = match search {
-        None => read(&log, offset, room),
-        Some(needle) if needle.len() <= MAX_SEARCH_BYTES => find(&log, offset, needle.as_bytes(), room),
+        None => read(log, offset, room),
+        Some(needle) if needle.len() <= MAX_SEARCH_BYTES => find(log, offset, needle.as_bytes(), room),
         Some(_) => {
             return Err(Code::InvalidArgument.because(format!("`search` may have {MAX_SEARCH_BYTES} bytes at most.")));
         }
     };
     let more = "There is more: pass next_cursor as `cursor`, or narrow it with `search`.";
-    let ended = (offset == 0 && !running).then(|| store.find(id).ok()).flatten();
     Ok(LogPage {
         station: None,
-        unsafe_equipment: ended.map(|record| record.unsafe_equipment).unwrap_or_default(),
+        unsafe_equipment: Vec::new(),
         text,
         next_cursor: (running || end < log.size()).then(|| end.to_string()),
         size_bytes: Some(log.size()),

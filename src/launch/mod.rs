@@ -4,6 +4,7 @@ mod call;
 mod local;
 pub mod log;
 mod remote;
+mod run_file;
 mod shipping;
 mod trials;
 

@@ -163,7 +163,11 @@ impl NextStep {
             Outcome::AllSkipped => Self::NothingPassed { reason: reason() },
             Outcome::Incomplete => Self::FixSkips { target, reason: reason() },
             Outcome::Passed if record.kind == Kind::Rerun => Self::ConfirmFix { target },
-            Outcome::EnvironmentError | Outcome::Passed | Outcome::Queued | Outcome::Running => Self::Nothing,
+            Outcome::EnvironmentError
+            | Outcome::WrongFirmware
+            | Outcome::Passed
+            | Outcome::Queued
+            | Outcome::Running => Self::Nothing,
         }
     }
 

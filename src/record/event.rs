@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    About, AllowedBy, Answer, Artifact, Attachment, Case, CaseProgress, CaseRef, CaseStatus, Elf, ExecutionId, Fault,
-    Git, Kind, Measurement, OnFailureOutput, Outcome, RequestedBy, Requester, RunMode, TargetKey,
+    About, AllowedBy, Answer, Artifact, Attachment, Case, CaseMark, CaseProgress, CaseRef, CaseStatus, Elf,
+    ExecutionId, Fault, Git, Kind, Measurement, OnFailureOutput, Outcome, RequestedBy, Requester, RunMode, TargetKey,
 };
 
 /// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
@@ -93,6 +93,8 @@ pub enum Event {
     Restarted,
     /// Where in the log each of the present part's cases started, then where the last one ended.
     LogMarks(Vec<u64>),
+    /// This `collect` file was not written during the run.
+    OldFile(String),
     /// One of the artifacts is an ELF file.
     Elf(Elf),
     OnFailure(OnFailureOutput),
@@ -147,6 +149,7 @@ pub enum Event {
         statistics: Map<String, Value>,
     },
     Device(Map<String, Value>),
+    CaseMark(CaseMark),
     /// The log has a mark here that opens no case: what follows is a shared fixture's teardown.
     OutputEnd {},
     /// Closes the attempt. A fault or a failed measurement in it outranks `status`.

@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 use super::event::{Event, Header};
 use super::part::PartState;
 use super::{
-    AllowedBy, Artifact, Attachment, Case, CaseProgress, CaseRef, Elf, Failure, FailureHistory, Frame, Git, Kind,
-    OnFailureOutput, Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested, advice, flaky,
+    AllowedBy, Artifact, Attachment, Case, CaseMark, CaseProgress, CaseRef, Elf, Failure, FailureHistory, FlakyVerdict,
+    Frame, Git, Kind, OnFailureOutput, Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested, advice,
+    firmware, flaky,
 };
 use crate::{host, text};
 
@@ -37,6 +38,8 @@ pub struct Fold {
     collected: Option<Vec<Attachment>>,
     pub elves: Vec<Elf>,
     pub on_failure: Vec<OnFailureOutput>,
+    pub marks: Vec<CaseMark>,
+    pub old_files: Vec<String>,
     warnings: Vec<String>,
     unsafe_equipment: Vec<String>,
     pub unset_variables: BTreeSet<String>,
@@ -89,6 +92,8 @@ impl Fold {
             collected: None,
             elves: Vec::new(),
             on_failure: Vec::new(),
+            marks: Vec::new(),
+            old_files: Vec::new(),
             warnings: Vec::new(),
             unsafe_equipment: Vec::new(),
             unset_variables: BTreeSet::new(),
@@ -124,6 +129,12 @@ impl Fold {
             }
             Event::UnsafeEquipment(names) => self.unsafe_equipment = names,
             Event::UnsetVariable(name) => drop(self.unset_variables.insert(name)),
+            Event::CaseMark(mark) => {
+                // Of passes in a row only the last matters.
+                self.marks.pop_if(|last| last.has_passed && mark.has_passed);
+                self.marks.push(mark);
+            }
+            Event::OldFile(name) => self.old_files.push(name),
             Event::Elf(elf) => self.elves.push(elf),
             Event::OnFailure(output) => {
                 self.activity = None;
@@ -194,12 +205,21 @@ impl Fold {
         }
         // An edit explains one change of outcome, and no more.
         let was_edited = self.has_code_changed && rounds.chunk_by(|a, b| a.outcome == b.outcome).count() == 2;
-        let flaky_check =
+        let mut flaky_check =
             (header.kind == Kind::FlakyCheck || header.rounds > 1).then(|| flaky::judge(&header, &rounds, was_edited));
         let Round { mut outcome, cases } = flaky::merge(rounds, was_edited);
         if self.same_artifacts && outcome == Outcome::NoTests {
             outcome = Outcome::AllSkipped;
             problems = vec!["An earlier trial tested the same artifacts, so no test ran.".into()];
+        }
+        if let Some(problem) = firmware::wrong_build(&self.devices, &self.elves) {
+            // It also explains a timeout. A cancel or a broken bench stays what it is.
+            if outcome != Outcome::EnvironmentError && !outcome.was_called_off() {
+                outcome = Outcome::WrongFirmware;
+            }
+            let place = if outcome == Outcome::WrongFirmware { problems.len() } else { 0 };
+            problems.insert(place, problem);
+            flaky_check.iter_mut().for_each(|check| check.verdict = FlakyVerdict::Inconclusive);
         }
         let outcome = if self.unsafe_equipment.is_empty() { outcome } else { outcome.min(Outcome::EnvironmentError) };
         let codes = || self.parts.iter().filter_map(PartState::exit_code);
@@ -232,6 +252,7 @@ impl Fold {
             tested: self.tested,
             devices: self.devices,
             failures: cases.iter().filter_map(failure_of).collect(),
+            firmware_frames: Vec::new(),
             collection_errors,
             problems,
             unsafe_equipment: self.unsafe_equipment,

@@ -98,6 +98,9 @@ pub struct RunRecord {
     /// One for each failed or errored case.
     #[serde(default)]
     pub failures: Vec<Failure>,
+    /// Where the firmware was, if the run hung or crashed outside any case.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub firmware_frames: Vec<FirmwareFrame>,
     #[serde(default)]
     pub collection_errors: Vec<Fault>,
     /// Why the outcome is what it is, where the cases do not show it.
@@ -146,6 +149,20 @@ pub struct RunRecord {
 impl RunRecord {
     pub fn target(&self) -> TargetKey {
         TargetKey { test_type: self.test_type, name: self.test_id.clone() }
+    }
+
+    /// The collected files, then the attachments. A name that repeats gets ` #2`, ` #3` and so on.
+    pub fn files(&self) -> Vec<Attachment> {
+        let mut repeats = crate::text::Repeats::default();
+        let all = self.collected.iter().chain(self.cases.iter().flat_map(|case| &case.attachments));
+        let named = |file: &Attachment| {
+            let mut name = file.name.clone();
+            while let Some(numbered) = repeats.numbered(&name) {
+                name = numbered;
+            }
+            Attachment { name, path: file.path.clone() }
+        };
+        all.map(named).collect()
     }
 
     pub fn add_report_warnings(&mut self, warnings: Vec<String>) {

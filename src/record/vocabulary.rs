@@ -77,6 +77,7 @@ vocabulary!(
         Cancelled = "cancelled",
         Interrupted = "interrupted",
         EnvironmentError = "environment_error",
+        WrongFirmware = "wrong_firmware",
         CollectionError = "collection_error",
         Crashed = "crashed",
         Aborted = "aborted",

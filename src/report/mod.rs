@@ -27,6 +27,7 @@ use serde::Serialize;
 
 use self::assets::Assets;
 use self::earlier_runs::EarlierRuns;
+pub use self::stored::StoredFile;
 use self::templates::Templates;
 use self::view::View;
 use crate::files::{self, Durability};

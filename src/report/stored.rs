@@ -1,6 +1,7 @@
 //! Finds the files that a report shows. Their names are data, so nothing outside the expected folder is read.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
@@ -30,6 +31,15 @@ impl StoredFile {
             shown_path: format!("{}/{name}", store.relative(&folder)),
             inner_path: format!("attachments/{}/{}/{}/{name}", record.test_type, record.test_id, record.execution_id),
         })
+    }
+
+    /// Its path, if it is text. A serial port adds a few stray bytes, above all when the board powers up.
+    pub fn if_text(self) -> Option<PathBuf> {
+        let mut start = Vec::new();
+        fs::File::open(&self.path).ok()?.take(4096).read_to_end(&mut start).ok()?;
+        let sample = &start[start.iter().position(|byte| *byte != 0).unwrap_or(0)..];
+        let strays = sample.iter().filter(|byte| byte.is_ascii_control() && !b"\t\n\r\x08\x0c\x1b".contains(byte));
+        (strays.count() * 16 <= sample.len()).then_some(self.path)
     }
 }
 

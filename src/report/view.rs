@@ -57,6 +57,7 @@ pub struct View<'a> {
     collection_errors: Capped<FaultView<'a>>,
     causes: Capped<CauseView<'a>>,
     output_tail: String,
+    firmware_frames: String,
     measurements: Capped<MeasurementRow<'a>>,
     series: Capped<Figure<'a>>,
     trends: Capped<Figure<'a>>,
@@ -75,6 +76,8 @@ struct CauseView<'a> {
     cases: Capped<FailedCase<'a>>,
     count: usize,
     faults: Capped<FaultView<'a>>,
+    /// A line for each.
+    firmware_frames: String,
     output: Option<String>,
 }
 
@@ -146,6 +149,7 @@ impl<'a> View<'a> {
             note: notes.target.as_ref().map(|note| note.text.as_str()),
             collection_errors: Capped::of(&record.collection_errors, MAX_CAUSES).map(FaultView::of),
             causes: causes(record, notes),
+            firmware_frames: lines_of(&record.firmware_frames),
             output_tail: text::tail(record.output_tail.trim(), 3_000),
             measurements: measurements::rows(record, &names),
             series: measurements::series(record, &names, assets),
@@ -172,6 +176,7 @@ pub fn in_words(outcome: Outcome) -> &'static str {
         Outcome::Cancelled => "The run was cancelled",
         Outcome::Interrupted => "The run was interrupted",
         Outcome::EnvironmentError => "The station or its equipment was not in order",
+        Outcome::WrongFirmware => "The board ran another build than the one that was to be tested",
         Outcome::CollectionError => "The tests could not be loaded",
         Outcome::Crashed => "The test runner died before its end",
         Outcome::Aborted => "The tests stopped before their end",
@@ -182,6 +187,10 @@ pub fn in_words(outcome: Outcome) -> &'static str {
         Outcome::Incomplete => "The run left out cases that it needs",
         Outcome::Passed => "The run passed",
     }
+}
+
+fn lines_of(frames: &[record::FirmwareFrame]) -> String {
+    frames.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
 fn note_on<'a>(notes: &'a Notes, case_id: &str) -> Option<&'a str> {
@@ -200,6 +209,7 @@ fn causes<'a>(record: &'a RunRecord, notes: &'a Notes) -> Capped<CauseView<'a>> 
         }
         let output = case.and_then(|case| case.output.as_deref()).map(str::trim).filter(|output| !output.is_empty());
         CauseView {
+            firmware_frames: members.first().map(|first| lines_of(&first.firmware_frames)).unwrap_or_default(),
             count: members.len(),
             cases: Capped::of(members, MAX_CASES_OF_A_CAUSE).map(|failure| FailedCase {
                 id: &failure.id,

@@ -8,6 +8,7 @@ use super::questions::Asked;
 use super::session::Session;
 use crate::record::event::Event;
 use crate::record::{CoverageFormat, Mode, Params, TestType};
+use crate::registry::paths;
 use crate::run_plan::PartPlan;
 use crate::run_plan::environment::Variables;
 
@@ -103,6 +104,8 @@ pub struct Order {
     attachments_dir: PathBuf,
     spool_dir: PathBuf,
     has_on_failure: bool,
+    /// The `collect` patterns, if there is an ELF to give their crash dumps a meaning.
+    consoles: Vec<String>,
     coverage: Option<CoverageOrder>,
 }
 
@@ -142,6 +145,12 @@ impl Order {
             attachments_dir: files.attachments,
             spool_dir: spool_dir.to_owned(),
             has_on_failure: !part.on_failure.is_empty(),
+            consoles: plan
+                .collect
+                .iter()
+                .filter(|_| !session.fold.elves.is_empty())
+                .map(|it| paths::with_slashes(it))
+                .collect(),
             coverage,
         }
     }

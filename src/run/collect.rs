@@ -29,6 +29,7 @@ pub fn collect(store: &Store, fold: &Fold, secrets: &Secrets) -> Vec<Event> {
         for source in found {
             let name = code.relative(&source);
             if is_older_than(&source, fold) {
+                events.push(Event::OldFile(name.clone()));
                 events.push(Event::Warning(format!("{name} was collected, but is from before this run.")));
             }
             let inside = Path::new(&name).components().filter(|part| matches!(part, std::path::Component::Normal(_)));
@@ -57,9 +58,11 @@ pub fn collect(store: &Store, fold: &Fold, secrets: &Secrets) -> Vec<Event> {
 }
 
 fn is_older_than(path: &Path, fold: &Fold) -> bool {
-    // Some file systems count in steps of two seconds.
-    let start = fold.started_at.map(|start| SystemTime::from(start) - Duration::from_secs(2));
-    path.metadata().and_then(|file| file.modified()).is_ok_and(|modified| Some(modified) < start)
+    let Ok(modified) = path.metadata().and_then(|file| file.modified()) else { return false };
+    // Some file systems count in steps of two seconds, and the others' clock lags by a tick.
+    let is_coarse = modified.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
+    let step = Duration::from_millis(if is_coarse { 2000 } else { 20 });
+    fold.started_at.is_some_and(|start| modified + step < SystemTime::from(start))
 }
 
 /// Leaves a binary file alone: changing its length would break it.

@@ -1,6 +1,7 @@
 //! Turns a run's fold into its record, with what the log, the coverage files and the history know.
 
 use super::{crash, live, log};
+use crate::firmware::{self, Clues};
 use crate::record::event::Event;
 use crate::record::fold::Fold;
 use crate::record::{Kind, Outcome, RunRecord, advice};
@@ -26,6 +27,12 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
             gap.dropped
         )));
     }
+    let clues = Clues {
+        elves: fold.elves.clone(),
+        on_failure: fold.on_failure.clone(),
+        marks: std::mem::take(&mut fold.marks),
+        old_files: std::mem::take(&mut fold.old_files),
+    };
     let (mut record, log) = (fold.finish(duration), log::Reader::sealed(&files.log));
     for range in record.cases.iter_mut().filter_map(|case| case.log_range.as_mut()) {
         *range = (gap.place_of(range.0), gap.place_of(range.1));
@@ -37,6 +44,7 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
         Outcome::Crashed => text::tail(crash::split(&log.tail(crash::DUMP_BYTES)).0, OUTPUT_TAIL_BYTES as usize),
         _ => log.tail(OUTPUT_TAIL_BYTES),
     };
+    firmware::add_frames(store, &mut record, &clues);
     record.next = advice::next_step(&record);
     record.result_path = store.relative(&files.result);
     record.reports = store.existing_reports(&record);
@@ -44,6 +52,9 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
     triage::drift::annotate(index, &mut record);
     if record.kind != Kind::Trial {
         triage::history::annotate(index, &mut record);
+    }
+    if record.outcome == Outcome::WrongFirmware {
+        record.fixed.clear();
     }
     record
 }

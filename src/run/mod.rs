@@ -8,6 +8,7 @@ mod collect;
 mod command;
 mod complete;
 mod crash;
+mod elves;
 mod finish;
 mod held_back;
 mod in_scratch;

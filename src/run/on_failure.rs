@@ -75,7 +75,8 @@ fn keep(session: &mut Session, part: &PartPlan, case_id: Option<String>, output:
         session.record(Event::Warning(format!("{name} could not be written: {cause}.")));
     }
     let file = written.ok().map(|()| Attachment { name, path: plan.store.relative(&path) });
-    session.record(Event::OnFailure(OnFailureOutput { scope: part.scope.clone(), case_id, file }));
+    let log_size = Some(session.log_size());
+    session.record(Event::OnFailure(OnFailureOutput { scope: part.scope.clone(), case_id, file, log_size }));
     session.unlogged = Some(output);
 }
 

@@ -13,8 +13,8 @@ use super::live::{self, Journal};
 use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
 use super::{
-    Deadline, Instruction, SupervisorReply, bench, collect, command, finish, in_scratch, log, on_failure, permit,
-    provenance, python, queue,
+    Deadline, Instruction, SupervisorReply, bench, collect, command, elves, finish, in_scratch, log, on_failure,
+    permit, provenance, python, queue,
 };
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Kind, Mode, Outcome};
@@ -214,7 +214,7 @@ fn execute(session: &mut Session) {
 }
 
 fn run_part(session: &mut Session, part: &PartPlan, number: usize, deadline: Deadline) {
-    match (prepare(session, part, deadline), &part.runner) {
+    match (prepare(session, part, deadline).map(|()| elves::keep(session, part)), &part.runner) {
         (Err(stop), _) => session.record_stop(stop),
         (Ok(()), _) if in_scratch::ends_as_known(session, part) => {}
         (Ok(()), RunnerPlan::Command { argv, junit }) => command::run_tests(session, part, argv, junit, deadline),

@@ -10,6 +10,7 @@ use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::report::{self, site};
 use crate::run::live;
+use crate::store::elves;
 use crate::store::index::{Index, RunFilter};
 use crate::store::prune::{self, Rules};
 use crate::{host, text};
@@ -218,6 +219,10 @@ pub fn prune(service: &Service, args: PruneArgs) -> Result<PruneReply> {
             bytes += size;
             runs.push(PrunedRun { test_type: target.test_type, test_id: target.name.clone(), execution_id: id });
         }
+    }
+    match elves::prune(&store, &runs.iter().map(|run| &run.execution_id).collect(), args.dry_run) {
+        Ok(freed) => bytes += freed,
+        Err(cause) => errors.push(format!("The kept ELF files could not be pruned: {cause}.")),
     }
     if !args.dry_run {
         crate::campaign::forget_pruned(&store);

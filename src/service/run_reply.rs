@@ -64,6 +64,8 @@ fn from_failure(store: &Store, record: &RunRecord, offset: usize) -> RunReply {
         flaky_check: record.flaky_check.clone(),
         failures: failures.collect(),
         groups: groups.collect(),
+        firmware_frames: record.firmware_frames.clone(),
+        files: record.files().into_iter().map(|file| file.name).collect(),
         collection_errors: collection_errors
             .map(|Fault { message, location, frames, .. }| CollectionError { message, location, frames })
             .collect(),
@@ -106,11 +108,13 @@ fn in_full(store: &Store, record: &RunRecord, mut case: Case) -> CaseInFull {
     let frames = fault.frames.into_iter().rev().filter(|frame| !frame.locals.is_empty());
     case.measurements.sort_by_key(|measurement| measurement.passed);
     case.measurements.truncate(100);
+    let failure = record.failures.iter().find(|failure| failure.id == case.id);
     CaseInFull {
         status: case.status,
         duration_seconds: case.duration_seconds,
         flaky: case.flaky,
-        history: record.failures.iter().find(|failure| failure.id == case.id).map(|failure| failure.history),
+        history: failure.map(|failure| failure.history),
+        firmware_frames: failure.map(|failure| failure.firmware_frames.clone()).unwrap_or_default(),
         reason: case.reason,
         note: store.notes(&record.target()).ok().and_then(|mut notes| Some(notes.cases.remove(&case.id)?.text)),
         phase: fault.phase,

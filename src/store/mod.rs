@@ -1,5 +1,6 @@
 //! The reports folder: where each file of a run lives, and how results are read.
 
+pub mod elves;
 pub mod index;
 pub mod notes;
 pub mod prune;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::evidence::{Budget, Evidence};
-use crate::record::RunRecord;
+use crate::record::{FirmwareFrame, RunRecord};
 use crate::text;
 
 /// Ollama cuts a long prompt silently. This fits the context that we ask for even at two bytes a token.
@@ -36,7 +36,10 @@ pub fn question(record: &RunRecord, evidence: &Evidence) -> String {
         let history = cause.history.map(|history| format!(" ({history} failure)")).unwrap_or_default();
         failures += &format!("{name}{others} failed{place}{history}:\n{}\n", cause.message);
         failures.extend(cause.locals.iter().map(|(name, value)| format!("  {name} = {value}\n")));
+        failures += &in_firmware(&cause.firmware_frames);
     }
+    failures += &in_firmware(&evidence.firmware_frames);
+    let ends = evidence.collected.iter().map(|file| format!("{}:\n{}\n", file.name, file.end));
     let artifacts = evidence.changed_artifacts.iter().map(|path| format!("{path} is a different build"));
     let other_changes: Vec<_> = artifacts.chain(evidence.changed_environment.iter().cloned()).collect();
     let sections = [
@@ -44,6 +47,7 @@ pub fn question(record: &RunRecord, evidence: &Evidence) -> String {
         ("Failures", failures + &evidence.problems.join("\n")),
         ("Source (> marks the failing line)", evidence.source.clone()),
         ("Changes since the last pass", evidence.diff.clone()),
+        ("The end of collected files", ends.collect()),
         ("Other changes", other_changes.join("\n")),
         ("Remarks", evidence.remarks.join("\n")),
     ];
@@ -53,6 +57,11 @@ pub fn question(record: &RunRecord, evidence: &Evidence) -> String {
         question += &format!("\n## {title}\n{}\n", body.trim_end());
     }
     text::head(&question, MAX_BYTES)
+}
+
+fn in_firmware(frames: &[FirmwareFrame]) -> String {
+    let heading = (!frames.is_empty()).then(|| "The firmware was here, the innermost call first:\n".to_owned());
+    heading.into_iter().chain(frames.iter().map(|frame| format!("  {frame}\n"))).collect()
 }
 
 impl ModelAnswer {

@@ -28,6 +28,7 @@ class Order:
         self.attachments_dir: str = fields["attachments_dir"]
         self.spool_dir: str = fields["spool_dir"]
         self.has_on_failure: bool = fields["has_on_failure"]
+        self.consoles: list[str] = fields["consoles"]
         self.coverage: dict[str, Any] | None = fields["coverage"]
         self._hil_only = PathSet(fields["hil_only"] if self.is_scope else ())
         self._mockable = PathSet(fields["mockable"] if self._hil_only else ())

@@ -67,6 +67,9 @@ class CaseRecord:
             self._events.send("case_progress", {"id": self._id, "progress": {"done": done, "total": total}})
 
     def device(self, identity: Mapping[str, object]) -> None:
+        if isinstance(build_id := identity.get("build_id"), (bytes, bytearray)):
+            is_spelled = re.fullmatch(rb"\s*(0x)?[0-9a-fA-F]{8,}\s*", build_id)
+            identity = {**identity, "build_id": build_id.decode().strip() if is_spelled else build_id.hex()}
         self._events.send("device", text.JsonCopy().of_mapping(identity))
 
     def dicts(self, holder: object) -> None:

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ..base import faults, text
-from . import on_failure
+from . import console_marks, on_failure
 
 if TYPE_CHECKING:
     from ..channel.pipes import Events
@@ -69,6 +69,8 @@ class Attempt:
             body["reason"] = text.clip(self._reason, faults.MAX_MESSAGE)
         if output:
             body["output"] = text.mask(output)[-8000:]
+        if self.status != "skipped":
+            console_marks.send(self._events, self.id, has_passed=not self.fault_count)
         self._events.send("case_end", body)
 
     def _judge_skipped_subtests(self) -> None:

@@ -11,7 +11,7 @@ from ..base import text
 from ..channel.order import Order
 from ..channel.pipes import Channel, decode
 from ..channel.stopping import Stopper
-from . import bytecode, no_input, on_failure, unset_variables
+from . import bytecode, console_marks, no_input, on_failure, unset_variables
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -71,6 +71,7 @@ class Launch:
         bytecode.spare_young_sources()
         text.hide(order.secrets)
         on_failure.is_owed = order.has_on_failure
+        console_marks.watch(order.consoles)
         self.channel.marker = order.marker.encode()
         self.channel.send("hello", {"python": sys.version.split()[0], "tools": tools})
         unset_variables.report_to(self.channel)

@@ -8,10 +8,12 @@ use crate::api::runs::{
     CaseReply, Execution, ImportedRun, ImportedRuns, LogPage, RunReply, RunningReply, ShownFailure,
 };
 use crate::mcp::budget::{self, LIMIT};
-use crate::record::{Frame, Status};
+use crate::record::{FirmwareFrame, Frame, Status};
 use crate::text;
 
 const FRAMES: usize = 4;
+const FIRMWARE_FRAMES: usize = 8;
+const FIRMWARE_FRAMES_BYTES: usize = 1100;
 /// Room for the keys that say a list was cut.
 const SPARE_BYTES: usize = 500;
 /// What the other lists always leave for the failures.
@@ -52,6 +54,8 @@ impl Paged for RunReply {
         let tail_bytes = if has_failures || self.head.status == Status::Pass { 400 } else { 1500 };
         self.output_tail = text::tail(&self.output_tail, tail_bytes);
 
+        let mut files = std::mem::take(&mut self.files);
+        cut_firmware_frames(&mut self.firmware_frames);
         let kept = SPARE_BYTES + if has_failures { FAILURES_BYTES } else { 0 };
         let room = |reply: &Self, most: usize| budget::room_in(reply).saturating_sub(kept).min(most);
         (self.cut.warnings_total, self.warnings) = (budget::cut(&mut warnings, room(&self, 1200)), warnings);
@@ -61,12 +65,14 @@ impl Paged for RunReply {
         (self.cut.drift_total, self.drift) = (budget::cut(&mut drift, room(&self, 1000)), drift);
         let fixed_bytes = if has_failures { 800 } else { 3000 };
         (self.cut.fixed_total, self.fixed) = (budget::cut(&mut fixed, room(&self, fixed_bytes)), fixed);
+        (self.cut.files_total, self.files) = (budget::cut(&mut files, room(&self, 800)), files);
         let cut = &mut self.cut;
         if cut
             .warnings_total
             .or(cut.collection_errors_total)
             .or(cut.groups_total)
             .or(cut.fixed_total)
+            .or(cut.files_total)
             .or(cut.drift_total)
             .is_some()
         {
@@ -136,7 +142,12 @@ fn case_to_json(CaseReply { run, case }: CaseReply) -> Value {
 /// Returns how many had to go.
 fn cut_failures(failures: &mut Vec<ShownFailure>, room: usize) -> usize {
     failures.iter_mut().for_each(|shown| shorten(&mut shown.failure.message, &mut shown.failure.frames));
+    failures.iter_mut().for_each(|shown| cut_firmware_frames(&mut shown.failure.firmware_frames));
     budget::cut(failures, room).map_or(0, |total| total - failures.len())
+}
+
+fn cut_firmware_frames(frames: &mut Vec<FirmwareFrame>) {
+    *frames = budget::take(frames.drain(..).take(FIRMWARE_FRAMES), FIRMWARE_FRAMES_BYTES);
 }
 
 fn shorten(message: &mut String, frames: &mut Vec<Frame>) {

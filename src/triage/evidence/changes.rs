@@ -117,7 +117,7 @@ impl Evidence {
         self.files.sort_by_key(|file| (file.link.is_none(), file.link, file.change.status == ChangeKind::Added));
         self.more_files = self.files.split_off(self.files.len().min(MAX_FILES)).len();
 
-        let frames: Vec<_> = self.failures.iter().flat_map(|cause| &cause.frames).collect();
+        let frames: Vec<_> = self.failures.iter().flat_map(|cause| &cause.frames).chain(&self.places).collect();
         let words: HashSet<_> =
             frames.iter().flat_map(|frame| identifiers(&frame.code).chain([frame.function.as_str()])).collect();
         let worth = |path: &str, hunk: &str| {

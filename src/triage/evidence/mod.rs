@@ -1,16 +1,19 @@
 //! The facts about a failed run, gathered without a model and without running anything.
 
 mod changes;
+mod file_ends;
+mod places;
 mod source;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use self::changes::{Links, Suspect};
+use self::file_ends::EndOfFile;
 use self::source::Sources;
 use super::{Mask, last_pass};
 use crate::git::Repository;
-use crate::record::{ExecutionId, FailureHistory, Frame, RunRecord, groups};
+use crate::record::{ExecutionId, FailureHistory, FirmwareFrame, Frame, RunRecord, groups};
 use crate::store::Store;
 use crate::store::index::{Index, RunFilter};
 use crate::text;
@@ -18,11 +21,13 @@ use crate::text;
 const MAX_CAUSES: usize = 5;
 const MAX_CASES_OF_CAUSE: usize = 3;
 const RECENT_RUNS: usize = 20;
+const MAX_FIRMWARE_FRAMES: usize = 6;
 
 /// Bytes for the parts of the evidence that can be of any size.
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub failures: usize,
+    /// The ends of collected files get as much, and so does the source at places outside Python's traceback.
     pub source: usize,
     pub diff: usize,
 }
@@ -35,8 +40,13 @@ pub struct Evidence {
     pub more_causes: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
+    /// Of a run that hung or crashed outside any case.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub firmware_frames: Vec<FirmwareFrame>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub source: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub collected: Vec<EndOfFile>,
     /// A letter for each recent full run in this mode on this station, oldest first.
     pub earlier_runs: String,
     pub last_pass: Option<LastPass>,
@@ -56,6 +66,9 @@ pub struct Evidence {
     pub remarks: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
+    /// Outside Python's tracebacks.
+    #[serde(skip)]
+    places: Vec<Frame>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,6 +83,10 @@ pub struct Cause {
     pub history: Option<FailureHistory>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub locals: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub firmware_frames: Vec<FirmwareFrame>,
+    #[serde(skip)]
+    whole_message: String,
     #[serde(skip)]
     frames: Vec<Frame>,
 }
@@ -91,9 +108,13 @@ pub fn of(store: &Store, record: &RunRecord, budget: Budget, mask: Mask) -> Evid
     let (failures, more_causes) = causes(record, budget.failures);
 
     let exact_tree = tested.as_ref().filter(|(_, (_, exact))| *exact).map(|(git, (tree, _))| (*git, tree.as_str()));
-    let sources = Sources::of(store, exact_tree, &failures, mask);
+    let places = places::of(store, record, &failures);
+    let sources = Sources::of(store, exact_tree, &failures, &places, mask);
     let mut evidence = Evidence {
-        source: sources.excerpts(&failures, budget.source),
+        source: sources.at(&places, budget.source) + &sources.excerpts(&failures, budget.source),
+        places,
+        firmware_frames: innermost(&record.firmware_frames),
+        collected: file_ends::of(store, record, budget.source, mask),
         failures,
         more_causes,
         problems: record.problems.iter().take(3).map(|problem| text::head(problem, 300)).collect(),
@@ -132,6 +153,8 @@ fn causes(record: &RunRecord, budget: usize) -> (Vec<Cause>, usize) {
         count: 0,
         case_ids: Vec::new(),
         history: None,
+        firmware_frames: Vec::new(),
+        whole_message: message.to_owned(),
         locals: (frames.last().into_iter().flat_map(|frame| &frame.locals).take(6))
             .map(|(name, value)| (text::head(name, 40), text::head(value, 80)))
             .collect(),
@@ -150,6 +173,7 @@ fn causes(record: &RunRecord, budget: usize) -> (Vec<Cause>, usize) {
             count: group.case_ids.len(),
             case_ids: group.case_ids.iter().take(MAX_CASES_OF_CAUSE).map(|id| text::head(id, 200)).collect(),
             history: Some(first.history),
+            firmware_frames: innermost(&first.firmware_frames),
             ..cause(&first.message, &first.location, fault.map_or(&first.frames, |fault| &fault.frames))
         })
     });
@@ -163,6 +187,10 @@ fn causes(record: &RunRecord, budget: usize) -> (Vec<Cause>, usize) {
     }
     let more = total - kept.len();
     (kept, more)
+}
+
+fn innermost(frames: &[FirmwareFrame]) -> Vec<FirmwareFrame> {
+    text::fitting(frames.iter().take(MAX_FIRMWARE_FRAMES).cloned(), 800)
 }
 
 fn frame_at(location: &str) -> Option<Frame> {

@@ -29,9 +29,15 @@ pub struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub fn of(store: &'a Store, tested: Option<(&'a Repository, &'a str)>, causes: &[Cause], mask: Mask<'a>) -> Self {
+    pub fn of(
+        store: &'a Store,
+        tested: Option<(&'a Repository, &'a str)>,
+        causes: &[Cause],
+        places: &[Frame],
+        mask: Mask<'a>,
+    ) -> Self {
         let mut sources = Self { store, tested, mask, files: IndexMap::new() };
-        for frame in causes.iter().flat_map(|cause| &cause.frames) {
+        for frame in causes.iter().flat_map(|cause| &cause.frames).chain(places) {
             if !sources.files.contains_key(&frame.path) {
                 sources.files.insert(frame.path.clone(), sources.read(&frame.path).unwrap_or_default());
             }
@@ -39,22 +45,34 @@ impl<'a> Sources<'a> {
         sources
     }
 
+    /// The source at each of `places`, while it fits. The first is always shown.
+    pub fn at(&self, places: &[Frame], budget: usize) -> String {
+        let before = std::iter::once(LINES_BEFORE).chain(std::iter::repeat(LINES_AFTER));
+        places.iter().zip(before).filter_map(|(place, before)| self.around(place, before)).fold(
+            String::new(),
+            |shown, block| {
+                if shown.is_empty() || shown.len() + block.len() <= budget { shown + &block } else { shown }
+            },
+        )
+    }
+
     /// The deepest and the outermost frame of each cause, then what the first one calls, while they fit.
     pub fn excerpts(&self, causes: &[Cause], budget: usize) -> String {
         let mut seen = HashSet::new();
         let frames = causes.iter().flat_map(|cause| cause.frames.last().into_iter().chain(cause.frames.first()));
-        let around =
-            frames.filter(|frame| seen.insert((&frame.path, frame.line))).filter_map(|frame| self.around(frame));
+        let around = frames
+            .filter(|frame| seen.insert((&frame.path, frame.line)))
+            .filter_map(|frame| self.around(frame, LINES_BEFORE));
         let callees = causes.first().and_then(|cause| cause.frames.last()).map(|frame| self.callees(frame));
         around.chain(callees.unwrap_or_default()).fold(String::new(), |shown, block| {
             if shown.len() + block.len() <= budget { shown + &block } else { shown }
         })
     }
 
-    fn around(&self, frame: &Frame) -> Option<String> {
+    fn around(&self, frame: &Frame, before: usize) -> Option<String> {
         let failing = frame.line as usize;
         let lines: Vec<_> = numbered(&self.files[&frame.path])
-            .skip(failing.saturating_sub(LINES_BEFORE + 1))
+            .skip(failing.saturating_sub(before + 1))
             .take_while(|(number, _)| *number <= failing + LINES_AFTER)
             .collect();
         let recorded = text::first_line(&frame.code).trim_end().trim_end_matches('…');

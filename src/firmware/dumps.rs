@@ -1,0 +1,199 @@
+//! Finds the program counters and backtraces in what a board or a debugger printed.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// The lines of one dump are no further apart. ESP-IDF puts 32 lines of stack between its registers and its trace.
+const LONGEST_GAP: usize = 40;
+const MAX_ENTRIES: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Address {
+    /// Of the instruction itself.
+    Exact(u64),
+    /// Of the instruction after a call.
+    Return(u64),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Entry {
+    pub address: Option<Address>,
+    /// Where a debugger has already said that it is.
+    pub place: Option<Place>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Place {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Dump {
+    pub program_counter: Option<u64>,
+    /// It may be left over from a call that has returned.
+    pub link_register: Option<u64>,
+    /// From the innermost out.
+    pub backtrace: Vec<Entry>,
+}
+
+struct Patterns {
+    register: Regex,
+    /// ESP-IDF: `Backtrace: PC:SP PC:SP`.
+    backtrace_line: Regex,
+    address_in_backtrace: Regex,
+    /// Zephyr: `0: fp: X ra: Y` on RISC-V, with `lr` on Arm64.
+    call_trace: Regex,
+    /// GDB: `#1  0x6e38 in name (arguments) at file.c:242`. A long one is wrapped.
+    gdb_frame: Regex,
+    gdb_place: Regex,
+}
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+    let regex = |pattern: &str| Regex::new(pattern).expect("the pattern is valid");
+    Patterns {
+        register: regex(
+            r#"(?xi) (?: ^ | [^a-z0-9] )
+            (?: (?<old> saved\ pc )
+              | (?<pc> pc | r15 | [ms]epc | elr(?:_el[n123])? | [er]ip | program\ counter | return_address
+                     | faulting\ instruction\ address )
+              | lr | r14 | ra | link\ register )
+            (?<alias> \ * [\[(] [a-z0-9/]{2,6} [\])] )? ["')\]]? [\ \t]* [:=]? [\ \t]* ["']?
+            (?<prefix> 0x )? (?<digits> [0-9a-f]{1,16} ) (?-u:\b)"#,
+        ),
+        backtrace_line: regex(r"(?i)backtrace: *(0x.*)"),
+        // Some releases print no space between two pairs.
+        address_in_backtrace: regex(r"0x([[:xdigit:]]{1,16})(:0x[[:xdigit:]]{1,8})?"),
+        call_trace: regex(r"([0-9]+): [fs]p: (?:0x)?[[:xdigit:]]+ (ra|lr): (?:0x)?([[:xdigit:]]{1,16})"),
+        gdb_frame: regex(
+            r"(?:^|[ \t])#([0-9]+) +(?:0x([[:xdigit:]]{1,16})(?: in |$| ))?(?:(.+?) \(|(<signal handler))?",
+        ),
+        gdb_place: regex(r"(?:^|[ \t])at (\S.*):([0-9]+)\s*$"),
+    }
+});
+
+/// In the order in which they were printed.
+pub fn find(text: &str) -> Vec<Dump> {
+    // In a message, the console's text is often a Python `repr`. A Windows path has `\n` in it too, as in `src\net.c`.
+    let is_repr = |line: &str| line.contains("\\r\\n") || line.contains("\\n'") || line.contains("\\n\"");
+    let unescaped = |line: &str| if is_repr(line) { line.replace("\\r", "").replace("\\n", "\n") } else { line.into() };
+    let text = text.lines().map(unescaped).collect::<Vec<_>>().join("\n");
+    let mut reader = Reader::default();
+    text.split(['\n', '\r']).filter(|line| !line.is_empty()).for_each(|line| reader.read(line));
+    reader.close();
+    reader.dumps
+}
+
+#[derive(Default)]
+struct Reader {
+    dumps: Vec<Dump>,
+    open: Dump,
+    lines_since_entry: usize,
+    /// ESP-IDF dumps the core that failed, and then the other one.
+    cores_in_panic: Option<u8>,
+    is_after_exception: bool,
+}
+
+impl Reader {
+    fn close(&mut self) {
+        if self.open != Dump::default() {
+            self.dumps.push(std::mem::take(&mut self.open));
+        }
+    }
+
+    fn read(&mut self, line: &str) {
+        self.lines_since_entry += 1;
+        if self.lines_since_entry > LONGEST_GAP {
+            self.close();
+        }
+        if line.contains("panic'ed") {
+            self.close();
+            self.cores_in_panic = Some(0);
+        } else if line.contains("Rebooting") || line.contains("rst:0x") {
+            self.cores_in_panic = None;
+        } else if line.contains("register dump:") {
+            self.cores_in_panic = self.cores_in_panic.map(|cores| cores.saturating_add(1));
+        }
+        if self.cores_in_panic <= Some(1) && (self.read_backtrace(line) || self.read_registers(line)) {
+            self.lines_since_entry = 0;
+        }
+    }
+
+    fn read_backtrace(&mut self, line: &str) -> bool {
+        if let Some(found) = PATTERNS.backtrace_line.captures(line) {
+            for (number, pair) in PATTERNS.address_in_backtrace.captures_iter(&found[1]).enumerate() {
+                // ESP-IDF has already moved each address of a pair back into its call.
+                let kind = if number == 0 || pair.get(2).is_some() { Address::Exact } else { Address::Return };
+                self.add(number == 0, Entry { address: hex(&pair, 1).map(kind), place: None });
+            }
+        } else if let Some(found) = PATTERNS.call_trace.captures(line) {
+            let is_first = &found[1] == "0";
+            if is_first && &found[2] == "lr" {
+                // On Arm64 the trace starts with the caller.
+                self.add(true, Entry { address: self.open.program_counter.map(Address::Exact), place: None });
+            }
+            let is_exact = is_first && &found[2] == "ra";
+            let kind = if is_exact { Address::Exact } else { Address::Return };
+            self.add(is_exact, Entry { address: hex(&found, 3).map(kind), place: None });
+        } else if let Some(found) = PATTERNS.gdb_frame.captures(line).filter(|it| (2..5).any(|n| it.get(n).is_some())) {
+            let is_first = &found[1] == "0";
+            if !is_first && self.open.backtrace.is_empty() && found.get(2).is_none() {
+                return false;
+            }
+            let was_interrupted = std::mem::replace(&mut self.is_after_exception, found.get(4).is_some());
+            let kind = if is_first || was_interrupted { Address::Exact } else { Address::Return };
+            let place = found.get(3).map(|name| Place { function: name.as_str().into(), file: String::new(), line: 0 });
+            self.add(is_first, Entry { address: hex(&found, 2).map(kind), place });
+            self.read_gdb_place(line);
+        } else if self.lines_since_entry <= 4 && line.starts_with([' ', '\t']) {
+            self.read_gdb_place(line);
+            return false;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn read_gdb_place(&mut self, line: &str) {
+        let place = self.open.backtrace.last_mut().and_then(|entry| entry.place.as_mut());
+        // An argument may have ` at ` in it too.
+        let end = line.rfind(") at ").map_or(line, |start| &line[start + 1..]);
+        if let Some((place, found)) = place.filter(|place| place.line == 0).zip(PATTERNS.gdb_place.captures(end)) {
+            (place.file, place.line) = (found[1].to_owned(), found[2].parse().unwrap_or(0));
+        }
+    }
+
+    fn add(&mut self, is_first: bool, entry: Entry) {
+        if is_first && !self.open.backtrace.is_empty() {
+            self.close();
+        }
+        if self.open.backtrace.len() < MAX_ENTRIES {
+            self.open.backtrace.push(entry);
+        }
+    }
+
+    fn read_registers(&mut self, line: &str) -> bool {
+        let mut has_any = false;
+        // The boot ROM of an ESP32 prints a `Saved PC`, which is in the code that restarted it.
+        for found in PATTERNS.register.captures_iter(line).filter(|found| found.name("old").is_none()) {
+            // Without these, a short number is more likely a count, or a word such as `add`.
+            let is_hex = found.name("prefix").or(found.name("alias")).is_some() || found["digits"].len() >= 6;
+            let Some(value) = u64::from_str_radix(&found["digits"], 16).ok().filter(|_| is_hex) else { continue };
+            let is_counter = found.name("pc").is_some();
+            let earlier = if is_counter { self.open.program_counter } else { self.open.link_register };
+            // A dump may name its program counter twice. Registers after a backtrace belong to the next dump.
+            if earlier.is_some_and(|earlier| earlier != value || !is_counter) || !self.open.backtrace.is_empty() {
+                self.close();
+            }
+            *if is_counter { &mut self.open.program_counter } else { &mut self.open.link_register } = Some(value);
+            has_any = true;
+        }
+        has_any
+    }
+}
+
+fn hex(found: &Captures, group: usize) -> Option<u64> {
+    u64::from_str_radix(found.get(group)?.as_str(), 16).ok()
+}
