@@ -84,7 +84,15 @@ impl CampaignRun {
                 return RunLine::Refused { test_id, code: *code, message: short(message) };
             }
         };
-        RunLine::NoResult { test_id, fixture_mode: self.mode, status: self.status(), execution_id, outcome, message }
+        RunLine::NoResult {
+            params: &self.params,
+            test_id,
+            fixture_mode: self.mode,
+            status: self.status(),
+            execution_id,
+            outcome,
+            message,
+        }
     }
 }
 
@@ -97,6 +105,8 @@ pub enum RunLine<'a> {
         test_id: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         fixture_mode: Option<Mode>,
+        #[serde(skip_serializing_if = "Params::is_empty")]
+        params: &'a Params,
         status: Status,
         #[serde(skip_serializing_if = "Option::is_none")]
         execution_id: Option<&'a ExecutionId>,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::record::{CaseStatus, ExecutionId, Kind, Mode, Number, Outcome, RunMode, Status, TestType};
+use crate::record::{CaseStatus, ExecutionId, Kind, Mode, Number, Outcome, Params, RunMode, Status, TestType};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct HistoryArgs {
@@ -47,6 +47,8 @@ pub struct PastRun {
     pub fixture_mode: RunMode,
     #[serde(rename = "test_name")]
     pub station: String,
+    #[serde(skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub duration_seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
@@ -70,6 +72,8 @@ pub struct ShortTrend {
     pub fixture_mode: RunMode,
     #[serde(rename = "test_name")]
     pub station: String,
+    #[serde(skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub min: Option<Number>,
     pub max: Option<Number>,
     /// Oldest first.

@@ -1,10 +1,12 @@
 //! The three `get_test_list` tools.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Terms;
-use crate::record::{Detail, ExecutionId, Mode, Status};
+use crate::record::{Detail, ExecutionId, Mode, Params, Status};
+use crate::registry::format::ParamTable;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ListAllArgs {
@@ -56,6 +58,8 @@ pub struct ListEntry {
     pub paths_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub params: IndexMap<String, ParamTable>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -120,6 +124,8 @@ pub struct TargetDetails {
 #[derive(Serialize)]
 pub struct LatestRun {
     pub fixture_mode: Mode,
+    #[serde(skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     pub status: Status,
     pub execution_id: ExecutionId,
 }

@@ -177,8 +177,15 @@ fn campaign(reply: &CampaignReply) -> String {
                 remarks.extend(run.warnings.iter().cloned());
                 remarks.extend(run.drift.iter().map(|one| format!("drift: {}", drift(one))));
             }
-            RunLine::NoResult { test_id, fixture_mode, status, execution_id, outcome, message } => {
-                let headline = cells(status, test_id, fixture_mode.map(Into::into), outcome, None, execution_id);
+            RunLine::NoResult { params, test_id, fixture_mode, status, execution_id, outcome, message } => {
+                let headline = cells(
+                    status,
+                    &with_params(test_id, params),
+                    fixture_mode.map(Into::into),
+                    outcome,
+                    None,
+                    execution_id,
+                );
                 rows.push([headline, vec![safe(&message.unwrap_or_default())]].concat());
             }
             RunLine::Refused { test_id, code, message } => {

@@ -71,13 +71,21 @@ fn list_text(reply: &ListAllReply) -> String {
     let mut rows = vec![["NAME", "MODES", "PATH", ""].map(String::from).to_vec()];
     for list in [&reply.test_ids, &reply.scopes] {
         let (Entries::TestIds(entries) | Entries::Scopes(entries)) = &list.entries;
-        rows.extend(entries.iter().map(list_row));
+        rows.extend(entries.iter().flat_map(|entry| [list_row(entry)].into_iter().chain(param_rows(entry))));
     }
     if rows.len() > 1 {
         print::table(&rows)
     } else {
         "No target matches. `test-envs init` registers a project's tests.".into()
     }
+}
+
+fn param_rows(entry: &ListEntry) -> impl Iterator<Item = Vec<String>> {
+    entry.params.iter().map(|(name, table)| {
+        let default = table.default.as_ref().map_or("required".into(), |value| format!("default {value}"));
+        let about = table.description.as_ref().map(|about| format!("; {about}")).unwrap_or_default();
+        vec![format!("  --param {name}"), String::new(), String::new(), safe(&format!("{table}, {default}{about}"))]
+    })
 }
 
 fn list_row(entry: &ListEntry) -> Vec<String> {

@@ -7,6 +7,7 @@ use console::style;
 
 use super::Context;
 use super::print::{self, safe};
+use super::print_runs::with_params;
 use crate::api::coverage::{CoverageArgs, CoverageReply};
 use crate::api::diagnosis::{DiagnoseArgs, Diagnosed, DiagnosisReply};
 use crate::api::diff::{ChangedFile, DiffArgs, DiffReply, Since};
@@ -121,11 +122,15 @@ fn history_text(reply: &HistoryReply) -> String {
     let row = |run: &PastRun| {
         let mut cells = vec![run.execution_id.to_string(), print::status(run.status).to_string()];
         cells.extend(run.case_status.map(|status| status.to_string()));
-        cells.extend([run.kind.as_str(), &run.counts, run.fixture_mode.as_str(), &run.station].map(safe));
+        cells.extend(
+            [run.kind.as_str(), &run.counts, &with_params(run.fixture_mode.as_str(), &run.params), &run.station]
+                .map(safe),
+        );
         cells.extend([or_blank(&run.branch), or_blank(&run.commit) + if run.dirty { "+edits" } else { "" }]);
         cells
     };
-    let trend = |ShortTrend { name, case_id, fixture_mode, station, unit, values, .. }: &ShortTrend| {
+    let trend = |ShortTrend { params, name, case_id, fixture_mode, station, unit, values, .. }: &ShortTrend| {
+        let name = with_params(name, params);
         let values = values.iter().map(text::word).collect::<Vec<_>>().join(" ");
         format!("{name} in {case_id} ({fixture_mode}, {station}), oldest first: {values} {}", or_blank(unit))
     };

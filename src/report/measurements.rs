@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::assets::Assets;
 use super::numbers;
-use super::plot::Plot;
+use super::plot::{Plot, XAxis};
 use super::view::Capped;
 use crate::record::{Case, CaseStatus, Measurement, Number, Reading, RunRecord};
 use crate::store::index::{Point, Trend};
@@ -132,6 +132,13 @@ pub fn series<'a>(record: &'a RunRecord, names: &ShortNames, assets: &mut Assets
     Capped::of(all, MAX_SERIES).map(|(case, measurement, values)| {
         let count = measurement.series.as_ref().map_or(values.len() as u64, |series| series.count);
         let mut caption = format!("{count} points");
+        let axis = measurement.x.as_ref().filter(|x| x.values.len() == values.len()).map(|x| {
+            let axis = XAxis::of(&x.values, x.unit.as_deref());
+            caption += &format!(" over {}", x.name.as_deref().unwrap_or("x"));
+            caption.extend(x.unit.as_ref().map(|unit| format!(" in {unit}")));
+            caption += if axis.is_logarithmic { " (logarithmic)" } else { "" };
+            axis
+        });
         if let Some(series) = &measurement.series {
             if !series.mean.0.is_nan() {
                 caption += &format!(", mean {}", numbers::rounded(series.mean.0, 6));
@@ -143,7 +150,8 @@ pub fn series<'a>(record: &'a RunRecord, names: &ShortNames, assets: &mut Assets
                 caption += &format!(", {} NaN (marked at the top edge)", series.nan_count);
             }
         }
-        let plot = Plot::of_series(values, count, limits(measurement.min, measurement.max));
+        let limits = limits(measurement.min, measurement.max);
+        let plot = axis.map_or_else(|| Plot::of_series(values, count, limits), |x| Plot::of_sweep(values, &x, limits));
         let (name, unit) = (measurement.name.as_str(), measurement.unit.as_deref());
         Figure { case: names.get(&case.id), name, unit, caption, image: assets.plot(&plot, name) }
     })

@@ -53,11 +53,48 @@ struct Sample {
     passed: bool,
 }
 
+impl Sample {
+    fn all(values: &[Number], limits: [Option<f64>; 2]) -> Vec<Self> {
+        let within = |value| limits[0].is_none_or(|min| value >= min) && limits[1].is_none_or(|max| value <= max);
+        values.iter().map(|value| Self { value: value.0, limits, passed: within(value.0) }).collect()
+    }
+}
+
+/// Places from 0 at the left to 1 at the right.
+pub struct XAxis {
+    places: Vec<f32>,
+    ticks: Vec<(f32, String)>,
+    pub is_logarithmic: bool,
+}
+
+impl XAxis {
+    pub fn of(values: &[Number], unit: Option<&str>) -> Self {
+        let mut sorted: Vec<_> = values.iter().map(|value| value.0).collect();
+        sorted.sort_by(f64::total_cmp);
+        // As in a frequency sweep, where a linear axis would crowd most points into its first part.
+        let is_logarithmic = matches!(sorted[..], [low, .., high]
+            if low > 0.0 && high >= 100.0 * low && sorted[sorted.len() / 2] < high / 5.0);
+        let scaled: Vec<_> = values.iter().map(|it| if is_logarithmic { Number(it.0.log10()) } else { *it }).collect();
+        let axis = Axis::over(&Sample::all(&scaled, [None; 2]), 6.0);
+        // Only such a unit needs no escaping, and has its letters in the font of a PNG.
+        let unit = unit.filter(|unit| unit.len() <= 5 && unit.bytes().all(|sign| sign.is_ascii_alphabetic()));
+        let ticks =
+            axis.ticks.iter().filter(|(tick, _)| !is_logarithmic || tick.fract() == 0.0).map(|(tick, label)| {
+                let label = if is_logarithmic { numbers::rounded(10_f64.powf(*tick), 6) } else { label.clone() };
+                (axis.share(*tick), unit.map_or(label.clone(), |unit| format!("{label} {unit}")))
+            });
+        Self { ticks: ticks.collect(), places: scaled.iter().map(|it| axis.share(it.0)).collect(), is_logarithmic }
+    }
+}
+
 impl Plot {
     pub fn of_series(values: &[Number], count: u64, limits: [Option<f64>; 2]) -> Self {
-        let within = |value| limits[0].is_none_or(|min| value >= min) && limits[1].is_none_or(|max| value <= max);
-        let samples = values.iter().map(|value| Sample { value: value.0, limits, passed: within(value.0) });
-        Self::draw(&samples.collect::<Vec<_>>(), (640.0, 190.0), ["point 1".into(), count.to_string()])
+        Self::draw(&Sample::all(values, limits), (640.0, 190.0), ["point 1".into(), count.to_string()])
+    }
+
+    /// A series along its own x axis, which has one value for each point.
+    pub fn of_sweep(values: &[Number], x: &XAxis, limits: [Option<f64>; 2]) -> Self {
+        Self::draw_along(&Sample::all(values, limits), (640.0, 190.0), Default::default(), Some(x))
     }
 
     pub fn of_trend(points: &[Point]) -> Self {
@@ -70,7 +107,16 @@ impl Plot {
         Self::draw(&samples.collect::<Vec<_>>(), (400.0, 110.0), [first, "latest".into()])
     }
 
-    fn draw(samples: &[Sample], (width, height): Position, [first, last]: [String; 2]) -> Self {
+    fn draw(samples: &[Sample], size: Position, ends: [String; 2]) -> Self {
+        Self::draw_along(samples, size, ends, None)
+    }
+
+    fn draw_along(
+        samples: &[Sample],
+        (width, height): Position,
+        [first, last]: [String; 2],
+        x: Option<&XAxis>,
+    ) -> Self {
         let axis = Axis::over(samples, if height > 150.0 { 5.0 } else { 3.0 });
         let widest = axis.ticks.iter().map(|(_, label)| label.len()).max().unwrap_or(0);
         let (left, right) = ((widest as f32 * CHARACTER + 10.0).max(52.0), width - 8.0);
@@ -95,12 +141,20 @@ impl Plot {
             shapes.push(line(vec![(left, y(value)), (right, y(value))], GRID, 0.7, false));
             shapes.push(Shape::Label { at: (left - 6.0, y(value)), text, ends_there: true });
         }
+        for (place, text) in x.iter().flat_map(|x| x.ticks.clone()) {
+            let (across, half) = (left + (right - left) * place, text.len() as f32 * CHARACTER / 2.0);
+            shapes.push(line(vec![(across, top), (across, bottom)], GRID, 0.7, false));
+            shapes.push(Shape::Label { at: ((across + half).min(width), bottom + 11.0), text, ends_there: true });
+        }
         shapes.push(line(vec![(left, top), (left, bottom), (right, bottom)], INK, 0.7, false));
         shapes.push(Shape::Label { at: (left, bottom + 11.0), text: first, ends_there: false });
         shapes.push(Shape::Label { at: (right, bottom + 11.0), text: last, ends_there: true });
         shapes.append(&mut limit_lines);
 
-        let place = |(index, sample): (usize, &Sample)| (left + step * (index as f32 + 0.5), y(sample.value));
+        let place = |(index, sample): (usize, &Sample)| {
+            let own = x.and_then(|x| x.places.get(index)).map(|place| (right - left) * place);
+            (left + own.unwrap_or(step * (index as f32 + 0.5)), y(sample.value))
+        };
         let placed: Vec<_> = samples.iter().enumerate().map(place).zip(samples).collect();
         // A value that is not finite breaks the line, and is a dot at the edge.
         for stretch in placed.split(|(_, sample)| !sample.value.is_finite()).filter(|stretch| stretch.len() > 1) {

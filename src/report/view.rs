@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::assets::{Assets, Attached};
@@ -52,6 +52,10 @@ pub struct View<'a> {
     result_path: String,
     outcome: &'static str,
     counts: String,
+    params: String,
+    /// Those of the target, then those of its cases.
+    requirements: Capped<&'a str>,
+    answers: Capped<(&'a str, &'a record::Answer)>,
     caveats: Capped<Caveat<'a>>,
     note: Option<&'a str>,
     collection_errors: Capped<FaultView<'a>>,
@@ -140,11 +144,16 @@ impl<'a> View<'a> {
             .cases
             .iter()
             .flat_map(|case| case.metrics.iter().chain(&case.statistics).map(move |(name, value)| (case, name, value)));
+        let requirements = record.about.verifies.iter().chain(record.cases.iter().flat_map(|case| &case.verifies));
+        let answers = record.cases.iter().flat_map(|case| case.answers.iter().map(|one| (names.get(&case.id), one)));
         Self {
             run: record,
             result_path: store.relative(&store.files_of(record).result),
             outcome: in_words(record.outcome),
             counts: record.summary.to_string(),
+            params: record.about.params.to_string(),
+            requirements: Capped::of(requirements.map(String::as_str).collect::<IndexSet<_>>(), MAX_ROWS),
+            answers: Capped::of(answers, MAX_ROWS),
             caveats: caveats::of(record),
             note: notes.target.as_ref().map(|note| note.text.as_str()),
             collection_errors: Capped::of(&record.collection_errors, MAX_CAUSES).map(FaultView::of),

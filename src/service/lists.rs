@@ -91,6 +91,7 @@ fn entry(registry: &Registry, openings: &Openings, target: Target, benches: &[St
         target: listed,
         paths_total: (all_paths.len() > 1).then_some(all_paths.len()),
         description: target.table.description.as_deref().map(|description| text::head(description, 300)),
+        params: target.table.params.clone(),
         problem: missing.map(|path| format!("{path} does not exist.")),
         note: note.map(|note| text::head(&note.text, 300)),
         details: None,
@@ -107,7 +108,7 @@ fn details(registry: &Registry, index: &Index, target: Target) -> TargetDetails 
             ..RunFilter::default()
         };
         let row = index.latest(&target.key(), &filter).ok()??;
-        Some(LatestRun { fixture_mode, status: row.status, execution_id: row.execution_id })
+        Some(LatestRun { fixture_mode, params: row.params, status: row.status, execution_id: row.execution_id })
     });
     TargetDetails {
         command: target.command(target.default_mode()).map(Vec::from),

@@ -10,5 +10,6 @@ mod code;
 mod dispatch;
 mod failures;
 mod grants;
+mod questions;
 mod rig;
 mod twins;
