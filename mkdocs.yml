@@ -23,6 +23,7 @@ nav:
       - pytest.md
       - runners.md
       - hardware.md
+      - allowing.md
       - safety.md
       - triage.md
       - reports.md

@@ -61,6 +61,10 @@ fn run_properties(record: &RunRecord) -> Vec<(String, String)> {
         ("kind".into(), record.kind.to_string()),
     ];
     properties.extend(record.git.commit.clone().map(|commit| ("commit".into(), commit)));
+    properties.extend(record.requested_by.iter().map(|who| ("requested_by".into(), who.to_string())));
+    properties.extend(record.allowed_by.iter().map(|grant| ("allowed_by".into(), grant.user.clone())));
+    properties
+        .extend(record.drift.iter().map(|it| ("drift".into(), format!("{} ({}) {}", it.name, it.case_id, it.detail))));
     properties.extend(record.about.verifies.iter().map(|requirement| ("verifies".into(), requirement.clone())));
     let hashes = record.artifacts.iter().filter_map(|artifact| Some((&artifact.path, artifact.sha256.clone()?)));
     properties.extend(hashes.map(|(path, hash)| (format!("sha256:{path}"), hash)));

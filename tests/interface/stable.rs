@@ -13,7 +13,7 @@ const WIDTH: usize = 120;
 const DROPPED: &[&str] = &["slowest"];
 
 /// Keys whose values describe the machine.
-const OF_THE_MACHINE: &[&str] = &["os", "bytes", "size_bytes"];
+const OF_THE_MACHINE: &[&str] = &["os", "bytes", "size_bytes", "user"];
 
 static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d{8}_\d{6}_\d{6}(?:-[0-9a-f]{6}\b)?").unwrap());
 
@@ -22,6 +22,7 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d| UTC)?", "[time]"),
         (r"\b\d+(\.\d+)? ?m?s\b", "[duration]"),
         (r"(duration_seconds\n  )\S+", "$1[duration]"),
+        (r#"(\| Requested by \| |"requested_by" value="|on \S+, for )[^ ,."]+"#, "$1[user]"),
         (r"(?m)^os  .*", "os  [os]"),
         (r"\b\d+(\.\d+)? ([kKM]i?)?B\b", "[size]"),
         (r"127\.0\.0\.1:\d+", "[address]"),

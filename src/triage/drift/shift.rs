@@ -47,7 +47,8 @@ pub fn find(values: &[f64], limit: f64, rows: usize) -> Option<Rise> {
     // Student's t, whose tail falls with the power `freedom`, as a share of the variation.
     let freedom = total - 2.0;
     let t = (3.8 + 18.0 / freedom) * (rows as f64).powf(freedom.recip());
-    let (mut best, mut best_share) = (None, t * t / (t * t + freedom));
+    let share_for = |t: f64| t * t / (t * t + freedom);
+    let (mut best, mut best_share) = (None, share_for(t));
     let (mut step_product, mut slope_product, mut slope_sum, mut slope_squares) = (0.0, 0.0, 0.0, 0.0);
     for length in 1..count {
         let height = length as f64;
@@ -62,7 +63,9 @@ pub fn find(values: &[f64], limit: f64, rows: usize) -> Option<Rise> {
             let size = product / (squares - sum * sum / total);
             let (share, from) = (size * product / variation, mean - size * sum / total);
             let rise = Rise { shape, length, from, to: from + size * top };
-            if size > 0.0 && share > best_share && rise.is_borne_out(values, limit, rows) {
+            // Noise with a long tail makes short rises by itself.
+            let is_clear = length > LATEST || share > share_for(t * (1.0 + 0.3 * (LATEST + 1 - length) as f64));
+            if size > 0.0 && share > best_share && is_clear && rise.is_borne_out(values, limit, rows) {
                 (best, best_share) = (Some(rise), share);
             }
         }
@@ -86,7 +89,7 @@ impl Rise {
         };
         let (earlier, latest) = (&values[..count - after], &values[count - after.min(LATEST)..]);
         let out_of_order = latest.iter().flat_map(|late| earlier.iter().filter(move |early| *early >= late));
-        is_long_enough && out_of_order.count() <= earlier.len() * latest.len() / 25
+        is_long_enough && out_of_order.count() <= earlier.len() * latest.len() / 40
     }
 }
 
@@ -129,9 +132,9 @@ mod tests {
         ];
         let mut random = Rng::with_seed(1);
         for (kind, noise) in kinds {
-            let noise: Vec<_> = (0..3000 * MAX_VALUES).map(|_| noise(&mut random)).collect();
+            let noise: Vec<_> = (0..5000 * MAX_VALUES).map(|_| noise(&mut random)).collect();
             for length in 1..=MAX_VALUES {
-                let share = false_alarms(&noise[..3000 * length], length, 1);
+                let share = false_alarms(&noise[..5000 * length], length, 1);
                 assert!(share < 0.01, "{kind} noise over {length} runs: {share}");
             }
         }
@@ -150,7 +153,7 @@ mod tests {
         // The steady runs, the runs that moved, and by how many standard deviations: in each run, or once.
         let slopes = [(0, 8, 3.0), (0, 12, 1.0), (0, 20, 0.4), (15, 5, 2.0)].map(|row| (Shape::Slope, row));
         let steps =
-            [(5, 3, 15.0), (10, 2, 10.0), (10, 3, 7.0), (15, 5, 5.0), (4, 8, 9.0)].map(|row| (Shape::Step, row));
+            [(5, 3, 15.0), (10, 2, 15.0), (10, 3, 8.0), (15, 5, 5.0), (4, 8, 9.0)].map(|row| (Shape::Step, row));
         for (shape, (steady, moved, size)) in slopes.into_iter().chain(steps) {
             let heights = (0..steady + moved).map(|run: usize| (run + 1).saturating_sub(steady) as f64);
             let levels: Vec<_> = heights.map(|it| size * if shape == Shape::Step { it.min(1.0) } else { it }).collect();
