@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use super::journal::{self, Entry, JournalWriter};
+use super::journal::{self, JournalLine, JournalWriter};
 use super::record::{never_started, stage_of};
 use super::{Ending, Move, Strategy};
 use crate::api::campaigns::{CampaignRun, Stage};
@@ -81,7 +81,7 @@ impl Driver {
         match self.strategy.conclude(&self.journal.campaign) {
             Some((status, findings)) => {
                 let ending = self.journal.campaign.ending.or(Some(Ending::Verdict(status)));
-                self.journal.note(Entry::Found { findings, ending });
+                self.journal.note(JournalLine::Found { findings, ending });
             }
             None => self.journal.campaign.ending = Some(Ending::CalledOff(called_off.unwrap_or(Outcome::Interrupted))),
         }
@@ -113,11 +113,11 @@ impl Driver {
             match self.strategy.next(&self.journal.campaign.runs) {
                 Move::Start(position, run) => self.start_or_refuse(position, run),
                 Move::Add(pending, run) => {
-                    self.journal.note(Entry::Added(vec![*pending]));
+                    self.journal.note(JournalLine::Added(vec![*pending]));
                     self.start_or_refuse(self.journal.campaign.runs.len() - 1, run);
                 }
-                Move::Note(findings) => self.journal.note(Entry::Found { findings, ending: None }),
-                Move::Say(activity) => self.journal.note(Entry::Said { activity }),
+                Move::Note(findings) => self.journal.note(JournalLine::Found { findings, ending: None }),
+                Move::Say(activity) => self.journal.note(JournalLine::Said { activity }),
                 Move::Wait => return,
                 Move::Finish => self.is_finished = true,
             }

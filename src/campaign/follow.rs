@@ -52,6 +52,12 @@ pub fn ended(registry: &Registry, id: &ExecutionId) -> Result<Campaign> {
     Ok(state.campaign)
 }
 
+/// Stores the record of each campaign whose driver died, and that nobody has asked for since.
+pub fn settle_abandoned(registry: &Registry) {
+    let (store, driven) = (registry.store(), journal::driven_ids(&registry.store()));
+    journal::ids(&store).iter().filter(|id| !driven.contains(id)).for_each(|id| drop(ended(registry, id)));
+}
+
 impl CampaignHandle {
     /// Nothing if `id` names no campaign.
     pub fn open(registry: &Registry, id: &ExecutionId) -> Result<Option<Self>> {
@@ -127,9 +133,7 @@ impl CampaignHandle {
     /// Ends a campaign whose strategy will give no verdict.
     fn call_off(&mut self, is_driven: bool, is_cancelled: bool) {
         let outcome = if is_cancelled { Outcome::Cancelled } else { Outcome::Interrupted };
-        if !is_driven && let Ok(Some(stored)) = Campaign::read(&self.registry.store(), &self.campaign.execution_id) {
-            self.campaign = stored;
-        } else if !is_driven || self.idle_since.get_or_insert_with(Instant::now).elapsed() > LAST_WORD_TIME {
+        if !is_driven || self.idle_since.get_or_insert_with(Instant::now).elapsed() > LAST_WORD_TIME {
             self.campaign.ending = Some(Ending::CalledOff(outcome));
         }
     }
@@ -140,8 +144,13 @@ impl Followed for CampaignHandle {
 
     fn poll(&mut self, must_answer: bool) -> Result<Option<CampaignState>> {
         let mut asked = Ok(None);
-        if let Some(journal) = &mut self.journal {
-            let (is_driven, is_cancelled) = (journal.catch_up(&mut self.campaign), journal.is_cancelled());
+        let store = self.registry.store();
+        let seen = self.journal.as_mut().map(|journal| (journal.catch_up(&mut self.campaign), journal.is_cancelled()));
+        // Whoever stored the record first has the last word, so that every follower tells the same story.
+        if let Some(Ok(Some(stored))) = seen.map(|_| Campaign::read(&store, &self.campaign.execution_id)) {
+            (self.campaign, self.journal) = (stored, None);
+            journal::remove(&store, &self.campaign.execution_id);
+        } else if let Some((is_driven, is_cancelled)) = seen {
             // A cancel does not wait for the driver, which may be suspended.
             let settles = is_cancelled || !is_driven;
             for run in self.campaign.runs.iter_mut().filter(|run| settles && matches!(run.state, Stage::Pending)) {
@@ -156,10 +165,9 @@ impl Followed for CampaignHandle {
                 if !must_answer && asked.is_ok() {
                     return Ok(None);
                 }
-            } else if !self.registry.store().campaign_file(&self.campaign.execution_id).exists() {
+            } else {
                 // On a full disk the journal stays, and the next reader tries again.
-                let store = self.registry.store();
-                let _ = if is_driven { self.campaign.write(&store) } else { journal::conclude(&store, &self.campaign) };
+                let _ = journal::conclude(&store, &self.campaign);
             }
         }
         let (activity, out_of_reach) = asked.map_or_else(|cause| (None, Some(cause)), |activity| (activity, None));

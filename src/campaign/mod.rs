@@ -9,7 +9,7 @@ mod journal;
 mod record;
 
 pub use self::driver::start;
-pub use self::follow::{CampaignHandle, CampaignState, ended};
+pub use self::follow::{CampaignHandle, CampaignState, ended, settle_abandoned};
 pub use self::journal::driven_ids;
 pub use self::record::{Campaign, Ending, forget_pruned};
 use crate::api::campaigns::{CampaignRun, Findings};

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::api::campaigns::{CampaignRun, Findings, Stage};
@@ -70,13 +71,16 @@ impl Campaign {
     }
 }
 
-/// Deletes the record of each campaign whose results have all been pruned.
-pub fn forget_pruned(store: &Store) {
+/// Deletes the record of each campaign that has no result left, and that began before `before` if that is given.
+pub fn forget_pruned(store: &Store, before: Option<DateTime<Utc>>) {
+    let is_old = |campaign: &Campaign| before.is_none_or(|before| campaign.execution_id.time() < Some(before));
     for path in fs::read_dir(store.campaigns_dir()).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let has_result = |run: &CampaignRun| {
             run.ended().is_some_and(|ended| store.files(&run.target, &ended.head.execution_id).result.exists())
         };
-        if files::read_json(&path).is_ok_and(|campaign: Campaign| !campaign.runs.iter().any(has_result)) {
+        if files::read_json(&path)
+            .is_ok_and(|campaign: Campaign| is_old(&campaign) && !campaign.runs.iter().any(has_result))
+        {
             let _ = fs::remove_file(path);
         }
     }

@@ -31,7 +31,12 @@ pub fn folder(store: &Store, id: &ExecutionId) -> PathBuf {
 
 /// Oldest first. A run whose supervisor has died is listed until it is recovered.
 pub fn ids(store: &Store) -> Vec<ExecutionId> {
-    let entries = fs::read_dir(store.live_dir()).into_iter().flatten().flatten();
+    ids_in(&store.live_dir())
+}
+
+/// The folders that are named by an id, oldest first.
+pub fn ids_in(parent: &Path) -> Vec<ExecutionId> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let mut ids: Vec<_> = folders.filter_map(|entry| entry.file_name().into_string().ok()?.try_into().ok()).collect();
     ids.sort();
@@ -44,9 +49,13 @@ pub fn is_alive(store: &Store, id: &ExecutionId) -> bool {
 
 /// Asks the supervisor to stop the run. Does nothing if the run has ended.
 pub fn cancel(store: &Store, id: &ExecutionId) -> Result<()> {
-    let path = folder(store, id).join(CANCEL);
-    match File::create(&path) {
-        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).at(&path),
+    leave_request(&folder(store, id).join(CANCEL))
+}
+
+/// Creates an empty file, unless its folder has gone.
+pub fn leave_request(path: &Path) -> Result<()> {
+    match File::create(path) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).at(path),
         _ => Ok(()),
     }
 }

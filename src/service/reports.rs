@@ -203,6 +203,10 @@ pub fn prune(service: &Service, args: PruneArgs) -> Result<PruneReply> {
     }
     let before = args.older_than.map(|age| Utc::now().checked_sub_signed(age).unwrap_or_default());
     let (index, rules) = (Index::new(&store), Rules { before, keep: args.keep });
+    if !args.dry_run {
+        // While their results are still there.
+        crate::campaign::settle_abandoned(&registry);
+    }
     let (mut runs, mut errors, mut bytes) = (Vec::new(), Vec::new(), 0);
     for target in &targets {
         let is_needed = |id: &ExecutionId| {
@@ -225,7 +229,7 @@ pub fn prune(service: &Service, args: PruneArgs) -> Result<PruneReply> {
         Err(cause) => errors.push(format!("The kept ELF files could not be pruned: {cause}.")),
     }
     if !args.dry_run {
-        crate::campaign::forget_pruned(&store);
+        crate::campaign::forget_pruned(&store, before);
     }
     Ok(PruneReply { dry_run: args.dry_run, total: runs.len(), bytes, errors, runs })
 }

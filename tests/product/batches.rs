@@ -136,3 +136,51 @@ fn the_scope_all_of_a_batch_is_not_started_again() {
     assert_eq!(host.refusal("run_test_unittest", json!({})).code, "already_running");
     host.cancel(&batch);
 }
+
+#[test]
+fn a_batch_has_a_record_until_its_last_result_is_pruned() {
+    let project = Project::new();
+    project.registry("[pytest.CT-1]\npath = 'missing.py'\nfixture_modes = ['mock', 'hil']");
+    let ran = project.json(&["run", "--all", "--mode", "mock"]);
+    let refused = project.json(&["run", "--all", "--mode", "hil"]);
+    let has_record = |batch: &Value| project.has(&format!("reports/campaigns/{}.json", text(&batch["execution_id"])));
+    assert_eq!(project.json(&["show", text(&ran["execution_id"])]), ran);
+    assert_eq!(project.files("reports/.live/.batches"), [""; 0]);
+
+    project.cli(&["prune", "--older-than", "1h"]).expect(0);
+    assert_eq!([&ran, &refused].map(has_record), [true, true]);
+    project.cli(&["prune", "--keep", "1"]).expect(0);
+    assert_eq!([&ran, &refused].map(has_record), [true, false]);
+    project.cli(&["run", "CT-1", "--mode", "mock"]).expect(3);
+    project.cli(&["prune", "--keep", "1", "--dry-run"]).expect(0);
+    assert!(has_record(&ran));
+    project.cli(&["prune", "--keep", "1"]).expect(0);
+    project.cli(&["show", text(&ran["execution_id"])]).expect(2);
+}
+
+#[test]
+fn a_cancelled_batch_stays_cancelled_after_its_process_has_gone() {
+    let project = with_waiting_targets();
+    let (cancelled, mut host) = std::thread::scope(|scope| {
+        let command = scope.spawn(|| project.json(&["run", "--all"]));
+        project.wait_for("began");
+        let mut host = project.serve();
+        host.cancel(&json!({"execution_id": project.json(&["envs"])["live_runs"][0]}));
+        (command.join().unwrap(), host)
+    });
+    assert_eq!(project.files("reports/.live/.batches"), [""; 0]);
+    assert_eq!(outcomes(&mut host, &cancelled), ["cancelled"; 18]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_batch_whose_journal_is_deleted_still_names_unsafe_equipment() {
+    let project = Project::new().allow_hil();
+    project.registry(
+        "[equipment.psu]\nsafe_state = ['false']\n[pytest.CT-1]\npath = 'tests/test_it.py'\nfixture_modes = ['hil']",
+    );
+    project.tests("def test_it():\n    os.rename('reports/.live', 'gone')\n    time.sleep(60)");
+    let batch = project.json(&["run", "--all"]);
+    assert_eq!(each(&batch["pytest"], "outcome"), ["environment_error"]);
+    assert_eq!(batch["unsafe_equipment"], json!(["psu"]));
+}
