@@ -77,7 +77,7 @@ pub fn recovered(store: &Store, mut fold: Fold, duration: f64) -> Result<()> {
 fn write(store: &Store, index: &Index, record: &mut RunRecord, options: RunOptions) -> Result<()> {
     record.warnings.extend(activity::end(&store.root, record).err().as_ref().map(permit::not_entered));
     let warnings = report::write(store, record, options.markdown, options.pandoc);
-    record.warnings.extend(warnings);
+    record.add_report_warnings(warnings);
     record.reports = store.existing_reports(record);
     index.add_result(record).inspect_err(|_| {
         // No page may show a verdict that has no result behind it.

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::recovery::{self, RecoveryJob};
 use super::standby::Launch;
+use super::watcher::Watcher;
 use super::{Instruction, SupervisorReply};
 use crate::record::{ExecutionId, RunRecord, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
@@ -27,13 +28,13 @@ type Pipe = Mutex<Option<ChildStdin>>;
 #[derive(Clone, Default)]
 pub struct Launcher {
     keeps_standbys: bool,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<Supervisors>>,
     /// Each recovery reads it.
     taking_over: Arc<RwLock<()>>,
 }
 
 #[derive(Default)]
-struct State {
+struct Supervisors {
     /// The least recently used first.
     idle: Vec<Idle>,
     pipes: Vec<Weak<Pipe>>,
@@ -72,6 +73,7 @@ impl Launcher {
         let (store, target) = (plan.store.clone(), plan.target.clone());
         let ahead = Launch::ahead_of(&plan, &plan.parts[0]).zip(plan.standby_seconds).filter(|_| self.keeps_standbys);
         let standby = self.take_standby(&plan.registry_digest, ahead.as_ref().map(|(launch, _)| launch));
+        let is_watched = Watcher::is_wanted(&plan);
         let order = Instruction::Run { plan: Box::new(plan), id };
         // One that has idled out is gone, and never admitted the run.
         let (supervisor, answer) = match standby.and_then(|supervisor| supervisor.ask(&order)) {
@@ -83,6 +85,7 @@ impl Launcher {
             SupervisorReply::Refused(refusal) => return Err(refusal),
             _ => return Err(cannot_start("it is another release")),
         };
+        let watcher = is_watched.then(|| Watcher::start(&supervisor, &store, &id)).flatten();
         let (sender, ending) = mpsc::channel();
         let launcher = self.clone();
         let (orphan_store, orphan_id) = (store.clone(), id.clone());
@@ -90,10 +93,12 @@ impl Launcher {
             let Ok(SupervisorReply::Done(unstored)) = supervisor.reports.recv() else {
                 let _busy = launcher.taking_over.read();
                 let unstored = recovery::take_over(&orphan_store, &orphan_id);
+                watcher.into_iter().for_each(Watcher::dismiss);
                 return drop(
                     sender.send(unstored.map_or(Ok(None), |problem| Err(Code::StorageError.because(problem)))),
                 );
             };
+            watcher.into_iter().for_each(Watcher::dismiss);
             let _ = sender.send(Ok(unstored));
             ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
         });
@@ -167,15 +172,19 @@ impl Launcher {
         Ok(supervisor)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Supervisors> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Supervisor {
     pub fn spawn() -> io::Result<Self> {
+        Self::spawn_with(&[])
+    }
+
+    pub fn spawn_with(arguments: &[&str]) -> io::Result<Self> {
         let mut command = own_command()?;
-        command.arg("supervise").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.arg("supervise").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = process::spawn_apart(&mut command)?;
         let orders = Arc::new(Mutex::new(child.stdin.take()));
         let ((sender, reports), kept_open) = (mpsc::channel(), orders.clone());

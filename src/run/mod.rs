@@ -29,6 +29,7 @@ mod spools;
 mod standby;
 mod stream_mask;
 pub mod supervisor;
+mod watcher;
 
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,7 @@ use self::session::{Session, Stop};
 use crate::record::{ExecutionId, Outcome, RunRecord};
 use crate::refusal::Refusal;
 use crate::run_plan::RunPlan;
+use crate::store::Store;
 
 /// A process that is stuck in a driver survives a kill. After this long `safe_state` goes ahead regardless.
 const UNKILLABLE: Duration = Duration::from_secs(10);
@@ -47,9 +49,23 @@ const UNKILLABLE: Duration = Duration::from_secs(10);
 /// A line from the launcher to a supervisor. The end of this pipe means that the server has gone.
 #[derive(Serialize, Deserialize)]
 enum Instruction {
-    StandBy { launch: Box<standby::Launch>, idle_seconds: u64 },
-    Run { plan: Box<RunPlan>, id: Option<ExecutionId> },
+    StandBy {
+        launch: Box<standby::Launch>,
+        idle_seconds: u64,
+    },
+    Run {
+        plan: Box<RunPlan>,
+        id: Option<ExecutionId>,
+    },
     Recover(recovery::RecoveryJob),
+    Watch {
+        store: Box<Store>,
+        id: ExecutionId,
+    },
+    /// To a supervisor whose run now has its watcher.
+    Proceed,
+    /// To a watcher whose run has ended.
+    Dismiss,
 }
 
 /// A line from a supervisor to the launcher.

@@ -14,7 +14,7 @@ use super::session::{Session, Stop};
 use super::standby::{Launch, Standby};
 use super::{
     Deadline, Instruction, SupervisorReply, bench, collect, command, elves, finish, in_scratch, log, on_failure,
-    permit, provenance, python, queue,
+    permit, provenance, python, queue, watcher,
 };
 use crate::record::event::{Event, Header};
 use crate::record::{ExecutionId, Kind, Mode, Outcome};
@@ -44,7 +44,7 @@ pub fn main() {
                 idle_until = Some(Instant::now() + Duration::from_secs(idle_seconds));
             }
             Ok(Instruction::Run { plan, id }) => {
-                if let Err(refusal) = supervise(*plan, id, owner, standby.take(), server_gone) {
+                if let Err(refusal) = supervise(*plan, id, owner, standby.take(), server_gone, &orders) {
                     report(&SupervisorReply::Refused(refusal));
                 }
                 break;
@@ -54,7 +54,8 @@ pub fn main() {
                 report(&SupervisorReply::Recovered(job.run(&|| report(&SupervisorReply::Recovering))));
                 break;
             }
-            Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            Ok(Instruction::Watch { store, id }) => return watcher::watch(&store, &id, &orders),
+            Ok(Instruction::Proceed | Instruction::Dismiss) | Err(mpsc::RecvTimeoutError::Disconnected) => break,
             // It leaves by itself if the project's own code would load before the pause.
             Err(_) if standby.as_mut().is_some_and(|one| !matches!(one.child.process.try_wait(), Ok(None))) => break,
             Err(_) => {}
@@ -92,6 +93,7 @@ fn supervise(
     owner: String,
     standby: Option<Standby>,
     server_gone: Arc<AtomicBool>,
+    orders: &mpsc::Receiver<Instruction>,
 ) -> Result<()> {
     if plan.mode() == Mode::Hil {
         gate::require_unlocked("This run")?;
@@ -99,6 +101,7 @@ fn supervise(
     }
     let (journal, header) = Journal::admit(&plan.store, id, |id| header_of(&plan, id, owner))?;
     report(&SupervisorReply::Accepted(header.execution_id.clone()));
+    watcher::await_start(&plan, orders);
     let mut session = Session::new(plan, journal, header, server_gone);
     session.standbys.extend(standby);
     let _presence = permit::enter(&mut session);

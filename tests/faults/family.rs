@@ -25,6 +25,7 @@ pub enum Role {
     /// A server or a command.
     Client,
     Supervisor,
+    Watcher,
     Runner,
     /// Such as a `safe_state`.
     Other,
@@ -91,9 +92,12 @@ fn add_children(parent: u32, parents_role: Role, found: &mut Vec<Process>) {
         }
         let command = read("cmdline");
         let is_ours = fs::read_link(format!("/proc/{pid}/exe")).ok() == binary().canonicalize().ok();
+        let is_watcher = command.contains("\0--watch");
         let role = match (is_ours, command.contains("\0supervise"), parents_role) {
             // Until its `exec`, a child looks like its parent.
             (true, true, Role::Supervisor) | (true, false, Role::Client) => Role::Other,
+            (true, true, Role::Watcher) if is_watcher => Role::Other,
+            (true, true, _) if is_watcher => Role::Watcher,
             (true, true, _) => Role::Supervisor,
             (true, false, _) => Role::Client,
             _ if command.contains("\0test.sh") || command.contains("python") => Role::Runner,

@@ -13,15 +13,15 @@ pub fn check(round: &mut Round) -> Vec<String> {
     let supply = round.supply;
     let unfinished = supply.projects.each_ref().map(supply::live_runs);
     let mut findings = Vec::new();
-    if let Some(cause) = round.orphaned_run() {
-        if supply.is_on() {
-            recover_the_bench(round);
-            findings.push(format!("bench: on and marked until a server started, after {cause}"));
-        }
-        // Any later use of the project writes the result.
-        for (project, runs) in supply.projects.iter().zip(&unfinished) {
-            runs.iter().for_each(|run| drop(project.cli(&["show", run])));
-        }
+    let is_orphaned = round.has_orphaned_run();
+    if is_orphaned && supply.is_on() {
+        recover_the_bench(round);
+        findings.push("bench: on and marked until a server started".into());
+    }
+    // Any later use of the project writes the result. A run has no watcher until just before its first step.
+    let may_be_left = |run: &&String| is_orphaned || supply.log().iter().all(|(_, its_run)| its_run != *run);
+    for (project, runs) in supply.projects.iter().zip(&unfinished) {
+        runs.iter().filter(may_be_left).for_each(|run| drop(project.cli(&["show", run])));
     }
     assert!(!supply.is_on(), "the supply was left on");
     eventually("no process is left", family::reap);

@@ -33,16 +33,23 @@ impl fmt::Display for Fault {
 }
 
 const VICTIMS: &[&[Role]] = {
-    use Role::{Client, Runner, Supervisor};
-    &[&[Client], &[Supervisor], &[Supervisor], &[Runner], &[Client, Supervisor], &[Client, Supervisor, Runner]]
+    use Role::{Client, Runner, Supervisor, Watcher};
+    &[
+        &[Client],
+        &[Supervisor],
+        &[Supervisor],
+        &[Runner],
+        &[Client, Supervisor],
+        &[Client, Supervisor, Runner],
+        &[Client, Supervisor, Watcher, Runner],
+    ]
 };
 
 /// What was done to one client and its supervisors.
 #[derive(Default)]
 struct Harm {
-    was_killed: bool,
-    /// A catchable signal ends it too, and so does a closed input before it sees its supervisor die.
-    has_left: bool,
+    /// By any signal, since one that has only just started catches none yet.
+    hit_a_watcher: bool,
     lost_a_supervisor: bool,
 }
 
@@ -113,21 +120,12 @@ impl<'a> Round<'a> {
         let is_listening = client.is_server && client.is_alive() && client.process.stdin.is_some();
         match (fault, supply::live_runs(client.project).first()) {
             (Fault::Signal(number, roles), _) => {
-                // Once its input is closed after the last answer, a server leaves by itself.
-                let is_leaving = client.is_server && !is_listening;
                 let mut hit = family::living();
                 hit.retain(|process| process.client == client.name && roles.contains(&process.role));
                 for process in &hit {
                     signal(process.pid, number);
-                    match (process.role, number == libc::SIGKILL) {
-                        (Role::Client, true) => harm.was_killed = true,
-                        (Role::Client, false) => harm.has_left = true,
-                        (Role::Supervisor, true) => {
-                            harm.lost_a_supervisor = true;
-                            harm.has_left |= is_leaving;
-                        }
-                        _ => {}
-                    }
+                    harm.hit_a_watcher |= process.role == Role::Watcher;
+                    harm.lost_a_supervisor |= process.role == Role::Supervisor && number == libc::SIGKILL;
                 }
                 return !hit.is_empty();
             }
@@ -146,7 +144,8 @@ impl<'a> Round<'a> {
 
     /// Returns when every server, command and supervisor has ended.
     pub fn finish(&mut self) {
-        let is_ours = |process: &family::Process| matches!(process.role, Role::Client | Role::Supervisor);
+        let is_ours =
+            |process: &family::Process| matches!(process.role, Role::Client | Role::Supervisor | Role::Watcher);
         // A process that is handed to a new parent can slip through one look.
         for _ in 0..2 {
             self.attend_until("all have ended", |_, have_ended| have_ended && !family::living().iter().any(is_ours));
@@ -165,11 +164,9 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Nothing can finish a run whose supervisor got SIGKILL and whose client has ended too. Says how that came about.
-    pub fn orphaned_run(&self) -> Option<&'static str> {
-        let any = |is_gone: fn(&Harm) -> bool| self.harm.values().any(|harm| harm.lost_a_supervisor && is_gone(harm));
-        let both_killed = any(|harm| harm.was_killed).then_some("SIGKILL to a supervisor and its client");
-        both_killed.or(any(|harm| harm.has_left).then_some("SIGKILL to a supervisor whose client left"))
+    /// Nothing can finish a run that has lost its supervisor, its watcher and its client.
+    pub fn has_orphaned_run(&self) -> bool {
+        self.harm.values().any(|harm| harm.lost_a_supervisor && harm.hit_a_watcher)
     }
 }
 

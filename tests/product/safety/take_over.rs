@@ -83,3 +83,16 @@ fn an_interrupted_result_says_that_the_bench_is_unsafe() {
     assert_verdict(&result, "ERROR", "interrupted");
     assert_contains(&result["next"], "psu was still marked unsafe");
 }
+
+#[test]
+fn the_bench_is_made_safe_when_the_supervisor_and_its_server_are_both_killed() {
+    let project = bench::new();
+    let mut host = project.serve();
+    midway(&project, &mut host);
+    let supervisor = parent_of(project.pid("runner.pid"));
+    signal(supervisor, libc::SIGSTOP);
+    host.kill();
+    kill(supervisor);
+    assert_verdict(&bench::only_result(&project), "ERROR", "interrupted");
+    assert_eq!(story(&project), "check teardown off");
+}
