@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,26 @@ pub enum Durability {
     Derived,
     /// On the disk before the call returns.
     Synced,
+}
+
+/// Whether Windows takes a file of this name, such as `aux` or `com3.json`, for a device.
+pub fn is_device_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
+    matches!(stem.as_bytes(), [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9'])
+        || ["CON", "PRN", "AUX", "NUL"].contains(&&*stem)
+}
+
+/// The name for a target's file or folder on this system. No target's own name starts with `_`.
+pub fn storable(name: &str) -> String {
+    if cfg!(windows) && is_device_name(name) { format!("_{name}") } else { name.to_owned() }
+}
+
+/// The same below `folder`, unless the plain name is there already: Windows 11 allows most of them.
+pub fn storable_in(folder: &Path, name: &str) -> PathBuf {
+    let storable = storable(name);
+    // Listed, since asking for the file itself could open the device.
+    let is_there = || fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| entry.file_name() == name);
+    folder.join(if storable != name && is_there() { name } else { &storable })
 }
 
 /// Readers see the old file or the whole new one, never a part.

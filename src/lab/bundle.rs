@@ -14,7 +14,7 @@ use super::member::token;
 use super::subjects::LabId;
 use crate::record::{Kind, ReportPaths, Requester, RunRecord, SCHEMA_VERSION, Status, is_valid_name};
 use crate::store::{RunFiles, Store};
-use crate::text;
+use crate::{files, text};
 
 const RESULT: &str = "result.json";
 const LOG: &str = "test.log";
@@ -119,7 +119,7 @@ pub fn inspect(archive: impl Read, station: &str, run: &LabId) -> Result<RunReco
         (record.execution_id == run.id, "it is the result of another run"),
         (token(&record.station) == station, "it bears another station's name"),
         (is_valid_name(&record.test_id), "its target has no valid name"),
-        (!cfg!(windows) || is_portable(&record.test_id), "Windows cannot store its target's name"),
+        (!cfg!(windows) || !record.test_id.ends_with('.'), "Windows cannot store its target's name"),
         (record.test_request == Requester::Lab && record.kind != Kind::Import, "it is not a run of the lab"),
         (
             record.status == record.outcome.status() && record.status != Status::Running,
@@ -183,13 +183,7 @@ fn split(path: &str) -> Result<(&str, Vec<String>), String> {
 fn portable(name: &str) -> String {
     let plain: String =
         name.chars().map(|c| if c.is_control() || r#"<>:"\|?*"#.contains(c) { '_' } else { c }).collect();
-    if is_portable(&plain) { plain } else { format!("_{plain}_") }
-}
-
-fn is_portable(name: &str) -> bool {
-    let stem = name.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
-    let is_port = matches!(stem.as_bytes(), [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']);
-    !(is_port || ["CON", "PRN", "AUX", "NUL"].contains(&&*stem) || name.ends_with(['.', ' ']))
+    if files::is_device_name(&plain) || plain.ends_with(['.', ' ']) { format!("_{plain}_") } else { plain }
 }
 
 #[cfg(test)]

@@ -82,7 +82,7 @@ impl Store {
 
     /// `<dir>/<area>/<test type>/<name>`
     pub fn target_dir(&self, area: &str, target: &TargetKey) -> PathBuf {
-        self.dir().join(area).join(target.test_type.as_str()).join(&target.name)
+        files::storable_in(&self.dir().join(area).join(target.test_type.as_str()), &target.name)
     }
 
     pub fn files(&self, target: &TargetKey, id: &ExecutionId) -> RunFiles {
@@ -191,6 +191,10 @@ pub fn targets_in(folder: &Path) -> Vec<TargetKey> {
     let of_type = |test_type: TestType| {
         let folders = fs::read_dir(folder.join(test_type.as_str())).into_iter().flatten();
         let names = folders.flatten().filter_map(|folder| folder.file_name().into_string().ok());
+        let names = names.map(|name| match name.strip_prefix('_') {
+            Some(plain) if files::storable(plain) == name => plain.to_owned(),
+            _ => name,
+        });
         names.filter(|name| is_valid_name(name)).map(move |name| TargetKey { test_type, name })
     };
     of_type(TestType::TestId).chain(of_type(TestType::Scope)).collect()

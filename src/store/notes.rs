@@ -57,6 +57,6 @@ impl Store {
     }
 
     fn notes_path(&self, target: &TargetKey) -> PathBuf {
-        self.dir().join("notes").join(target.test_type.as_str()).join(format!("{}.json", target.name))
+        files::storable_in(&self.dir().join("notes").join(target.test_type.as_str()), &format!("{}.json", target.name))
     }
 }

@@ -99,3 +99,16 @@ mod windows {
         assert_eq!((tries, &*fs::read_to_string(old).unwrap()), (2, "new"));
     }
 }
+
+#[test]
+fn a_target_may_have_the_name_of_a_device() {
+    let project = bench(Project::new()).env("MKDOC_UPDATE", "true");
+    project.registry(&BENCH.replace("CT-1", "aux"));
+    project.write("go", "");
+    let run = project.cli(&["run", "aux", "--json"]).expect(0).json();
+    assert_contains(&run["result_path"], if cfg!(windows) { "/_aux/" } else { "/aux/" });
+    project.cli(&["note", "aux", "the spare port"]).expect(0);
+    let shown = project.json(&["show", text(&run["execution_id"])]);
+    assert_eq!([&shown["test_id"], &shown["note"]], ["aux", "the spare port"]);
+    project.cli(&["publish", "aux"]).expect(0);
+}

@@ -102,13 +102,13 @@ fn assets_of(page: &str) -> Assets {
 
 /// Pages are named from `docs_dir`, with `/`.
 fn run_page(target: &TargetKey, id: &ExecutionId) -> String {
-    format!("{}/{}__{id}.md", target.test_type, target.name)
+    format!("{}/{}", target.test_type, files::storable(&format!("{}__{id}.md", target.name)))
 }
 
 fn target_page(target: &TargetKey) -> String {
     // MkDocs takes these two for the folder's own page. No target's name starts with `_`.
     let is_taken = ["index", "readme"].iter().any(|name| target.name.eq_ignore_ascii_case(name));
-    format!("{}/{}{}.md", target.test_type, if is_taken { "_" } else { "" }, target.name)
+    format!("{}/{}{}.md", target.test_type, if is_taken { "_" } else { "" }, files::storable(&target.name))
 }
 
 /// The folder beside a page for its plots and attachments.

@@ -106,13 +106,21 @@ pub fn read_all<T: Remembered>(store: &Store, force: bool) -> Result<BTreeMap<Pa
 
 pub fn path_of_runs(record: &RunRecord) -> PathBuf {
     let name = format!("{}-{}", record.fixture_mode, file_name(&record.station));
-    [FOLDER, PublishedHistory::FOLDER, record.test_type.as_str(), &record.test_id, &name].iter().collect()
+    [FOLDER, PublishedHistory::FOLDER, record.test_type.as_str(), &files::storable(&record.test_id), &name]
+        .iter()
+        .collect()
 }
 
 pub fn path_of_earlier_runs(record: &RunRecord) -> PathBuf {
-    [FOLDER, EARLIER_RUNS, record.test_type.as_str(), &record.test_id, &format!("{}.json", record.execution_id)]
-        .iter()
-        .collect()
+    [
+        FOLDER,
+        EARLIER_RUNS,
+        record.test_type.as_str(),
+        &files::storable(&record.test_id),
+        &format!("{}.json", record.execution_id),
+    ]
+    .iter()
+    .collect()
 }
 
 /// Every target that has had a run published, even if its station's files are gone.
