@@ -24,3 +24,8 @@ pub fn remember(store: &Store, id: &ExecutionId) {
     let _ = files::create_ignored_folder(&store.live_dir())
         .and_then(|()| files::replace(&path(store), &json(&ids), Durability::Derived));
 }
+
+/// A run that starts here is later than all of them, whatever the clock said then or says now.
+pub fn forget(store: &Store) {
+    let _ = std::fs::remove_file(path(store));
+}

@@ -20,10 +20,10 @@ use crate::api::runs::RunningReply;
 use crate::lab::caller::Caller;
 use crate::lab::member::{Member, Role};
 use crate::lab::messages::Announcement;
-use crate::lab::obstacles;
 use crate::lab::subjects::{ANY, LabId};
+use crate::lab::{obstacles, own_requests};
 use crate::record::fold::Progress;
-use crate::record::{Answer, CodeChoice, ExecutionId, GivenAnswer, Initiator, Mode, RunRecord};
+use crate::record::{Answer, CodeChoice, ExecutionId, GivenAnswer, Initiator, Kind, Mode, RunRecord};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run::{Launcher, live};
@@ -71,7 +71,11 @@ impl Admitted {
     ) -> Result<RunHandle> {
         match self {
             Self::Here(plan) => {
+                let is_trial = plan.kind == Kind::Trial;
                 let own = launcher.start(*plan, None)?;
+                if registry.file.lab.is_some() && !is_trial {
+                    own_requests::forget(&registry.store());
+                }
                 note_id(own.id());
                 Ok(RunHandle::Local(LocalRun::new(registry.store(), own.id().clone(), Some(own)).into()))
             }

@@ -16,10 +16,10 @@ use crate::run_plan::RunRequest;
 type Key = (String, Option<Mode>, String);
 
 #[derive(Default)]
-pub struct Answered(Mutex<Vec<Answer>>);
+pub struct Answered(Mutex<Vec<Promise>>);
 
 #[derive(Clone)]
-struct Answer {
+struct Promise {
     id: ExecutionId,
     station: Option<String>,
     /// Missing for a campaign.
@@ -39,7 +39,7 @@ impl Answered {
     /// `request` is missing for a campaign.
     pub fn add(&self, registry: &Registry, id: &ExecutionId, station: Option<&str>, request: Option<&RunRequest>) {
         let run = request.map(|request| key(registry, &request.target, request.mode, &request.params));
-        self.all().push(Answer { id: id.clone(), station: place(station), run });
+        self.all().push(Promise { id: id.clone(), station: place(station), run });
     }
 
     /// For each of `requests`, the refusal if that very run goes on. One that a campaign has yet to finish refuses all.
@@ -56,7 +56,7 @@ impl Answered {
             .filter(|_| !answers.is_empty())
             .map(|request| key(registry, &request.target, request.mode, &request.params));
         let positions: HashMap<_, _> = keys.zip(0..).collect();
-        for Answer { id, run, .. } in answers {
+        for Promise { id, run, .. } in answers {
             let goes_on = match &run {
                 None => refuse_overlap(registry, &id, &positions)?,
                 Some(run) if !positions.contains_key(run) => continue,
@@ -73,7 +73,7 @@ impl Answered {
         Ok(checked)
     }
 
-    fn all(&self) -> MutexGuard<'_, Vec<Answer>> {
+    fn all(&self) -> MutexGuard<'_, Vec<Promise>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -135,7 +135,9 @@ fn run_to_repeat(registry: &Registry, execution_id: Option<String>) -> Result<Ru
 fn latest_own_run(registry: &Registry) -> Result<ExecutionId> {
     let store = registry.store();
     let local = latest_local_runs(&store)?.into_iter().next().map(|(_, row)| row.execution_id);
-    for id in own_requests::latest(&store).into_iter().filter(|id| local.as_ref().is_none_or(|local| id > local)) {
+    // Release 0.1 kept its requests after a local run, so the ids have to tell. One from the future tells nothing.
+    let since = local.as_ref().filter(|local| local.time() < Some(chrono::Utc::now()));
+    for id in own_requests::latest(&store).into_iter().filter(|id| since.is_none_or(|since| id > since)) {
         match RunHandle::goes_on(registry, &id) {
             Ok(goes_on) if goes_on || store.target_of(&id).is_some() => return Ok(id),
             Err(refusal) if refusal.code == Code::Unavailable => return Err(refusal),

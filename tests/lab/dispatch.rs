@@ -240,3 +240,17 @@ fn rerun_without_an_id_never_repeats_a_colleagues_run() {
     bob.cli(&["run", "UNKNOWN", "--station", "bench"]).expect(2);
     assert_eq!(bob.json(&["rerun"])["test_name"], "bench");
 }
+
+#[test]
+fn a_local_run_from_the_future_does_not_hide_a_later_request_from_rerun() {
+    let lab = Lab::new(&["bench"]);
+    let (station, caller) = (lab.station("bench"), lab.caller());
+    [&caller, &station.project].iter().for_each(|project| project.tests("def test_it(): assert 0"));
+    let local = caller.json(&["run", "CT-1"]);
+    let path = text(&local["result_path"]);
+    std::fs::rename(caller.path(path), caller.path(&path.replace(&id(&local), "29990101_000000_000000"))).unwrap();
+    caller.cli(&["run", "CT-1", "--station", "bench"]).expect(1);
+    assert_eq!(caller.json(&["rerun"])["test_name"], "bench");
+    caller.cli(&["run", "CT-1"]).expect(1);
+    assert_eq!(caller.json(&["rerun"])["test_name"], CALLER);
+}

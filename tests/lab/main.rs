@@ -10,6 +10,8 @@ mod code;
 mod dispatch;
 mod failures;
 mod grants;
+#[cfg(unix)]
+mod interrupts;
 mod questions;
 mod rig;
 mod twins;
