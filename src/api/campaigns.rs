@@ -50,11 +50,11 @@ pub enum Stage {
 fn with_or_without_status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ShortRun>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged)]
-    enum Written {
+    enum StoredForm {
         Alone(Box<ShortRun>),
         AfterStatus(serde::de::IgnoredAny, Box<ShortRun>),
     }
-    let (Written::Alone(run) | Written::AfterStatus(_, run)) = Written::deserialize(deserializer)?;
+    let (StoredForm::Alone(run) | StoredForm::AfterStatus(_, run)) = StoredForm::deserialize(deserializer)?;
     Ok(run)
 }
 

@@ -8,7 +8,7 @@ use crate::files::Lock;
 use crate::state_folder::{self, FileKind, platform};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub enum LockMode {
     Exclusive,
     /// Of the whole bench, by a run that names its equipment.
     Shared,
@@ -16,21 +16,21 @@ pub enum Access {
 
 pub struct EquipmentLock {
     name: String,
-    access: Access,
+    access: LockMode,
     path: PathBuf,
     lock: Lock,
 }
 
 impl EquipmentLock {
     /// Nothing if it is in use.
-    pub fn try_take(name: &str, access: Access) -> io::Result<Option<Self>> {
+    pub fn try_take(name: &str, access: LockMode) -> io::Result<Option<Self>> {
         state_folder::prepare()?;
         let path = FileKind::Lock.path(name);
         let file = match state_folder::open(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied && path.exists() => return Ok(None),
             file => file?,
         };
-        let lock = if access == Access::Shared { Lock::try_shared_on(file) } else { Lock::try_exclusive_on(file) }?;
+        let lock = if access == LockMode::Shared { Lock::try_shared_on(file) } else { Lock::try_exclusive_on(file) }?;
         Ok(lock.map(|lock| Self { name: name.to_owned(), access, path, lock }))
     }
 

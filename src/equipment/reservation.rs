@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io;
 
-use super::lock::{Access, EquipmentLock, SecondLock, user_of};
+use super::lock::{EquipmentLock, LockMode, SecondLock, user_of};
 use super::{WHOLE_BENCH, holder_of, shown};
 use crate::files::Durability;
 use crate::state_folder::FileKind;
@@ -30,8 +30,8 @@ impl Reservation {
             let Some(lock) = SecondLock::try_take(name) else { return in_use(name) };
             second_locks.push(lock);
         }
-        let bench = (WHOLE_BENCH, if names.contains(WHOLE_BENCH) { Access::Exclusive } else { Access::Shared });
-        let pieces = names.iter().filter(|name| *name != WHOLE_BENCH).map(|name| (name.as_str(), Access::Exclusive));
+        let bench = (WHOLE_BENCH, if names.contains(WHOLE_BENCH) { LockMode::Exclusive } else { LockMode::Shared });
+        let pieces = names.iter().filter(|name| *name != WHOLE_BENCH).map(|name| (name.as_str(), LockMode::Exclusive));
         for (name, access) in [bench].into_iter().chain(pieces) {
             let Some(lock) = EquipmentLock::try_take(name, access)? else { return in_use(name) };
             locks.push(lock);

@@ -38,14 +38,14 @@ impl Bookmark {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Collected {
+pub struct Fetched {
     pub fetched: Vec<ExecutionId>,
     pub warnings: Vec<String>,
 }
 
 /// Every run of the lab that has ended since the last call, whoever asked for it.
-pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> Result<Collected> {
-    let (link, store, mut collected) = (&caller.link, registry.store(), Collected::default());
+pub fn all(caller: &Caller, registry: &Registry, deadline: Option<Instant>) -> Result<Fetched> {
+    let (link, store, mut collected) = (&caller.link, registry.store(), Fetched::default());
     let path = store.cache_dir().join("lab.json");
     let after = |sequence| link.next(RUNS, subjects::ended("*", "*"), sequence);
     let mut bookmark: Bookmark = files::read_json(&path).unwrap_or_default();

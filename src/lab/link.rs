@@ -37,11 +37,11 @@ pub struct Link {
     pub access: Access,
     client: Client,
     jetstream: jetstream::Context,
-    driver: Driver,
+    driver: IoThread,
 }
 
 /// The thread that does a link's I/O. Stopping it ends every call and subscription.
-struct Driver {
+struct IoThread {
     runtime: runtime::Handle,
     stop: Arc<Notify>,
     broken: Arc<AtomicBool>,
@@ -49,7 +49,7 @@ struct Driver {
     complaint: Arc<OnceLock<String>>,
 }
 
-impl Driver {
+impl IoThread {
     fn start() -> std::io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
         let driver = Self {
@@ -82,7 +82,7 @@ impl Driver {
     }
 }
 
-impl Drop for Driver {
+impl Drop for IoThread {
     fn drop(&mut self) {
         self.stop();
     }
@@ -99,7 +99,7 @@ impl Drop for Subscription {
 
 impl Link {
     pub fn connect(access: &Access) -> Result<Self> {
-        let driver = Driver::start().map_err(|cause| unreachable(access, cause))?;
+        let driver = IoThread::start().map_err(|cause| unreachable(access, cause))?;
         let (stop, connected) = (driver.stop.clone(), Arc::new(AtomicBool::new(false)));
         let (was_connected, complaint) = (connected.clone(), driver.complaint.clone());
         let mut options = ConnectOptions::new()

@@ -61,7 +61,7 @@ struct Server {
 
 type Answer<T> = Result<T, ErrorData>;
 type Request = RequestContext<RoleServer>;
-type Page = Option<PaginatedRequestParams>;
+type ListParams = Option<PaginatedRequestParams>;
 
 impl Server {
     async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Service) -> T + Send + 'static) -> Answer<T> {
@@ -80,7 +80,7 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Page, _: Request) -> Answer<ListToolsResult> {
+    async fn list_tools(&self, _: ListParams, _: Request) -> Answer<ListToolsResult> {
         let tools = TOOLS.iter().map(|tool| {
             let listed = Tool::new(tool.name, tool.description, (tool.schema)());
             if tool.effect == Effect::Reads { listed.annotate(ToolAnnotations::new().read_only(true)) } else { listed }
@@ -104,11 +104,11 @@ impl ServerHandler for Server {
         self.stop_task(task.task_id, &request).await
     }
 
-    async fn list_resources(&self, _: Page, _: Request) -> Answer<ListResourcesResult> {
+    async fn list_resources(&self, _: ListParams, _: Request) -> Answer<ListResourcesResult> {
         self.blocking(resources::list).await.map(ListResourcesResult::with_all_items)
     }
 
-    async fn list_resource_templates(&self, _: Page, _: Request) -> Answer<ListResourceTemplatesResult> {
+    async fn list_resource_templates(&self, _: ListParams, _: Request) -> Answer<ListResourceTemplatesResult> {
         Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
     }
 
@@ -118,7 +118,7 @@ impl ServerHandler for Server {
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
-    async fn list_prompts(&self, _: Page, _: Request) -> Answer<ListPromptsResult> {
+    async fn list_prompts(&self, _: ListParams, _: Request) -> Answer<ListPromptsResult> {
         Ok(ListPromptsResult::with_all_items(vec![resources::triage_prompt()]))
     }
 

@@ -15,13 +15,13 @@ use crate::text;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, PartialEq)]
-pub struct Step {
+pub struct ProgressStep {
     progress: f64,
     total: Option<f64>,
     pub message: String,
 }
 
-impl Step {
+impl ProgressStep {
     pub fn notification(self, token: &ProgressToken) -> ProgressNotificationParam {
         let mut notification = ProgressNotificationParam::new(token.clone(), self.progress).with_message(self.message);
         notification.total = self.total;
@@ -44,7 +44,7 @@ impl Steps {
     }
 
     /// Safe to drop at any point, as `select!` does.
-    pub async fn next(&mut self) -> Step {
+    pub async fn next(&mut self) -> ProgressStep {
         loop {
             let step = tokio::select! {
                 () = sleep_until(self.next_beat) => Some(self.counter.beat()),
@@ -73,7 +73,7 @@ struct StepCounter {
 
 impl StepCounter {
     /// A step, if a case has ended or none has gone out yet.
-    fn update(&mut self, id: &ExecutionId, progress: &Progress) -> Option<Step> {
+    fn update(&mut self, id: &ExecutionId, progress: &Progress) -> Option<ProgressStep> {
         if self.run.replace(id.clone()).as_ref() != Some(id) {
             self.earlier_runs = self.done;
         }
@@ -85,12 +85,16 @@ impl StepCounter {
     }
 
     /// A repeat adds a fraction that grows but stays below 1, so the whole number is always the count of cases.
-    fn beat(&mut self) -> Step {
+    fn beat(&mut self) -> ProgressStep {
         let progress = self.done as f64 + self.repeats as f64 / (self.repeats + 1000) as f64;
         self.repeats += 1;
         let total = (self.earlier_runs + self.latest.total) as f64;
         let message = &self.latest.in_words().unwrap_or("running".into());
-        Step { progress, total: (total > 0.0 && total >= progress).then_some(total), message: text::head(message, 200) }
+        ProgressStep {
+            progress,
+            total: (total > 0.0 && total >= progress).then_some(total),
+            message: text::head(message, 200),
+        }
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Group {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Cause<'a> {
+enum Symptom<'a> {
     /// A location and the kind of exception raised there.
     Place(&'a str, &'a str),
     /// Words that mean the same wherever they were raised.
@@ -33,13 +33,13 @@ enum Cause<'a> {
 pub fn of(failures: &[Failure]) -> Vec<Group> {
     let by_place = merge(failures.iter().map(|failure| {
         let cause = match &failure.location {
-            Some(location) => Cause::Place(location, exception(&failure.message).unwrap_or_default()),
-            None => words(&failure.message).map_or(Cause::Text(&failure.message), Cause::Words),
+            Some(location) => Symptom::Place(location, exception(&failure.message).unwrap_or_default()),
+            None => words(&failure.message).map_or(Symptom::Text(&failure.message), Symptom::Words),
         };
         (cause, vec![failure])
     }));
     let by_words =
-        merge(by_place.into_iter().map(|(place, all)| (words(&all[0].message).map_or(place, Cause::Words), all)));
+        merge(by_place.into_iter().map(|(place, all)| (words(&all[0].message).map_or(place, Symptom::Words), all)));
     let mut groups: Vec<_> = by_words
         .into_values()
         .map(|all| Group {
@@ -52,7 +52,7 @@ pub fn of(failures: &[Failure]) -> Vec<Group> {
     groups
 }
 
-fn merge<'a>(parts: impl Iterator<Item = (Cause<'a>, Vec<&'a Failure>)>) -> IndexMap<Cause<'a>, Vec<&'a Failure>> {
+fn merge<'a>(parts: impl Iterator<Item = (Symptom<'a>, Vec<&'a Failure>)>) -> IndexMap<Symptom<'a>, Vec<&'a Failure>> {
     let mut merged: IndexMap<_, Vec<_>> = IndexMap::new();
     for (cause, failures) in parts {
         merged.entry(cause).or_default().extend(failures);

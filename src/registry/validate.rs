@@ -18,7 +18,7 @@ struct Problem {
     message: String,
 }
 
-type Checked = Result<(), Problem>;
+type Validity = Result<(), Problem>;
 
 /// The table that is being checked.
 struct Place(Vec<String>);
@@ -34,11 +34,11 @@ impl Place {
         Problem { keys: [&self.0[..], &[key.to_owned()]].concat(), message: table + &message }
     }
 
-    fn require(&self, holds: bool, key: &str, message: &str) -> Checked {
+    fn require(&self, holds: bool, key: &str, message: &str) -> Validity {
         if holds { Ok(()) } else { Err(self.problem(key, message.to_owned())) }
     }
 
-    fn number(&self, key: &str, value: Option<u64>, least: u64, most: u64) -> Checked {
+    fn number(&self, key: &str, value: Option<u64>, least: u64, most: u64) -> Validity {
         match value {
             Some(value) if !(least..=most).contains(&value) => {
                 Err(self.problem(key, format!("`{key}` must be from {least} to {most}.")))
@@ -47,23 +47,23 @@ impl Place {
         }
     }
 
-    fn time_limits(&self, timeout: Option<u64>, grace: Option<u64>) -> Checked {
+    fn time_limits(&self, timeout: Option<u64>, grace: Option<u64>) -> Validity {
         self.number("timeout_seconds", timeout, 1, MAX_SECONDS)?;
         self.number("grace_seconds", grace, 0, MAX_SECONDS)
     }
 
-    fn commands<'a>(&self, key: &str, commands: impl IntoIterator<Item = &'a Argv>) -> Checked {
+    fn commands<'a>(&self, key: &str, commands: impl IntoIterator<Item = &'a Argv>) -> Validity {
         let complete = commands.into_iter().all(|argv| argv.first().is_some_and(|program| !program.is_empty()));
         self.require(complete, key, "a command needs a program, as in [\"make\", \"test\"].")
     }
 
-    fn variables(&self, env: &BTreeMap<String, String>) -> Checked {
+    fn variables(&self, env: &BTreeMap<String, String>) -> Validity {
         let valid =
             env.iter().all(|(name, value)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'));
         self.require(valid, "env", "a variable needs a name without `=`, and no NUL character.")
     }
 
-    fn modules(&self, names: &[String]) -> Checked {
+    fn modules(&self, names: &[String]) -> Validity {
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|sign| sign.is_alphanumeric() || sign == '_');
         names.iter().try_for_each(|name| {
             let message = format!(
@@ -74,14 +74,14 @@ impl Place {
         })
     }
 
-    fn patterns(&self, key: &str, patterns: &[String]) -> Checked {
+    fn patterns(&self, key: &str, patterns: &[String]) -> Validity {
         patterns.iter().try_for_each(|pattern| match glob::Pattern::new(&paths::with_slashes(pattern)) {
             Ok(_) => Ok(()),
             Err(cause) => Err(self.problem(key, format!("`{pattern}` is not a valid pattern: {}.", cause.msg))),
         })
     }
 
-    fn name(&self, name: &str, seen: &mut HashSet<String>) -> Checked {
+    fn name(&self, name: &str, seen: &mut HashSet<String>) -> Validity {
         self.require(
             is_valid_name(name),
             "",
@@ -149,7 +149,7 @@ fn offset_of(source: &str, keys: &[String]) -> usize {
     offset
 }
 
-fn check(file: &RegistryFile) -> Checked {
+fn check(file: &RegistryFile) -> Validity {
     Place::new(&[]).require(
         file.version == 1,
         "version",
@@ -197,7 +197,7 @@ fn check(file: &RegistryFile) -> Checked {
     Ok(())
 }
 
-fn check_modes(place: &Place, target: Target, file: &RegistryFile) -> Checked {
+fn check_modes(place: &Place, target: Target, file: &RegistryFile) -> Validity {
     let table = target.table;
     let mode_keys = [
         ("fixture_modes", table.fixture_modes.is_some()),
@@ -238,7 +238,7 @@ fn check_modes(place: &Place, target: Target, file: &RegistryFile) -> Checked {
     }
 }
 
-fn check_runner(place: &Place, target: Target) -> Checked {
+fn check_runner(place: &Place, target: Target) -> Validity {
     let (table, modes) = (target.table, target.modes());
     place.require(table.path.is_none() || table.command.is_none(), "command", "give `path` or `command`, not both.")?;
     let runnable = !target.paths().is_empty() || modes.iter().all(|mode| target.command(*mode).is_some());
@@ -255,7 +255,7 @@ fn check_runner(place: &Place, target: Target) -> Checked {
 }
 
 /// `of_scopes` gathers the parameters of the scopes, which share one set of values in a run of `all`.
-fn check_params<'a>(target: Target<'a>, of_scopes: &mut BTreeMap<String, (&'a String, Target<'a>)>) -> Checked {
+fn check_params<'a>(target: Target<'a>, of_scopes: &mut BTreeMap<String, (&'a String, Target<'a>)>) -> Validity {
     let place = || Place::new(&[target.test_type.as_str(), target.name, "params"]);
     if let Some((name, message)) = params::first_problem(&target.table.params) {
         return Err(place().problem(name, message));
@@ -269,7 +269,7 @@ fn check_params<'a>(target: Target<'a>, of_scopes: &mut BTreeMap<String, (&'a St
     Ok(())
 }
 
-fn check_settings(place: &Place, target: Target) -> Checked {
+fn check_settings(place: &Place, target: Target) -> Validity {
     let table = target.table;
     place.time_limits(table.timeout_seconds, table.grace_seconds)?;
     place.commands("command", &table.command)?;
@@ -294,7 +294,7 @@ fn check_settings(place: &Place, target: Target) -> Checked {
     Ok(())
 }
 
-fn normalize_paths(file: &mut RegistryFile, root: &Path) -> Checked {
+fn normalize_paths(file: &mut RegistryFile, root: &Path) -> Validity {
     let reports = &mut file.reports;
     let folders = [&mut reports.dir, &mut reports.docs_dir, &mut reports.templates].into_iter();
     let files = [&mut reports.reference_docx, &mut file.project.python, &mut file.project.requirements];

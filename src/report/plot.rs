@@ -6,7 +6,7 @@ use super::numbers;
 use crate::record::Number;
 use crate::store::index::Point;
 
-pub type Position = (f32, f32);
+pub type Spot = (f32, f32);
 pub type Colour = u32;
 
 const DATA: Colour = 0x1f5fa8;
@@ -19,23 +19,23 @@ const CHARACTER: f32 = 6.6;
 
 pub enum Shape {
     Area {
-        from: Position,
-        to: Position,
+        from: Spot,
+        to: Spot,
         colour: Colour,
     },
     Line {
-        points: Vec<Position>,
+        points: Vec<Spot>,
         colour: Colour,
         width: f32,
         dashed: bool,
     },
     Dot {
-        at: Position,
+        at: Spot,
         colour: Colour,
     },
     /// `at` is the middle of the text's left or right edge.
     Label {
-        at: Position,
+        at: Spot,
         text: String,
         ends_there: bool,
     },
@@ -75,7 +75,7 @@ impl XAxis {
         let is_logarithmic = matches!(sorted[..], [low, .., high]
             if low > 0.0 && high >= 100.0 * low && sorted[sorted.len() / 2] < high / 5.0);
         let scaled: Vec<_> = values.iter().map(|it| if is_logarithmic { Number(it.0.log10()) } else { *it }).collect();
-        let axis = Axis::over(&Sample::all(&scaled, [None; 2]), 6.0);
+        let axis = ValueScale::over(&Sample::all(&scaled, [None; 2]), 6.0);
         // Only such a unit needs no escaping, and has its letters in the font of a PNG.
         let unit = unit.filter(|unit| unit.len() <= 5 && unit.bytes().all(|sign| sign.is_ascii_alphabetic()));
         let ticks =
@@ -107,17 +107,12 @@ impl Plot {
         Self::draw(&samples.collect::<Vec<_>>(), (400.0, 110.0), [first, "latest".into()])
     }
 
-    fn draw(samples: &[Sample], size: Position, ends: [String; 2]) -> Self {
+    fn draw(samples: &[Sample], size: Spot, ends: [String; 2]) -> Self {
         Self::draw_along(samples, size, ends, None)
     }
 
-    fn draw_along(
-        samples: &[Sample],
-        (width, height): Position,
-        [first, last]: [String; 2],
-        x: Option<&XAxis>,
-    ) -> Self {
-        let axis = Axis::over(samples, if height > 150.0 { 5.0 } else { 3.0 });
+    fn draw_along(samples: &[Sample], (width, height): Spot, [first, last]: [String; 2], x: Option<&XAxis>) -> Self {
+        let axis = ValueScale::over(samples, if height > 150.0 { 5.0 } else { 3.0 });
         let widest = axis.ticks.iter().map(|(_, label)| label.len()).max().unwrap_or(0);
         let (left, right) = ((widest as f32 * CHARACTER + 10.0).max(52.0), width - 8.0);
         let (top, bottom) = (8.0, height - 20.0);
@@ -200,13 +195,13 @@ impl Plot {
     }
 }
 
-struct Axis {
+struct ValueScale {
     low: f64,
     high: f64,
     ticks: Vec<(f64, String)>,
 }
 
-impl Axis {
+impl ValueScale {
     /// Spans every finite value and limit, with about `wanted` round ticks.
     fn over(samples: &[Sample], wanted: f64) -> Self {
         // Far enough from the largest float for the span to be finite.

@@ -5,7 +5,7 @@ use tiny_skia::{
     Color, FillRule, LineJoin, Paint, PathBuilder, Pixmap, PremultipliedColorU8, Rect, Stroke, StrokeDash, Transform,
 };
 
-use super::plot::{Colour, INK, Plot, Position, Shape};
+use super::plot::{Colour, INK, Plot, Shape, Spot};
 
 const SCALE: f32 = 2.0;
 const LETTERS: RasterHeight = RasterHeight::Size24;
@@ -49,7 +49,7 @@ fn paint(colour: Colour) -> Paint<'static> {
 }
 
 /// Labels lie in the margins, so they are blended with white.
-fn label(picture: &mut Pixmap, (x, y): Position, text: &str, ends_there: bool) -> Option<()> {
+fn label(picture: &mut Pixmap, (x, y): Spot, text: &str, ends_there: bool) -> Option<()> {
     let (advance, row_length) = (get_raster_width(FontWeight::Regular, LETTERS), picture.width() as usize);
     let left = ((x * SCALE) as usize).saturating_sub(if ends_there { advance * text.len() } else { 0 });
     let top = ((y * SCALE) as usize).saturating_sub(LETTERS.val() / 2);

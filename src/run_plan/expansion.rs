@@ -5,7 +5,7 @@ use super::environment::{Variables, canonical};
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const LIST_SEPARATOR: char = if cfg!(windows) { ';' } else { ':' };
 
-enum Piece<'a> {
+enum Fragment<'a> {
     Text(&'a str),
     Reference { name: &'a str, written: &'a str, is_escaped: bool },
 }
@@ -13,7 +13,7 @@ enum Piece<'a> {
 /// The variables that `value` refers to.
 pub fn names_in(value: &str) -> impl Iterator<Item = String> {
     pieces(value).into_iter().filter_map(|piece| match piece {
-        Piece::Reference { name, is_escaped: false, .. } => Some(canonical(name)),
+        Fragment::Reference { name, is_escaped: false, .. } => Some(canonical(name)),
         _ => None,
     })
 }
@@ -37,8 +37,8 @@ fn expand(key: &str, value: &str, variables: &Variables, warnings: &mut Vec<Stri
     let mut lacks_earlier_value = false;
     for piece in pieces(&with_home) {
         match piece {
-            Piece::Text(text) => expanded += text,
-            Piece::Reference { name, written, is_escaped } => match variables.get(&canonical(name)) {
+            Fragment::Text(text) => expanded += text,
+            Fragment::Reference { name, written, is_escaped } => match variables.get(&canonical(name)) {
                 found if is_escaped => {
                     let is_needed = found.is_some() || is_surely_meant(name, written);
                     expanded += if is_needed { &written[1..] } else { written };
@@ -80,19 +80,23 @@ fn with_home(value: &str) -> String {
     value.split_inclusive(LIST_SEPARATOR).map(entry).collect()
 }
 
-fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
+fn pieces(mut rest: &str) -> Vec<Fragment<'_>> {
     let mut pieces = Vec::new();
     while let Some(start) = rest.find(['$', '%']) {
-        pieces.push(Piece::Text(&rest[..start]));
+        pieces.push(Fragment::Text(&rest[..start]));
         rest = &rest[start..];
         let is_escaped = rest[1..].starts_with(&rest[..1]);
         let skipped = usize::from(is_escaped);
         let reference = reference_at(&rest[skipped..]);
         let (written, after) = rest.split_at(reference.map_or(1, |(_, length)| skipped + length));
-        pieces.push(reference.map_or(Piece::Text(written), |(name, _)| Piece::Reference { name, written, is_escaped }));
+        pieces.push(reference.map_or(Fragment::Text(written), |(name, _)| Fragment::Reference {
+            name,
+            written,
+            is_escaped,
+        }));
         rest = after;
     }
-    pieces.push(Piece::Text(rest));
+    pieces.push(Fragment::Text(rest));
     pieces
 }
 

@@ -33,7 +33,7 @@ struct StatusRow<'a> {
     target_page: Option<String>,
     mode: RunMode,
     status: &'static str,
-    run: Option<RunLine<'a>>,
+    run: Option<ListedRun<'a>>,
     /// The status of a newer run that is not published, if it differs.
     unpublished: Option<Status>,
     /// The requirements that the run itself named.
@@ -41,7 +41,7 @@ struct StatusRow<'a> {
 }
 
 #[derive(Serialize)]
-struct RunLine<'a> {
+struct ListedRun<'a> {
     #[serde(flatten)]
     row: &'a RunRow,
     page: Option<String>,
@@ -181,11 +181,11 @@ impl<'a> Site<'a> {
         rows
     }
 
-    fn run(&self, key: &TargetKey, row: &'a RunRow, from: &str) -> RunLine<'a> {
+    fn run(&self, key: &TargetKey, row: &'a RunRow, from: &str) -> ListedRun<'a> {
         let id = &row.execution_id;
         let is_new = self.records.iter().any(|record| *id == record.execution_id && *key == record.target());
         let commit: String = row.commit.iter().flat_map(|commit| commit.chars().take(8)).collect();
-        RunLine {
+        ListedRun {
             row,
             page: (is_new || is_published(self.store, key, id)).then(|| link(from, &run_page(key, id))),
             when: row.started_at.format("%Y-%m-%d %H:%M %:z").to_string(),
