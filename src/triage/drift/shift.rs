@@ -65,7 +65,12 @@ pub fn find(values: &[f64], limit: f64, rows: usize) -> Option<Rise> {
             let rise = Rise { shape, length, from, to: from + size * top };
             // Noise with a long tail makes short rises by itself.
             let is_clear = length > LATEST || share > share_for(t * (1.0 + 0.3 * (LATEST + 1 - length) as f64));
-            if size > 0.0 && share > best_share && is_clear && rise.is_borne_out(values, limit, rows) {
+            if size > 0.0
+                && share > best_share
+                && is_clear
+                && size * product > t * t * rounding_variance(values)
+                && rise.is_borne_out(values, limit, rows)
+            {
                 (best, best_share) = (Some(rise), share);
             }
         }
@@ -91,6 +96,16 @@ impl Rise {
         let out_of_order = latest.iter().flat_map(|late| earlier.iter().filter(move |early| *early >= late));
         is_long_enough && out_of_order.count() <= earlier.len() * latest.len() / 40
     }
+}
+
+/// The noise that an instrument's last digit hides: without it, 1, 2, 3, 4, 5 would be a perfect slope.
+fn rounding_variance(values: &[f64]) -> f64 {
+    let mut distinct = values.to_vec();
+    distinct.sort_by(f64::total_cmp);
+    distinct.dedup();
+    let resolution = distinct.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
+    // Between two values alone lies the step itself.
+    if distinct.len() > 2 { resolution * resolution / 12.0 } else { 0.0 }
 }
 
 /// In how many ways `some` can be picked from `all`.
@@ -144,7 +159,9 @@ mod tests {
     fn a_run_with_many_measurements_does_not_raise_one_for_each_hundred() {
         let mut random = Rng::with_seed(2);
         let noise: Vec<_> = (0..60_000).map(|_| (0.7 * normal(&mut random)).round()).collect();
-        assert_eq!(false_alarms(&noise, 12, 5000), 0.0);
+        for length in MIN_VALUES..=12 {
+            assert_eq!(false_alarms(&noise[..5000 * length], length, 5000), 0.0, "over {length} runs");
+        }
     }
 
     #[test]
@@ -174,5 +191,6 @@ mod tests {
         assert_eq!(after(&[9.0, 9.1, 8.9, 9.0, 0.0]), None);
         assert_eq!(after(&[9.0, 9.1, 8.9, 9.0]), Some((Shape::Step, 4)));
         assert_eq!(after(&[2.0, 4.1, 5.9, 8.0]), Some((Shape::Slope, 4)));
+        assert!(find(&[1.0, 2.0, 3.0, 4.0, 5.0], FAR_LIMIT, 1).is_some());
     }
 }
