@@ -144,18 +144,22 @@ impl Checkout {
     /// Returns whether the tree had something else there.
     fn keep_own(&self, path: &str) -> io::Result<bool> {
         let (own, copy) = (self.scratch.objects.top().join(path), self.top.join(path));
+        // Git may have given the copy other line ends.
+        let content =
+            |file| fs::read(file).ok().map(|bytes| Vec::from_iter(bytes.into_iter().filter(|byte| *byte != b'\r')));
         if own.is_dir() || fs::read(&own).ok() == fs::read(&copy).ok() {
             return Ok(false);
         }
+        let differs = content(&own) != content(&copy);
         if let Some(obstacle) = links::obstacle(&self.top, path) {
             links::remove(&obstacle)?;
         }
         links::remove(&copy)?;
         if own.exists() {
             fs::create_dir_all(copy.parent().unwrap_or(&self.top))?;
-            fs::copy(own, copy)?;
+            fs::copy(&own, &copy)?;
         }
-        Ok(true)
+        Ok(differs)
     }
 }
 

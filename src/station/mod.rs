@@ -1,5 +1,6 @@
 //! `test-envs station`: stays connected, starts what it takes, and answers questions about its runs.
 
+mod answers;
 mod incoming;
 mod intake;
 mod monitor;
@@ -14,20 +15,17 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use async_nats::Message;
-use serde_json::{Value, json};
 
 use self::incoming::Incoming;
 use self::intake::{Intake, Taken};
 use self::uploader::Notice;
+use crate::host;
 use crate::lab::code;
 use crate::lab::link::{self, Link};
 use crate::lab::member::{Access, Role};
-use crate::lab::messages::{self, Announcement, Query, StationStatus};
+use crate::lab::messages::{self, Announcement, Query};
 use crate::lab::outbox::{Entry, Outbox};
 use crate::lab::subjects::{self, ANY};
-use crate::launch::{self, log};
-use crate::mcp::budget;
-use crate::mcp::paging::Paged;
 use crate::record::ExecutionId;
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -36,7 +34,6 @@ use crate::run::{self, Launcher};
 use crate::run_plan::RunPlan;
 use crate::scratch::Scratch;
 use crate::store::Store;
-use crate::{equipment, host};
 
 /// How soon the station notices what no message tells it, such as equipment that a person has released.
 const TICK: Duration = Duration::from_millis(250);
@@ -284,29 +281,9 @@ impl Station<'_> {
         });
         let (link, store, registry_path) = (link.clone(), self.store.clone(), self.registry_path.clone());
         thread::spawn(move || {
-            let answer = question.and_then(|question| look_up(&store, &registry_path, question));
+            let answer = question.and_then(|question| answers::look_up(&store, &registry_path, question));
             link.reply(&message, link::json(&answer))
         });
-    }
-}
-
-fn look_up(store: &Store, registry_path: &std::path::Path, question: Query) -> Result<Value> {
-    match question {
-        Query::Status {} => Ok(json!(StationStatus {
-            is_free: run::is_free(store),
-            running: live::ids(store),
-            equipment: equipment::states(Registry::load(registry_path).ok().as_ref()),
-        })),
-        Query::Code { commits } => Ok(json!(incoming::holdings(&Registry::load(registry_path)?, &commits)?)),
-        // Null once the run has ended, while its result is on the way.
-        Query::Progress { id } => {
-            Ok(json!(Follower::open(store, &id).map(|run| launch::running_reply(store, &run.fold).page())))
-        }
-        Query::Log { id, search, cursor } => {
-            Ok(json!(log::page_here(store, &id, search.as_deref(), cursor.as_deref(), budget::LIMIT)?))
-        }
-        Query::Answer { id, given } => Ok(json!(run::questions::answer(store, &id, &given)?)),
-        Query::Cancel { id } => live::cancel(store, &id).map(|()| Value::Null),
     }
 }
 
