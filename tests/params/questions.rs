@@ -76,7 +76,7 @@ fn without_an_answer_a_case_is_an_error_and_the_wait_costs_no_time() {
         def test_next(): pass",
     );
     let run = project.json(&["run", "CT-1", "--timeout", "10"]);
-    assert_verdict(&run, "FAIL", "errored");
+    assert_verdict(&run, "ERROR", "errored");
     assert_eq!((&run["summary"]["errors"], &run["summary"]["passed"]), (&json!(2), &json!(1)), "{run:#}");
     assert_contains(&run["failures"][1]["message"], "Nobody answered within 0.1 s: Cold?");
     assert!(project.has("off"));

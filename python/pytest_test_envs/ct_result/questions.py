@@ -20,7 +20,7 @@ _MAX_TIMEOUT = 7 * 24 * 3600
 _MAX_CHOICES_BYTES = 1500
 
 
-class NoAnswerError(Exception):
+class NoAnswerError(TimeoutError):
     """Nobody answered in time, or the run is stopping."""
 
 
