@@ -5,6 +5,7 @@ pub mod api;
 pub mod campaign;
 pub mod cli;
 pub mod equipment;
+pub mod evidence;
 pub mod files;
 mod firmware;
 pub mod gate;

@@ -189,7 +189,7 @@ impl JunitFiles {
         files::write_json(&paths.attachments.join(SOURCES), &self.sources).at(&paths.attachments)?;
         record.result_path = store.relative(&paths.result);
         record.reports = store.existing_reports(&record);
-        triage::history::annotate(index, &mut record);
+        triage::history::annotate(store, index, &mut record);
         let warnings = report::write(store, &record, true, PandocFormat::None);
         record.add_report_warnings(warnings);
         record.reports = store.existing_reports(&record);

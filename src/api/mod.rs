@@ -2,6 +2,7 @@
 //!
 //! A reply is whole from its cursor on. The adapter that shows it cuts it to a page.
 
+pub mod approval;
 pub mod campaigns;
 pub mod cause;
 pub mod coverage;

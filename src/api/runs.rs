@@ -11,7 +11,7 @@ use crate::record::fold::Progress;
 use crate::record::{
     AllowedBy, Answer, Attachment, Attempt, CaseProgress, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure,
     FailureHistory, FirmwareFrame, FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, Question, ReportPaths,
-    RequestedBy, Requester, RunMode, RunRecord, Status, Summary, TestType, Tested,
+    RequestedBy, Requester, RunMode, RunRecord, Status, Summary, TestType, Tested, Weakening,
 };
 use crate::refusal::Refusal;
 use crate::text;
@@ -85,6 +85,11 @@ pub struct RunHead {
     pub status: Status,
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weakened: Vec<Weakening>,
+    /// How many there are, if the list was cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weakened_total: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsafe_equipment: Vec<String>,
     pub duration_seconds: f64,
     pub summary: Summary,
@@ -94,7 +99,18 @@ pub struct RunHead {
 
 impl RunHead {
     pub fn of(record: &RunRecord) -> Self {
+        Self::with_room_for_weakened(record, 2000)
+    }
+
+    fn with_room_for_weakened(record: &RunRecord, bytes: usize) -> Self {
+        let shortened = record
+            .weakened
+            .iter()
+            .map(|entry| Weakening { case_id: entry.case_id.as_ref().map(|id| text::head(id, 200)), ..entry.clone() });
+        let weakened = text::fitting(shortened, bytes);
         Self {
+            weakened_total: Some(record.weakened.len()).filter(|total| *total > weakened.len()),
+            weakened,
             execution_id: record.execution_id.clone(),
             test_type: record.test_type,
             test_id: record.test_id.clone(),
@@ -133,7 +149,7 @@ impl ShortRun {
         let cause = cause.or(record.failures.first().map(|failure| &failure.message));
         let cause = cause.or(record.collection_errors.first().map(|fault| &fault.message)).or(record.problems.first());
         Self {
-            head: RunHead::of(record),
+            head: RunHead::with_room_for_weakened(record, 400),
             result_path: record.result_path.clone(),
             drift: record.drift.iter().take(1).map(Drift::shortened).collect(),
             message: cause.map(|cause| text::head(text::first_line(cause), 160)),
@@ -148,6 +164,8 @@ impl ShortRun {
 pub struct RunReply {
     #[serde(flatten)]
     pub head: RunHead,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub harness_changed: Vec<String>,
     pub exit_code: Option<i32>,
     #[serde(rename = "test_name")]
     pub station: String,
@@ -190,6 +208,8 @@ pub struct RunReply {
 /// The whole length of each list that was cut.
 #[derive(Debug, Default, Serialize)]
 pub struct CutLists {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub harness_changed_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups_total: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -9,7 +9,7 @@ use clap::builder::StyledStr;
 const GROUPS: &[(&str, &[&str])] = &[
     ("Set up a project", &["init", "setup", "check", "envs"]),
     ("Run tests", &["list", "run", "rerun", "answer", "cancel"]),
-    ("Look at results", &["show", "log", "history", "note"]),
+    ("Look at results", &["show", "log", "history", "note", "approve"]),
     ("Find out why a test fails", &["diagnose", "flaky", "diff", "coverage"]),
     ("Write reports and keep results", &["report", "publish", "templates", "reference-docx", "import", "prune"]),
     ("Share equipment and stations", &["allow", "activity", "equipment", "lab", "station"]),

@@ -1,6 +1,7 @@
 //! The command-line adapter: the same operations as the tools, printed for a person or as the tool's JSON.
 
 mod adopt;
+mod approve;
 mod equipment;
 mod gate;
 mod help;
@@ -67,6 +68,8 @@ enum Command {
     Equipment(equipment::Args),
     /// Answer the question that a run is waiting on
     Answer(questions::AnswerArgs),
+    /// Accept a target's checks as its latest runs had them, in test_envs.lock
+    Approve(approve::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -138,6 +141,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         Command::Gate(command) => command.run(cli),
         Command::Equipment(args) => args.run(cli),
         Command::Answer(args) => args.run(cli),
+        Command::Approve(args) => args.run(cli),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "test-envs", &mut script);

@@ -19,6 +19,7 @@ const COMMAND_NAMES: OperationNames = OperationNames {
     log: "`test-envs log ID`",
     diagnose: "`test-envs diagnose ID`",
     cancel: "`test-envs cancel ID`",
+    flaky: "`test-envs flaky`",
     rerun: "use `test-envs rerun`",
     wait: "Use `test-envs show ID --wait`",
 };
@@ -33,12 +34,14 @@ pub fn execution(reply: &Execution) -> String {
 }
 
 pub fn headline(run: &RunHead) -> Vec<String> {
+    let is_weaker_pass = run.outcome == Outcome::Passed && !run.weakened.is_empty();
+    let outcome = if is_weaker_pass { Outcome::Weakened } else { run.outcome };
     let figures = Some((run.summary, run.duration_seconds));
     cells(
         run.status,
         &with_params(&run.test_id, &run.params),
         Some(run.fixture_mode),
-        Some(run.outcome),
+        Some(outcome),
         figures,
         Some(&run.execution_id),
     )
@@ -97,6 +100,8 @@ pub fn run(run: &RunReply) -> String {
     }
     let mut details = Details::default();
     details.add("UNSAFE", [run.head.unsafe_equipment.join(", ")]);
+    details.add("WEAKENED", weakened(&run.head));
+    details.add("harness changed", [run.harness_changed.join(", ")]);
     let left_out = run.cut.failures_total.map(|total| total - run.failures.len());
     details.add("more", left_out.map(|count| format!("{count} more failures are in the report")));
     details.add("cause", run.groups.iter().map(|group| format!("{} cases: {}", group.count, group.message)));
@@ -123,6 +128,11 @@ pub fn run(run: &RunReply) -> String {
     details.add("result", [&run.result_path]);
     details.add_reports(&run.reports);
     out + &table(&[headline(&run.head)]) + &table(&details.0)
+}
+
+fn weakened(run: &RunHead) -> impl Iterator<Item = String> {
+    let more = run.weakened_total.map(|total| format!("{} more are in the result file", total - run.weakened.len()));
+    run.weakened.iter().map(ToString::to_string).chain(more)
 }
 
 fn drift(Drift { case_id, name, detail }: &Drift) -> String {
@@ -175,6 +185,7 @@ fn campaign(reply: &CampaignReply) -> String {
             RunLine::Ended(run) => {
                 rows.push([headline(&run.head), vec![safe(run.message.as_deref().unwrap_or_default())]].concat());
                 remarks.extend(run.warnings.iter().cloned());
+                remarks.extend(weakened(&run.head).map(|entry| format!("WEAKENED in {}: {entry}", run.head.test_id)));
                 remarks.extend(run.drift.iter().map(|one| format!("drift: {}", drift(one))));
             }
             RunLine::NoResult { params, test_id, fixture_mode, status, execution_id, outcome, message } => {

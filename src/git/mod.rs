@@ -64,8 +64,16 @@ pub fn snapshot(store: &Store, generated: &[String]) -> Git {
 }
 
 /// The state of the code for a run's result, and a warning if git could not tell it.
-pub fn snapshot_for_run(store: &Store, generated: &[String]) -> (Git, Option<String>) {
-    let (git, cause) = match Repository::of(store, generated).map(|repository| repository.snapshot_with(Filters::Run)) {
+/// If it has a fingerprint, `see` has had each file.
+pub fn snapshot_for_run(store: &Store, generated: &[String], see: &mut dyn FnMut(&str, &str)) -> (Git, Option<String>) {
+    let snapshot = Repository::of(store, generated).map(|repository| {
+        repository.snapshot_with(Filters::Run).inspect(|snapshot| {
+            if snapshot.git.fingerprint.is_some() {
+                repository.each_file(snapshot, see);
+            }
+        })
+    });
+    let (git, cause) = match snapshot {
         Some(Ok(snapshot)) => (snapshot.git, snapshot.not_stored),
         Some(Err(cause)) if !cause.get_ref().is_some_and(|cause| cause.is::<Ignored>()) => {
             (Git::default(), Some(cause))

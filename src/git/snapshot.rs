@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub git: Git,
     /// Changed files whose content the tree lacks.
     pub left_out: Vec<Dirty>,
+    /// The files of the tree, as `index::LIST` prints them.
+    pub(super) listing: String,
     /// Why git could not store the changes.
     pub(super) not_stored: Option<io::Error>,
 }
@@ -39,21 +41,21 @@ impl Repository {
 
     pub(super) fn snapshot_with(&self, filters: Filters) -> io::Result<Snapshot> {
         let mut work_tree = WorkTree::of(self, filters)?;
-        let Scan { mut git, dirty, listing } = work_tree.scan()?;
+        let Scan { mut git, dirty, mut listing } = work_tree.scan()?;
         git.dirty = Some(!dirty.is_empty());
         let (kept, left_out) = self.within_limits(dirty);
         let (mut digest, has_project) = if kept.is_empty() && git.commit.is_some() {
             self.digest_of(&listing)
         } else {
-            match work_tree.write_tree(&kept, |listing| self.digest_of(listing)) {
-                Ok((tree, digest)) => {
-                    git.tree = Some(tree);
+            match work_tree.write_tree(&kept, |listing| (self.digest_of(listing), listing.to_owned())) {
+                Ok((tree, (digest, changed))) => {
+                    (git.tree, listing) = (Some(tree), changed);
                     digest
                 }
                 // A repository that cannot be written to still has a commit and a branch to record.
                 Err(cause) => {
                     let left_out = kept.into_iter().chain(left_out).collect();
-                    return Ok(Snapshot { git, left_out, not_stored: Some(cause) });
+                    return Ok(Snapshot { git, left_out, listing, not_stored: Some(cause) });
                 }
             }
         };
@@ -61,16 +63,31 @@ impl Repository {
             return Err(io::Error::other(Ignored(self.top.clone())));
         }
         for file in &left_out {
-            let metadata = fs::symlink_metadata(self.top.join(&file.path)).ok();
-            let stamp = metadata.map(|metadata| (metadata.len(), metadata.modified().ok()));
-            let stamp = hex::encode(&Sha256::digest(format!("{stamp:?}"))[..6]);
+            let stamp = self.stamp_of(file);
             digest.update(format!("{} {stamp}\0", file.path));
             if git.left_out.len() < MAX_RECORDED {
                 git.left_out.insert(file.path.clone(), (!file.opaque).then_some(stamp));
             }
         }
         git.fingerprint = (!left_out.iter().any(|file| file.opaque)).then(|| hex::encode(&digest.finalize()[..20]));
-        Ok(Snapshot { git, left_out, not_stored: None })
+        Ok(Snapshot { git, left_out, listing, not_stored: None })
+    }
+
+    /// Gives `see` each file's path from the project root, and what stands for its content.
+    pub(super) fn each_file(&self, snapshot: &Snapshot, see: &mut dyn FnMut(&str, &str)) {
+        let mut see = |path: &str, version: &str| match path.strip_prefix(&self.prefix) {
+            Some(within) => see(within, version),
+            None => see(&format!("../{path}"), version),
+        };
+        let files = index::entries(&snapshot.listing).filter(|file| !self.is_generated(file.path));
+        files.for_each(|file| see(file.path, file.object));
+        snapshot.left_out.iter().for_each(|file| see(&file.path, &self.stamp_of(file)));
+    }
+
+    fn stamp_of(&self, file: &Dirty) -> String {
+        let metadata = fs::symlink_metadata(self.top.join(&file.path)).ok();
+        let stamp = metadata.map(|metadata| (metadata.len(), metadata.modified().ok()));
+        hex::encode(&Sha256::digest(format!("{stamp:?}"))[..6])
     }
 
     /// Of the code's files, and whether any is the project's. A tree's own id would change when someone commits reports.

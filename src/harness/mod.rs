@@ -1,7 +1,9 @@
 //! Tells what judges (the harness) from what is judged (the subject). Paths are from the project root, with `/`.
 
 pub mod bench;
+mod hashes;
 mod names;
+mod survey;
 mod written;
 
 use std::collections::BTreeSet;
@@ -14,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
 use self::names::{CONFTEST, PYTEST_SETTINGS, SHARED_SETTINGS, is_test_file, is_within, split};
+pub use self::survey::{HarnessPlan, Survey};
 pub use self::written::{bench_digest, entry_digest};
 use crate::record::{Mode, TargetKey, TestType};
 use crate::registry::format::PythonRunner;
@@ -81,7 +84,7 @@ impl Harness {
         if self.is_generated(path) {
             return false;
         }
-        if self.named.contains(path) || self.bench.contains(path) || self.added.matches(path) {
+        if self.is_named(path) {
             return true;
         }
         let (folder, name) = split(path);
@@ -110,6 +113,17 @@ impl Harness {
         let added = self.added.written.iter().flat_map(|glob| paths::matching(root, glob));
         found.extend(added.filter_map(|path| paths::inside(root, &path.to_string_lossy())));
         found.into_iter().filter(|path| self.contains(path)).collect()
+    }
+
+    /// The files and folders whose assertions count, beside those of any test file.
+    pub fn python_places(&self) -> Vec<String> {
+        let named = self.named.iter().chain(&self.added.written).map(|path| path.trim_end_matches("/**/*"));
+        named.chain(self.test_folders.iter().map(String::as_str)).map(str::to_owned).collect()
+    }
+
+    /// Whether the registry or pytest asks for this very file.
+    fn is_named(&self, path: &str) -> bool {
+        self.named.contains(path) || self.bench.contains(path) || self.added.matches(path)
     }
 
     fn is_generated(&self, path: &str) -> bool {

@@ -56,3 +56,28 @@ pub fn test_folder(folder: &str) -> Option<&str> {
     let ends = folder.match_indices('/').map(|(end, _)| end).chain([folder.len()]);
     ends.map(|end| &folder[..end]).find(|above| is_for_tests(split(above).1))
 }
+
+/// Words and pictures for people.
+pub fn is_document(path: &str) -> bool {
+    let (folder, name) = split(path);
+    let is_one_of = |kinds: &[&str]| kinds.iter().any(|kind| kind.eq_ignore_ascii_case(extension(name)));
+    let is_prose = is_one_of(&["md", "rst", "adoc", "pdf", "docx"]);
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_well_known =
+        ["README", "LICENSE", "CHANGELOG", "NOTES", "TODO"].iter().any(|it| it.eq_ignore_ascii_case(stem));
+    let is_in_docs = || folder.split('/').any(|part| matches!(part, "doc" | "docs"));
+    is_well_known && (is_prose || is_one_of(&["", "txt"]))
+        || is_prose && folder.is_empty()
+        || (is_prose || is_one_of(&["txt", "png", "jpg", "svg", "html"])) && is_in_docs()
+}
+
+/// Settings of editors, git, CI and the documentation site.
+pub fn is_for_other_tools(path: &str) -> bool {
+    let names = [".gitignore", ".gitattributes", ".editorconfig", ".gitlab-ci.yml", ".mcp.json", "mkdocs.yml"];
+    names.contains(&split(path).1) || [".github", ".vscode", ".idea", ".cursor"].iter().any(|it| is_within(path, it))
+}
+
+/// What runs commonly leave behind. It matters where git cannot say what is ignored.
+pub fn is_output(path: &str) -> bool {
+    ["log", "pyc", "pid", "tmp", "o", "obj"].contains(&extension(path)) || split(path).1.starts_with(".coverage")
+}

@@ -1,12 +1,15 @@
-//! A digest of what the registry says about one target.
+//! What the registry says about one target.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Harness, bench};
-use crate::files;
-use crate::record::Mode;
-use crate::registry::{Registry, Target};
+use crate::record::{Demands, EquipmentCommands, Mode};
+use crate::registry::format::Argv;
+use crate::registry::{Registry, Target, paths};
+use crate::{files, text};
 
 /// These describe a target, and change nothing in its runs.
 const WORDING: [&str; 4] = ["description", "category", "fixture_id", "prompt"];
@@ -35,4 +38,46 @@ pub fn bench_digest(registry: &Registry, target: Target) -> String {
         digest.update(format!("\0{path}\0{}", files::sha256(&registry.root.join(path)).unwrap_or_default()));
     }
     hex::encode(&digest.finalize()[..16])
+}
+
+/// What `target` demands, whatever mode it runs in.
+pub fn demands(registry: &Registry, target: Target) -> Demands {
+    let (table, words) = (target.table, |argv: &Option<Argv>| argv.as_ref().map(|argv| argv.join(" ")));
+    let runner_in = |mode: &Mode| match target.command(*mode) {
+        Some(argv) => argv.iter().filter(|word| !word.starts_with('-')).cloned().collect::<Vec<_>>().join(" "),
+        None => text::word(table.runner.unwrap_or_default()),
+    };
+    let runners: BTreeSet<_> = target.modes().iter().map(runner_in).collect();
+    let prepared = |mode: &Mode| table.prepare.len() + target.mode_table(*mode).map_or(0, |own| own.prepare.len());
+    let equipment = bench::equipment_of(registry, target).into_iter().map(|(name, table)| {
+        (name.to_lowercase(), EquipmentCommands { check: words(&table.check), safe_state: words(&table.safe_state) })
+    });
+    let with_slashes = |globs: &[String]| globs.iter().map(|glob| paths::with_slashes(glob)).collect();
+    Demands {
+        runner: Vec::from_iter(runners).join(", "),
+        has_hil: target.modes().contains(&Mode::Hil),
+        allow_skips: table.allow_skips,
+        prepare: target.modes().iter().map(|mode| (mode.to_string(), prepared(mode))).collect(),
+        artifacts: with_slashes(&table.artifacts),
+        harness: with_slashes(&[&table.harness[..], &registry.file.project.harness].concat()),
+        waivers: waivers(registry, target),
+        equipment: equipment.collect(),
+    }
+}
+
+/// Those of each plan that runs `target`. A later expiry makes another waiver.
+fn waivers(registry: &Registry, target: Target) -> Vec<String> {
+    fn rows<'a>(plan: &'a toml::Value, key: &str) -> impl Iterator<Item = &'a toml::Value> + use<'a> {
+        plan.get(key).and_then(toml::Value::as_array).into_iter().flatten()
+    }
+    let word = |row: &toml::Value, key: &str| match row.get(key) {
+        Some(toml::Value::String(word)) => word.clone(),
+        other => other.map(ToString::to_string).unwrap_or_default(),
+    };
+    let plans = registry.as_written().get("plan").and_then(toml::Value::as_table).into_iter().flatten();
+    let runs_it =
+        |plan: &&toml::Value| rows(plan, "steps").any(|step| word(step, "target").eq_ignore_ascii_case(target.name));
+    let waivers = plans.map(|(_, plan)| plan).filter(runs_it).flat_map(|plan| rows(plan, "waivers"));
+    let waivers = waivers.map(|waiver| format!("{} until {}", word(waiver, "case"), word(waiver, "expires")));
+    Vec::from_iter(waivers.collect::<BTreeSet<_>>())
 }

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{FlakyVerdict, Kind, Outcome, RunRecord};
+use super::{Doubt, FlakyVerdict, Kind, Outcome, RunRecord, doubts};
 use crate::text;
 
 /// What a reader calls the operations that advice leads to.
@@ -11,6 +11,7 @@ pub struct OperationNames {
     pub log: &'static str,
     pub diagnose: &'static str,
     pub cancel: &'static str,
+    pub flaky: &'static str,
     /// With its verb, within a sentence.
     pub rerun: &'static str,
     /// With its verb, at the start of a sentence.
@@ -23,6 +24,7 @@ pub const TOOL_NAMES: OperationNames = OperationNames {
     log: "get_run_log",
     diagnose: "diagnose_failure",
     cancel: "cancel_run",
+    flaky: "flaky_check",
     rerun: "call rerun_failed",
     wait: "Call get_run with this execution_id",
 };
@@ -32,6 +34,10 @@ pub struct Advice {
     /// What the run says of itself, before the step.
     remarks: String,
     step: NextStep,
+    doubts: Vec<Doubt>,
+    is_flaky_check: bool,
+    /// It comes before all else.
+    about_weakened: &'static str,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,7 +78,6 @@ pub enum NextStep {
         reason: Option<String>,
     },
     FixSkips {
-        target: String,
         reason: Option<String>,
     },
     ConfirmFix {
@@ -98,7 +103,7 @@ pub fn next_step(record: &RunRecord) -> String {
 
 impl From<NextStep> for Advice {
     fn from(step: NextStep) -> Self {
-        Self { remarks: String::new(), step }
+        Self { step, ..Self::default() }
     }
 }
 
@@ -113,24 +118,36 @@ impl Advice {
         let step = NextStep::after(record);
         let problems = record.problems.iter().filter(|_| !matches!(step, NextStep::FindFlakiness));
         let problems: Vec<_> = problems.map(|said| said.trim_end().trim_end_matches('.').to_owned() + ".").collect();
-        Self { remarks: held_back(record) + &text::head(&problems.join(" "), 1500), step }
+        Self {
+            remarks: held_back(record) + &text::head(&problems.join(" "), 1500),
+            step,
+            doubts: record.doubts.clone(),
+            is_flaky_check: record.kind == Kind::FlakyCheck,
+            about_weakened: doubts::about_weakened(&record.weakened),
+        }
     }
 
     /// A result may store other words, such as those of an earlier release. Those are then kept as they are.
     pub fn stored_in(record: &RunRecord) -> Self {
-        Some(Self::of(record))
-            .filter(|advice| advice.in_words(&TOOL_NAMES) == record.next)
-            .unwrap_or_else(|| Self { remarks: record.next.clone(), step: NextStep::Nothing })
+        Some(Self::of(record)).filter(|advice| advice.in_words(&TOOL_NAMES) == record.next).unwrap_or_else(|| Self {
+            remarks: record.next.clone(),
+            step: NextStep::Nothing,
+            ..Self::default()
+        })
     }
 
     pub fn in_words(&self, names: &OperationNames) -> String {
-        format!("{} {}", self.remarks.trim_end(), self.step.in_words(names)).trim().to_owned()
+        let next = format!("{} {}", self.remarks.trim_end(), self.step.in_words(names)).trim().to_owned();
+        let next = self.doubts.iter().fold(next, |next, doubt| doubt.added_to(&next, self.is_flaky_check, names));
+        format!("{}{next}", self.about_weakened).trim_end().to_owned()
     }
 }
 
 impl NextStep {
     fn after(record: &RunRecord) -> Self {
-        if record.flaky_check.as_ref().is_some_and(|check| check.verdict == FlakyVerdict::Flaky) {
+        if record.flaky_check.as_ref().is_some_and(|check| check.verdict == FlakyVerdict::Flaky)
+            && record.drift.is_empty()
+        {
             return Self::FindFlakiness;
         }
         let target = record.test_id.clone();
@@ -161,20 +178,24 @@ impl NextStep {
             Outcome::NoTests => Self::CheckSelection { target },
             Outcome::AllSkipped | Outcome::Incomplete if record.kind == Kind::Rerun => Self::RunWhole { target },
             Outcome::AllSkipped => Self::NothingPassed { reason: reason() },
-            Outcome::Incomplete => Self::FixSkips { target, reason: reason() },
-            Outcome::Passed if record.kind == Kind::Rerun => Self::ConfirmFix { target },
+            Outcome::Incomplete => Self::FixSkips { reason: reason() },
+            Outcome::Passed if record.kind == Kind::Rerun && record.weakened.is_empty() => Self::ConfirmFix { target },
             Outcome::EnvironmentError
             | Outcome::WrongFirmware
             | Outcome::Passed
+            | Outcome::Weakened
             | Outcome::Queued
             | Outcome::Running => Self::Nothing,
         }
     }
 
-    fn in_words(&self, OperationNames { show_case, log, diagnose, cancel, rerun, wait }: &OperationNames) -> String {
+    fn in_words(
+        &self,
+        OperationNames { show_case, log, diagnose, cancel, rerun, wait, .. }: &OperationNames,
+    ) -> String {
         let first =
             |reason: &Option<String>| reason.as_ref().map_or(String::new(), |it| format!(" (first reason: {it})"));
-        let raise = "If it only needs more time, raise timeout_seconds in test_envs.toml.";
+        let raise = "Find out why. If it only needs more time, ask the user about timeout_seconds.";
         match self {
             Self::Nothing => String::new(),
             Self::Wait => format!("{wait} to wait for the verdict. {log} shows output; {cancel} stops it."),
@@ -223,10 +244,9 @@ impl NextStep {
             Self::NothingPassed { reason } => {
                 format!("Every case was skipped{}, so this run proves nothing.", first(reason))
             }
-            Self::FixSkips { target, reason } => format!(
-                "Not every case ran on the hardware{}. Fix that, or set allow_skips for {target}.",
-                first(reason)
-            ),
+            Self::FixSkips { reason } => {
+                format!("Not every case ran on the hardware{}. Fix what keeps them from running.", first(reason))
+            }
             Self::ConfirmFix { target } => format!("These cases pass. Run all of {target} to confirm."),
             Self::RunWhole { target } => format!("Run all of {target} for a verdict."),
         }

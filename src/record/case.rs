@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{Answer, CaseStatus, Phase};
+use super::{Answer, Asserted, CaseStatus, Phase};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
@@ -48,6 +48,8 @@ pub struct Case {
     /// The runner's own name for it, where `id` had to differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Asserted::is_empty")]
+    pub asserted: Asserted,
     /// The requirements that its `verifies` markers name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verifies: Vec<String>,
@@ -74,6 +76,7 @@ impl Case {
             log_range: None,
             scope: None,
             runner_id: None,
+            asserted: Asserted::default(),
             verifies: Vec::new(),
             answers: Vec::new(),
         }

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    About, AllowedBy, Answer, Artifact, Attachment, Case, CaseMark, CaseProgress, CaseRef, CaseStatus, Elf,
-    ExecutionId, Fault, Git, Kind, Measurement, OnFailureOutput, Outcome, RequestedBy, Requester, RunMode, TargetKey,
+    About, AllowedBy, Answer, Artifact, Asserted, Attachment, Case, CaseMark, CaseProgress, CaseRef, CaseStatus, Elf,
+    ExecutionId, Fault, Git, HarnessRecord, Kind, Measurement, OnFailureOutput, Outcome, RequestedBy, Requester,
+    RunMode, TargetKey,
 };
 
 /// A journal's first line: all that recovery needs to know of the plan. It holds no secret.
@@ -68,6 +69,7 @@ pub enum Event {
     Tested(super::Tested),
     /// A trial ends after `prepare`, which built what an earlier one had tested.
     SameArtifacts,
+    Harness(Box<HarnessRecord>),
     /// Source files were edited between the rounds of a flaky check.
     CodeChanged,
     /// The present part was told to stop: `timeout`, `cancelled` or `interrupted`.
@@ -114,6 +116,8 @@ pub enum Event {
     Collected(Vec<String>),
     /// How many of the target's cases the project's `addopts` left out.
     Deselected(u64),
+    /// Cases that were collected, and that an option, a hook or a plugin then took out.
+    LeftOut(Vec<String>),
     /// The tests looked for this variable, and it was not set.
     UnsetVariable(String),
     CollectionError(Fault),
@@ -162,6 +166,8 @@ pub enum Event {
         /// Only where the log cannot tell cases apart, as under xdist.
         #[serde(default)]
         output: Option<String>,
+        #[serde(default)]
+        asserted: Asserted,
     },
     /// A case that arrives whole: from JUnit XML or from a device. A repeated id is another case.
     WholeCase(Box<Case>),

@@ -10,8 +10,8 @@ use super::event::{Event, Header};
 use super::part::PartState;
 use super::{
     AllowedBy, Artifact, Attachment, Case, CaseMark, CaseProgress, CaseRef, Elf, Failure, FailureHistory, FlakyVerdict,
-    Frame, Git, Kind, OnFailureOutput, Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested, advice,
-    firmware, flaky,
+    Frame, Git, HarnessRecord, Kind, OnFailureOutput, Outcome, ReportPaths, RunRecord, SCHEMA_VERSION, Summary, Tested,
+    advice, firmware, flaky,
 };
 use crate::{host, text};
 
@@ -33,6 +33,7 @@ pub struct Fold {
     tested: Tested,
     same_artifacts: bool,
     has_code_changed: bool,
+    harness: Option<HarnessRecord>,
     artifacts: Vec<Artifact>,
     devices: Vec<Map<String, Value>>,
     collected: Option<Vec<Attachment>>,
@@ -87,6 +88,7 @@ impl Fold {
             tested: Tested::default(),
             same_artifacts: false,
             has_code_changed: false,
+            harness: None,
             artifacts: Vec::new(),
             devices: Vec::new(),
             collected: None,
@@ -121,7 +123,16 @@ impl Fold {
                 self.apply(Event::Finished(0));
                 self.apply(Event::Exited { code: Some(0), description: String::new() });
             }
-            Event::CodeChanged => (self.has_code_changed, self.git.fingerprint) = (true, None),
+            Event::Harness(harness) => self.harness = Some(*harness),
+            Event::LeftOut(ids) => {
+                if let Some(harness) = self.harness.as_mut().filter(|_| self.header.kind == Kind::Full) {
+                    harness.deselected.extend(ids);
+                }
+            }
+            Event::CodeChanged => {
+                (self.has_code_changed, self.git.fingerprint) = (true, None);
+                self.harness.iter_mut().for_each(|harness| harness.code = None);
+            }
             Event::Hello { python, tools } => {
                 self.activity = None;
                 self.python.get_or_insert(python);
@@ -257,6 +268,10 @@ impl Fold {
             problems,
             unsafe_equipment: self.unsafe_equipment,
             fixed: Vec::new(),
+            doubts: Vec::new(),
+            weakened: Vec::new(),
+            harness_changed: Vec::new(),
+            harness: self.harness,
             drift: Vec::new(),
             previous_run: None,
             warnings: self.warnings,

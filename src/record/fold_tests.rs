@@ -26,7 +26,7 @@ fn start(id: &str) -> Event {
 }
 
 fn end(id: &str, status: CaseStatus) -> Event {
-    Event::CaseEnd { id: id.into(), status, seconds: 0.0, reason: None, output: None }
+    Event::CaseEnd { id: id.into(), status, seconds: 0.0, reason: None, output: None, asserted: Default::default() }
 }
 
 fn fault(id: &str, status: CaseStatus) -> Event {

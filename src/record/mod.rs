@@ -4,7 +4,9 @@ pub mod advice;
 mod case;
 mod case_ref;
 mod dialogue;
+mod doubts;
 pub mod event;
+mod evidence;
 mod firmware;
 mod flaky;
 pub mod fold;
@@ -28,6 +30,8 @@ use serde_json::{Map, Value};
 
 pub use self::case::*;
 pub use self::case_ref::CaseRef;
+pub use self::doubts::Doubt;
+pub use self::evidence::*;
 pub use self::firmware::*;
 pub use self::id::*;
 pub use self::params::{ParamValue, Params};
@@ -53,6 +57,12 @@ pub struct RunRecord {
     pub kind: Kind,
     pub status: Status,
     pub outcome: Outcome,
+    /// The checks that got weaker since the previous full run, or since the approval.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weakened: Vec<Weakening>,
+    /// The harness files that differ from the previous full run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub harness_changed: Vec<String>,
     /// The runner's own, if it exited by itself.
     pub exit_code: Option<i32>,
     /// Without the time in the queue.
@@ -112,6 +122,8 @@ pub struct RunRecord {
     /// Cases that failed when last run and passed now, on changed code.
     #[serde(default)]
     pub fixed: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// Measurements that have moved towards a limit by more than their noise explains.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<Drift>,
@@ -144,6 +156,9 @@ pub struct RunRecord {
     pub flaky_check: Option<FlakyCheck>,
     #[serde(default)]
     pub cases: Vec<Case>,
+    /// Missing in an import, a trial, and a run that ended before its tests could start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harness: Option<HarnessRecord>,
 }
 
 impl RunRecord {

@@ -89,11 +89,12 @@ impl PartState {
                 let case = self.case(id);
                 (case.metrics, case.statistics) = (metrics, statistics);
             }
-            Event::CaseEnd { id, status, seconds, reason, output } => {
+            Event::CaseEnd { id, status, seconds, reason, output, asserted } => {
                 let position = self.position(id);
                 self.done += u64::from(self.open.remove(&position));
                 let case = &mut self.cases[position];
                 (case.duration_seconds, case.reason, case.output) = (seconds, reason, output);
+                case.asserted = asserted;
                 if !case.status.is_failure() {
                     case.status = status;
                 }

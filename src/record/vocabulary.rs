@@ -86,6 +86,7 @@ vocabulary!(
         NoTests = "no_tests",
         AllSkipped = "all_skipped",
         Incomplete = "incomplete",
+        Weakened = "weakened",
         Passed = "passed",
     }
 );
@@ -99,6 +100,15 @@ vocabulary!(CaseStatus {
 });
 vocabulary!(Phase { Setup = "setup", Call = "call", Teardown = "teardown" });
 vocabulary!(FailureHistory { New = "new", Recurring = "recurring", Flaky = "flaky" });
+vocabulary!(WeakeningKind {
+    Limit = "limit",
+    Measurement = "measurement",
+    Assertion = "assertion",
+    CaseRemoved = "case_removed",
+    CaseSkipped = "case_skipped",
+    Registry = "registry",
+});
+vocabulary!(DoubtKind { Lucky = "lucky", Drifting = "drifting", OrderDependent = "order_dependent", WasFlaky = "was_flaky" });
 vocabulary!(FlakyVerdict {
     StablePass = "stable_pass",
     StableFail = "stable_fail",
@@ -154,7 +164,7 @@ impl Outcome {
         match self {
             Self::Queued | Self::Running => Status::Running,
             Self::Failed => Status::Fail,
-            Self::AllSkipped | Self::Incomplete => Status::Skip,
+            Self::AllSkipped | Self::Incomplete | Self::Weakened => Status::Skip,
             Self::Passed => Status::Pass,
             _ => Status::Error,
         }

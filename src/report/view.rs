@@ -193,6 +193,7 @@ pub fn in_words(outcome: Outcome) -> &'static str {
         Outcome::Errored => "The run had an error outside its test steps",
         Outcome::NoTests => "No test was found",
         Outcome::AllSkipped => "Nothing was tested",
+        Outcome::Weakened => "Its checks are weaker than those that a person approved",
         Outcome::Incomplete => "The run left out cases that it needs",
         Outcome::Passed => "The run passed",
     }

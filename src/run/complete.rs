@@ -51,7 +51,7 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
     record.coverage = triage::coverage::summary(store, &target, &id);
     triage::drift::annotate(index, &mut record);
     if record.kind != Kind::Trial {
-        triage::history::annotate(index, &mut record);
+        triage::history::annotate(store, index, &mut record);
     }
     if record.outcome == Outcome::WrongFirmware {
         record.fixed.clear();

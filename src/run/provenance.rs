@@ -1,8 +1,9 @@
 //! Records which code and firmware a run tests.
 
 use super::session::Session;
-use crate::record::Artifact;
+use crate::harness::Survey;
 use crate::record::event::Event;
+use crate::record::{Artifact, HarnessRecord, Kind};
 use crate::record::{Tested, TestedCode};
 use crate::registry::paths;
 use crate::run_plan::{PartPlan, RunPlan, RunnerPlan};
@@ -19,8 +20,17 @@ pub fn record(session: &mut Session, part: &PartPlan) {
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
-    if session.hashed_scopes.len() == 1 && plan.scratch.is_none() {
-        let (git, warning) = git::snapshot_for_run(&plan.store, &generated(&plan));
+    let survey = || Survey::begin(&plan.harness, &part.context.root, &plan.store.cache_dir());
+    let is_first = session.hashed_scopes.len() == 1;
+    if is_first && plan.scratch.is_some() && plan.kind != Kind::Trial {
+        // A scratch checkout holds what earlier builds left, so only its tree says whether two runs had the same code.
+        session.record(Event::Harness(HarnessRecord { code: None, ..survey().finish(false, &artifacts) }.into()));
+    }
+    if is_first && plan.scratch.is_none() {
+        let mut survey = survey();
+        let (git, warning) =
+            git::snapshot_for_run(&plan.store, &generated(&plan), &mut |path, version| survey.add(path, version));
+        session.record(Event::Harness(survey.finish(git.fingerprint.is_some(), &artifacts).into()));
         warning.into_iter().for_each(|warning| session.record(Event::Warning(warning)));
         if git.fingerprint.is_some() && git.fingerprint == plan.callers_fingerprint {
             session.record(Event::Tested(Tested { tested_code: Some(TestedCode::Caller), ..Tested::default() }));

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::context::Context;
 pub use self::instrument::{Instrument, WHOLE_BENCH};
 pub use self::secrets::Secrets;
+use crate::harness::HarnessPlan;
 use crate::record::{
     About, CaseRef, CodeChoice, CoverageFormat, Initiator, Kind, Mode, PandocFormat, Params, RequestedBy, Requester,
     TargetKey, TestType, Tested,
@@ -102,6 +103,7 @@ pub struct RunPlan {
     /// Of the grant that admitted it, if it needs one.
     pub grant_digest: Option<String>,
     pub about: About,
+    pub harness: HarnessPlan,
     /// One for each scope in a run of `all`, else one.
     pub parts: Vec<PartPlan>,
     /// Empty unless the mode is HIL.
@@ -207,6 +209,7 @@ impl RunPlan {
                 prompt: table.prompt,
                 params,
             },
+            harness: HarnessPlan::new(registry, &targets, mode),
             parts,
             instruments,
             skips_matter: mode == Mode::Hil && !table.allow_skips,

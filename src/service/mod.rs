@@ -1,5 +1,6 @@
 //! One function for each operation. MCP, the command line and the lab all come through here.
 
+pub mod approve;
 pub mod campaigns;
 pub mod coverage;
 pub mod diagnosis;

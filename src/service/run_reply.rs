@@ -56,6 +56,7 @@ fn from_failure(store: &Store, record: &RunRecord, offset: usize) -> RunReply {
     });
     RunReply {
         head: RunHead::of(record),
+        harness_changed: record.harness_changed.clone(),
         exit_code: record.exit_code,
         station: record.station.clone(),
         test_request: record.test_request,

@@ -228,9 +228,10 @@ pub fn was_stopped_from_outside(record: &RunRecord, case: &Case) -> bool {
         && case.faults.first().is_some_and(|fault| fault.phase.is_none())
 }
 
-/// Equal for two runs if git and the artifacts show that nothing changed between them.
+/// Equal for two runs if no edit between them can have reached the second.
 pub fn code_of(record: &RunRecord) -> Option<String> {
     let artifacts = record.artifacts.iter().filter_map(|artifact| artifact.sha256.as_deref());
-    let parts: Vec<_> = [record.git.fingerprint.as_deref()?].into_iter().chain(artifacts).collect();
+    let own = record.harness.as_ref().and_then(|harness| harness.code.as_deref());
+    let parts: Vec<_> = [own.or(record.git.fingerprint.as_deref())?].into_iter().chain(artifacts).collect();
     Some(hex::encode(Sha256::digest(parts.join(" "))))
 }

@@ -25,6 +25,7 @@ class Order:
         self.secrets: list[str] = fields["secrets"]
         self.grace_seconds: float = fields["grace_seconds"]
         self.marker: str = fields["marker"]
+        self.harness: list[str] = fields["harness"]
         self.attachments_dir: str = fields["attachments_dir"]
         self.spool_dir: str = fields["spool_dir"]
         self.has_on_failure: bool = fields["has_on_failure"]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..base import faults, text
 from . import console_marks, on_failure
+from .assertions.reached import Asserted
 
 if TYPE_CHECKING:
     from ..channel.pipes import Events
@@ -23,6 +24,7 @@ class Attempt:
         self.id = case_id
         self.status = "not_run"
         self.fault_count = 0
+        self.asserted = Asserted()
         self._reason: str | None = None
         self._is_hil = is_hil
         self._subtests_run = self._subtests_skipped = 0
@@ -65,6 +67,8 @@ class Attempt:
             "status": self.status,
             "seconds": round(self._clock() - self._started, 6),
         }
+        if asserted := self.asserted.facts():
+            body["asserted"] = asserted
         if self._reason:
             body["reason"] = text.clip(self._reason, faults.MAX_MESSAGE)
         if output:

@@ -12,6 +12,7 @@ from ..channel.order import Order
 from ..channel.pipes import Channel, decode
 from ..channel.stopping import Stopper
 from . import bytecode, console_marks, no_input, on_failure, unset_variables
+from .assertions import imports
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -69,6 +70,7 @@ class Launch:
         os.environ.update(order.env)
         no_input.set_mode(order.mode)
         bytecode.spare_young_sources()
+        imports.install(order.harness)
         text.hide(order.secrets)
         on_failure.is_owed = order.has_on_failure
         console_marks.watch(order.consoles)

@@ -56,6 +56,7 @@ impl Paged for RunReply {
 
         let mut files = std::mem::take(&mut self.files);
         cut_firmware_frames(&mut self.firmware_frames);
+        self.cut.harness_changed_total = budget::cut(&mut self.harness_changed, 500);
         let kept = SPARE_BYTES + if has_failures { FAILURES_BYTES } else { 0 };
         let room = |reply: &Self, most: usize| budget::room_in(reply).saturating_sub(kept).min(most);
         (self.cut.warnings_total, self.warnings) = (budget::cut(&mut warnings, room(&self, 1200)), warnings);
@@ -74,6 +75,8 @@ impl Paged for RunReply {
             .or(cut.fixed_total)
             .or(cut.files_total)
             .or(cut.drift_total)
+            .or(cut.harness_changed_total)
+            .or(self.head.weakened_total)
             .is_some()
         {
             cut.more = Some("Lists with a `_total` were cut. The file at result_path has them in full.".into());

@@ -44,6 +44,9 @@ pub struct RunRow {
     pub kind: Kind,
     pub status: Status,
     pub outcome: Outcome,
+    /// Whether it has any entry in `weakened`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub weakened: bool,
     pub fixture_mode: RunMode,
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub params: Params,
@@ -71,6 +74,7 @@ impl RunRow {
             kind: record.kind,
             status: record.status,
             outcome: record.outcome,
+            weakened: !record.weakened.is_empty(),
             fixture_mode: record.fixture_mode,
             params: record.about.params.clone(),
             station: record.station.clone(),

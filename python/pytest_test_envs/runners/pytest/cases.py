@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ...channel.order import Order
     from ...channel.pipes import Events
     from ...channel.stopping import Stopper
+    from ..assertions.reached import Asserted
     from ..coverage_run import CoverageRun
 
 
@@ -132,6 +133,7 @@ class Cases:
         attempt, item, phase = self._attempt, self._item, report.when
         if attempt is None or item is None:
             return
+        _note_assertions(attempt.asserted, item, phase, error)
         if phase == "call":
             # Subtests are reported as calls too, ahead of their parent.
             if subtest := self._last_call:
@@ -169,6 +171,17 @@ class Cases:
             attempt.end(output)
         if self._coverage:
             self._coverage.switch_to("")
+
+
+def _note_assertions(asserted: Asserted, item: pytest.Item, phase: str | None, error: BaseException | None) -> None:
+    if phase == "setup":
+        function = item.obj if isinstance(item, pytest.Function) else None
+        asserted.begin_call(function, getattr(getattr(item, "callspec", None), "params", None))
+        asserted.add_doctest(getattr(getattr(item, "dtest", None), "examples", []))
+    elif phase == "call":
+        asserted.end_call()
+    if error is not None:
+        asserted.note_error(error)
 
 
 def _why_skipped(report: pytest.TestReport) -> str:

@@ -98,6 +98,9 @@ class Collection:
             if self._order.reserves_for_hil(name, _other_ids(item)):
                 item.stash[plugin.RESERVED_FOR_HIL] = True
         yield
+        remaining = set(map(id, items))
+        if left_out := [name for item, name in named if id(item) not in remaining]:
+            self._events.send("left_out", text.case_ids(left_out))
         for item, case_id in zip(items, text.case_ids(map(node_id, items))):
             item.stash[CASE_ID] = case_id
         items[:] = [item for item in items if self._selection.takes(item.stash[CASE_ID])]

@@ -15,6 +15,7 @@ from ...channel.order import Order
 from ...channel.pipes import Events, decode, print_to_log
 from ...channel.stopping import Stopper, in_background
 from .. import bytecode, no_input, on_failure, unset_variables
+from ..assertions import imports
 from .addopts import Addopts
 from .capture import LiveCapture
 from .cases import Cases
@@ -35,6 +36,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     # xdist has pointed standard output at the null device.
     print_to_log(sys.stderr.fileno())
     bytecode.spare_young_sources()
+    imports.install([])
     unset_variables.watch()
     known = early_config.known_args_namespace
     known.file_or_dir = [path for path in known.file_or_dir if path in early_config.invocation_params.args]
@@ -46,6 +48,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     brief = decode(getattr(config, "workerinput")["test_envs"])  # noqa: B009
     order = config.stash[plugin.ORDER] = Order(brief["order"])
     text.hide(order.secrets)
+    imports.harness += order.harness
     events = Events(os.open(brief["events"], os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)))
     unset_variables.report_to(events)
     events.requests.folder = os.path.dirname(brief["events"])

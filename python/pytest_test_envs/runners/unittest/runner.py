@@ -118,6 +118,7 @@ class _Result(unittest.TestResult):
     def _begin(self, case: unittest.TestCase) -> Attempt:
         case_id, _ = self._waiting.pop(id(case), (case.id(), case))
         self._attempt = Attempt(self._events, case_id, self._is_hil)
+        self._attempt.asserted.begin_call(getattr(case, getattr(case, "_testMethodName", ""), None))
         if self._launch.coverage:
             self._launch.coverage.switch_to(case_id)
         return self._attempt
@@ -145,6 +146,7 @@ class _Result(unittest.TestResult):
         fault = faults.of_exception(error, prefix)
         self.tracebacks.append(f"FAILED {text.words(test)}\n{fault['traceback']}")
         if self._attempt:
+            self._attempt.asserted.note_error(error)
             functions = faults.function_names(error)
             phase = "setup" if "_callSetUp" in functions else "call"
             phase = "teardown" if functions & {"_callTearDown", "_callCleanup"} else phase

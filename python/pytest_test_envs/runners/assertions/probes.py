@@ -1,0 +1,200 @@
+"""Adds a probe before each assertion of a module.
+
+A probe's key stands for what is asserted: the expression, the assignments that its names come from, and the conditions
+around it. Layout, comments, messages and numeric limits are no part of it.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections import ChainMap
+from json import JSONEncoder
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...base import text
+from . import forms
+from .reached import IN_CASE, IN_FIXTURE, MARK, digest
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, MutableMapping
+
+_encode = JSONEncoder(separators=(",", ":")).encode
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_PATCHES = ("setattr", "setitem", "setenv")
+_PATCHED = "@patched"
+# These run once for many cases, or are compiled by something that knows no probes.
+_SHARED = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
+_COMPILERS = ("jit", "njit", "vectorize", "guvectorize", "script")
+_MAX_TEXT = 200
+
+
+class _Fact(NamedTuple):
+    """A statement or a condition that an assertion depends on."""
+
+    words: str
+    key: str
+    number: float | None = None
+
+
+def add_probes(module: ast.Module) -> None:
+    # An expression can be too deep or a number too long to print. The rest of that file then has no probes.
+    with contextlib.suppress(RecursionError, ValueError):
+        _Scope(None, {}).visit(module.body)
+
+
+class _Scope:
+    """The body of a module, a class or a function."""
+
+    def __init__(self, probe: str | None, known: MutableMapping[str, _Fact]) -> None:
+        self._probe = probe
+        self._known = known
+        self._uses: dict[str, int] = {}
+        self._hoisted: list[ast.stmt] = []
+        self._inner: list[Any] = []
+
+    def visit(self, body: list[ast.stmt]) -> None:
+        self._visit_block(body, (), is_swallowed=False)
+        for node in self._inner:
+            probe = None if isinstance(node, ast.ClassDef) else _probe_for(node)
+            known: ChainMap[str, _Fact] = ChainMap({}, self._known)
+            _Scope(probe, known).visit(node.body)
+
+    def _visit_block(self, block: list[ast.stmt], guards: tuple[_Fact, ...], is_swallowed: bool) -> None:
+        probed: list[ast.stmt] = []
+        for statement in block:
+            form = forms.form_of(statement) if self._probe and not is_swallowed else None
+            if form:
+                # A pass never gets to `pytest.fail()`, so its probe goes before the conditions around it.
+                (self._hoisted if form.always_fails else probed).append(self._probe_of(form, guards))
+            if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
+                self._inner.append(statement)
+            elif not isinstance(statement, ast.Assert):
+                self._learn(statement, guards)
+                for inner, guard in self._blocks_of(statement):
+                    swallows = inner is getattr(statement, "body", None) and forms.swallows_failures(statement)
+                    self._visit_block(inner, (*guards, guard), is_swallowed or swallows)
+            if not guards:
+                probed += self._hoisted
+                self._hoisted = []
+            for probe in reversed(probed):
+                if hasattr(probe, "lineno"):
+                    break
+                _place(probe, statement)
+            probed.append(statement)
+        block[:] = probed
+
+    def _blocks_of(self, statement: Any) -> Iterator[tuple[list[ast.stmt], _Fact]]:
+        if isinstance(statement, (ast.If, ast.While)):
+            yield statement.body, self._fact("if ", statement.test)
+            yield statement.orelse, self._fact("unless ", statement.test)
+        elif isinstance(statement, (ast.For, ast.AsyncFor)):
+            yield statement.body, self._fact("for each of ", statement.iter)
+            yield statement.orelse, self._fact("after all of ", statement.iter)
+        elif isinstance(statement, (ast.With, ast.AsyncWith)):
+            patches = [item.context_expr for item in statement.items if _is_patch(item.context_expr)]
+            yield statement.body, self._fact("with ", ast.Tuple(patches, ast.Load())) if patches else _NOTHING
+        elif hasattr(statement, "handlers"):
+            for block in (statement.body, statement.orelse, statement.finalbody):
+                yield block, _NOTHING
+            for handler in statement.handlers:
+                yield handler.body, self._fact("on ", handler.type or ast.Name("Exception", ast.Load()))
+        elif hasattr(statement, "cases"):
+            for case in statement.cases:
+                yield case.body, self._fact("in case ", case.pattern)
+
+    def _learn(self, statement: ast.stmt, guards: tuple[_Fact, ...]) -> None:
+        """Remembers where each name's value comes from."""
+        if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)) and statement.value:
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            for target in (each for target in targets for each in getattr(target, "elts", [target])):
+                is_whole = isinstance(target, ast.Name) and not guards and not isinstance(statement, ast.AugAssign)
+                fact = self._fact(f"{ast.unparse(target)} = ", statement.value)
+                if is_whole:
+                    self._known[forms.first_name(target)] = fact._replace(number=forms.number(statement.value))
+                else:
+                    self._add(forms.first_name(target), fact, guards)
+        elif call := forms.call_in(statement):
+            if _is_patch(call):
+                self._add(_PATCHED, self._fact("", call), guards)
+            elif forms.last_name(call) in ("append", "extend", "clear", "pop", "remove", "update", "add"):
+                self._add(forms.first_name(call.func), self._fact("", call), guards)
+
+    def _add(self, name: str, fact: _Fact, guards: tuple[_Fact, ...]) -> None:
+        keys = "".join(each.key for each in (self._known.get(name, _NOTHING), fact, *guards))
+        self._known[name] = _Fact(fact.words, digest(keys))
+
+    def _sources(self, node: ast.AST) -> list[_Fact]:
+        if not self._known:
+            return []
+        names = dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+        return [self._known[name] for name in names if name in self._known]
+
+    def _fact(self, lead: str, node: ast.AST) -> _Fact:
+        words = lead + ast.unparse(node)
+        return _Fact(words[:_MAX_TEXT], digest(words + "".join(source.key for source in self._sources(node))))
+
+    def _number(self, node: ast.expr) -> float | None:
+        return self._known.get(node.id, _NOTHING).number if isinstance(node, ast.Name) else forms.number(node)
+
+    def _probe_of(self, form: forms.Form, guards: tuple[_Fact, ...]) -> ast.stmt:
+        code, sources = ast.unparse(form.node), self._sources(form.node)
+        context = [*guards, self._known.get(_PATCHED, _NOTHING)]
+        limits = [
+            (node, sign * value) for node, sign in forms.bounds(form.node) if (value := self._number(node)) is not None
+        ]
+        with _blanked([node for node, _ in limits]):
+            shape, shape_sources = (ast.unparse(form.node), self._sources(form.node)) if limits else (code, sources)
+        key = form.lead + shape + "".join(fact.key for fact in (*shape_sources, *context))
+        self._uses[key] = self._uses.get(key, 0) + 1
+        given = "; ".join(fact.words for fact in (*sources, *context) if fact.words)
+        fields: dict[str, Any] = {
+            "text": text.clip(f"{form.lead}{code} ({given})" if given else form.lead + code, _MAX_TEXT),
+            "key": digest(f"{key}{self._uses[key]}"),
+        }
+        if limits:
+            fields["slack"] = [slack for _, slack in limits]
+        if form.measures:
+            fields["measures"] = True
+        return ast.Expr(ast.Call(ast.Name(self._probe or "", ast.Load()), [ast.Constant(MARK + _encode(fields))], []))
+
+
+_NOTHING = _Fact("", "")
+
+
+@contextlib.contextmanager
+def _blanked(nodes: list[Any]) -> Iterator[None]:
+    """Makes the nodes read `...` for a moment, which is far quicker than a copy of the tree."""
+    saved = [(node, type(node), vars(node).copy()) for node in nodes]
+    for node in nodes:
+        node.__class__, node.value, node.kind = ast.Constant, ..., None
+    try:
+        yield
+    finally:
+        for node, kind, fields in saved:
+            node.__class__ = kind
+            vars(node).clear()
+            vars(node).update(fields)
+
+
+def _is_patch(node: ast.expr) -> bool:
+    name = forms.last_name(node)
+    is_method = isinstance(node, ast.Call) and forms.last_name(getattr(node.func, "value", None)) == "patch"
+    return is_method or name == "patch" or name in _PATCHES
+
+
+def _probe_for(function: ast.FunctionDef) -> str | None:
+    for decorator in function.decorator_list:
+        if forms.last_name(decorator) in _COMPILERS:
+            return None
+        if forms.last_name(decorator) == "fixture":
+            scopes = [word.value for word in getattr(decorator, "keywords", ()) if word.arg == "scope"]
+            return IN_FIXTURE if all(getattr(scope, "value", None) == "function" for scope in scopes) else None
+    return None if function.name in _SHARED else IN_CASE
+
+
+def _place(probe: Any, statement: ast.stmt) -> None:
+    """On the statement's own line, so that coverage and tracebacks stay as they are."""
+    for node in (probe, probe.value, probe.value.func, probe.value.args[0]):
+        node.lineno = node.end_lineno = statement.lineno
+        node.col_offset = node.end_col_offset = statement.col_offset

@@ -1,0 +1,121 @@
+"""What the probes have seen of one case."""
+
+from __future__ import annotations
+
+import builtins
+from binascii import crc32
+from functools import cache
+from types import CodeType
+from typing import Any
+
+from ...base import text
+from ...channel.pipes import decode
+
+MARK = "@assertion "
+"""Starts the constant of each probe. JSON follows."""
+IN_CASE, IN_FIXTURE = "@reached", "@reached_in_fixture"
+
+# A mistake in a test's own code, which says nothing about the subject.
+_SLIPS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "FixtureLookupError")
+_MAX_ASSERTIONS = 200
+_MAX_DEPTH = 4
+_PLAIN = frozenset((bool, int, float, str, bytes, type(None)))
+
+_in_case: set[str] = set()
+_in_fixture: set[str] = set()
+
+
+def install() -> None:
+    vars(builtins).update({IN_CASE: _in_case.add, IN_FIXTURE: _in_fixture.add})
+
+
+def digest(words: str) -> str:
+    return f"{crc32(words.encode('utf-8', 'replace')):08x}"
+
+
+class Asserted:
+    """One try of one case."""
+
+    def __init__(self) -> None:
+        self._reached: set[str] | None = None
+        self._code: CodeType | None = None
+        self._examples: list[Any] = []
+        self._facts: dict[str, Any] = {}
+        _in_case.clear()
+        _in_fixture.clear()
+
+    def begin_call(self, function: object, parameters: dict[str, Any] | None = None) -> None:
+        """What a fixture's helpers reached does not count: a shared fixture runs for whichever case comes first."""
+        _in_case.clear()
+        self._code = _code_of(function)
+        if parameters:
+            self._facts["parameters"] = digest(_plain(list(parameters.values()), 0))
+
+    def end_call(self) -> None:
+        self._reached = _in_case.copy()
+
+    def add_doctest(self, examples: list[Any]) -> None:
+        self._examples = examples
+
+    def note_error(self, error: BaseException | None) -> None:
+        if type(error).__name__ in _SLIPS:
+            self._facts["has_slip"] = True
+
+    def facts(self) -> dict[str, Any]:
+        reached = (_in_case if self._reached is None else self._reached) | _in_fixture
+        own, body = _read(self._code) if self._code else (frozenset(), None)
+        found = [_assertion(probe, probe in reached) for probe in sorted(reached | own)[:_MAX_ASSERTIONS]]
+        for example in self._examples[:_MAX_ASSERTIONS]:
+            if example.want:
+                said = " ".join(f">>> {example.source} gives {example.want}".split())
+                found.append({"text": text.clip(said, 200), "key": digest(f"{said}{example.options}")})
+        if found:
+            self._facts["assertions"] = found
+        if body:
+            self._facts["body"] = body
+        return self._facts
+
+
+@cache
+def _assertion(probe: str, is_reached: bool) -> dict[str, Any]:
+    fields: dict[str, Any] = decode(probe[len(MARK) :])
+    return fields if is_reached else {**fields, "unreached": True}
+
+
+def _code_of(function: object) -> CodeType | None:
+    function = getattr(function, "__func__", function)
+    for _ in range(20):
+        if (inner := getattr(function, "__wrapped__", None)) is None:
+            break
+        function = inner
+    code = getattr(function, "__code__", None)
+    return code if isinstance(code, CodeType) else None
+
+
+@cache
+def _read(code: CodeType) -> tuple[frozenset[str], str]:
+    """The probes of a function, and a digest of what it does that its layout and comments leave alone."""
+    probes: set[str] = set()
+    parts: list[object] = [code.co_names, code.co_varnames]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            inner, body = _read(constant)
+            probes |= inner
+            parts.append(body)
+        elif isinstance(constant, str):
+            if constant.startswith(MARK):
+                probes.add(constant)
+            parts.append(constant)
+        elif not isinstance(constant, frozenset):  # Its order differs from process to process.
+            parts.append(constant)
+    return frozenset(probes), digest(repr(parts))
+
+
+def _plain(value: Any, depth: int) -> str:
+    """Calls none of the project's code, and leaves out what differs from run to run, such as an address."""
+    kind = type(value)
+    if kind in _PLAIN:
+        return hex(value) if kind is int else repr(value)
+    if depth < _MAX_DEPTH and kind in (list, tuple, dict):
+        return f"[{','.join([_plain(item, depth + 1) for item in (value.items() if kind is dict else value)])}]"
+    return kind.__name__

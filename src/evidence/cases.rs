@@ -1,0 +1,250 @@
+//! Compares a run's cases with what they were, and decides what the next run is compared with.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::checks::{self, Loss, Scrutiny};
+use super::lock::{Approval, digest_of_files};
+use crate::record::{
+    Baseline, Carried, Case, CaseStatus, Checks, HarnessFile, HarnessRecord, Inputs, Kind, Outcome, RunMode, RunRecord,
+    Weakening, WeakeningKind,
+};
+use crate::text;
+
+/// Stands for a case's own function among the edited files.
+const OWN_CODE: &str = "its own code";
+
+pub struct Comparison<'a> {
+    record: &'a RunRecord,
+    harness: &'a HarnessRecord,
+    cases: HashMap<&'a str, &'a Case>,
+    deselected: HashSet<&'a str>,
+    /// Files and classes that were skipped whole.
+    skipped_groups: Vec<&'a Case>,
+    before: Option<&'a Inputs>,
+    baselines: IndexMap<&'a str, Baseline>,
+    /// By run, for the baselines of failing cases.
+    inputs: HashMap<&'a str, &'a Inputs>,
+    carried: Carried,
+}
+
+impl<'a> Comparison<'a> {
+    /// `is_settled` says that a person has accepted what `previous` owed.
+    pub fn new(
+        record: &'a RunRecord,
+        harness: &'a HarnessRecord,
+        previous: Option<&'a RunRecord>,
+        is_settled: bool,
+    ) -> Self {
+        let (mut baselines, mut inputs) = (IndexMap::new(), HashMap::new());
+        let before = previous.and_then(|run| run.harness.as_ref());
+        if let Some((run, before)) = previous.zip(before) {
+            let ran = run.cases.iter().filter(|case| has_verdict(run, case));
+            baselines.extend(ran.map(|case| (case.id.as_str(), baseline_of(run, case))));
+            inputs.insert(run.execution_id.as_str(), &before.inputs);
+            if !is_settled {
+                baselines.extend(before.carried.cases.iter().map(|(id, baseline)| (id.as_str(), baseline.clone())));
+                inputs.extend(before.carried.inputs.iter().map(|(id, inputs)| (id.as_str(), inputs)));
+            }
+        }
+        let is_skipped_group = |case: &&Case| case.status == CaseStatus::Skipped && !case.id.contains("::");
+        Self {
+            record,
+            harness,
+            cases: record.cases.iter().map(|case| (case.id.as_str(), case)).collect(),
+            deselected: harness.deselected.iter().map(String::as_str).collect(),
+            skipped_groups: record.cases.iter().filter(is_skipped_group).take(1000).collect(),
+            before: before.map(|before| &before.inputs),
+            baselines,
+            inputs,
+            carried: Carried::default(),
+        }
+    }
+
+    /// The entries of failing cases come first. `approvals` is by target.
+    pub fn with(&mut self, approvals: &BTreeMap<&str, &'a Approval>) -> Vec<Weakening> {
+        let mut losses = self.against_approvals(approvals);
+        let approved: HashSet<_> = approvals.values().flat_map(|it| it.cases.keys().map(String::as_str)).collect();
+        let baselines = std::mem::take(&mut self.baselines);
+        let mut newcomers: Vec<_> =
+            self.record.cases.iter().filter(|case| !baselines.contains_key(case.id.as_str())).take(1000).collect();
+        let has_changed = self.before.is_none_or(|before| *before != self.harness.inputs);
+        let (mut first, mut later) = (Vec::new(), Vec::new());
+        for (id, mut baseline) in baselines {
+            let case = self.cases.get(id).copied();
+            let failed_on = baseline.failed_in.as_deref().and_then(|run| self.inputs.get(run)).copied();
+            let was_edited = failed_on.map_or(has_changed, |then| *then != self.harness.inputs);
+            let mut lost = self.losses_of(id, case, &baseline.checks, failed_on.is_some(), was_edited);
+            if case.is_none() && failed_on.is_none() && is_renamed(&baseline.checks, &mut newcomers) {
+                continue;
+            }
+            let is_explained = !lost.is_empty();
+            // An approval replaces the comparison with the previous run, except for a failure that it does not know.
+            let is_approved = approved.contains(id);
+            if is_approved || !approvals.is_empty() && failed_on.is_none() {
+                lost = losses.swap_remove(id).unwrap_or_default();
+            }
+            if let Some((then, case)) = failed_on.zip(case).filter(|(_, case)| case.status == CaseStatus::Passed)
+                && lost.is_empty()
+                && !is_explained
+            {
+                lost.extend(self.edited_green(&mut baseline, then, case));
+            }
+            let remark = failed_on.and_then(|then| self.unchanged_since(then));
+            let entries = if failed_on.is_some() { &mut first } else { &mut later };
+            entries.extend(lost.iter().map(|loss| entry(id, loss, remark)));
+            let is_owed = !lost.is_empty() && (failed_on.is_some() || is_approved);
+            self.carry(id, baseline, case, is_owed, !lost.is_empty(), was_edited);
+        }
+        first.extend(later);
+        first.extend(losses.iter().flat_map(|(id, lost)| lost.iter().map(|loss| entry(id, loss, None))));
+        first
+    }
+
+    pub fn carried(mut self) -> Carried {
+        let runs = self.carried.cases.values().filter_map(|baseline| baseline.failed_in.as_deref());
+        for run in runs.collect::<BTreeSet<_>>() {
+            self.carried.inputs.extend(self.inputs.get(run).map(|inputs| (run.to_owned(), (*inputs).clone())));
+        }
+        self.carried
+    }
+
+    fn against_approvals(&self, approvals: &BTreeMap<&str, &'a Approval>) -> IndexMap<&'a str, Vec<Loss>> {
+        let mut losses = IndexMap::new();
+        for (name, approval) in approvals {
+            // In a run of `all`, a case that two scopes have is numbered.
+            let own = self.record.cases.iter().filter(|case| case.scope.as_deref() == Some(*name));
+            let renumbered: HashMap<_, _> = own.filter_map(|case| Some((case.runner_id.as_deref()?, case))).collect();
+            let was_edited = self.harness.code.is_none() || approval.code != self.harness.code;
+            // Other parameters may bring other limits and cases, so the approved harness is free to choose those.
+            if !approval.is_like(self.record) && approval.harness == digest_of_files(&self.harness.inputs) {
+                continue;
+            }
+            for (id, checks) in &approval.cases {
+                let case = renumbered.get(id.as_str()).or(self.cases.get(id.as_str())).copied();
+                let lost = self.losses_of(id, case, checks, true, was_edited);
+                losses.extend((!lost.is_empty()).then_some((id.as_str(), lost)));
+            }
+        }
+        losses
+    }
+
+    fn losses_of(&self, id: &str, case: Option<&Case>, old: &Checks, is_strict: bool, was_edited: bool) -> Vec<Loss> {
+        let is_group = |group: &&&Case| id.strip_prefix(&group.id).is_some_and(|rest| rest.starts_with([':', '/']));
+        let Some(case) = case.or_else(|| self.skipped_groups.iter().find(is_group).copied()) else {
+            return match (self.lists_every_case(), self.deselected.contains(id)) {
+                (false, _) => Vec::new(),
+                (true, true) => vec![(WeakeningKind::CaseSkipped, "it is now deselected".into())],
+                (true, false) => vec![(WeakeningKind::CaseRemoved, "it is no longer among the cases".into())],
+            };
+        };
+        let reason =
+            || case.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({})", text::head(it, 100)));
+        let skipped =
+            |how| vec![(WeakeningKind::CaseSkipped, format!("it is now {how}{}", reason().unwrap_or_default()))];
+        match case.status {
+            CaseStatus::NotRun => Vec::new(),
+            // A rerun leaves out the cases that this one may depend on.
+            CaseStatus::Skipped if self.record.kind != Kind::Full && !was_edited => Vec::new(),
+            CaseStatus::Skipped => skipped("skipped"),
+            CaseStatus::Xfailed => skipped("expected to fail"),
+            status => {
+                let scrutiny = Scrutiny { is_strict, is_complete: status == CaseStatus::Passed, was_edited };
+                checks::losses(old, &Checks::of(case), scrutiny)
+            }
+        }
+    }
+
+    fn lists_every_case(&self) -> bool {
+        self.record.kind == Kind::Full && self.record.outcome >= Outcome::Failed
+    }
+
+    /// A failing case passes with all of its checks. That is no fix if only the harness can have caused it.
+    fn edited_green(&self, baseline: &mut Baseline, then: &Inputs, case: &Case) -> Option<Loss> {
+        let now = &self.harness.inputs;
+        let mut edits = differing(then, now, |file| file.shared.as_ref());
+        // The digest of a function also differs between versions of Python.
+        let is_own = |path: &String| case.id.starts_with(path.as_str());
+        let is_any_edited = || differing(then, now, |file| Some(&file.content)).iter().any(is_own);
+        edits.extend((baseline.body != case.asserted.body && is_any_edited()).then(|| OWN_CODE.to_owned()));
+        if !baseline.edits.is_empty() {
+            edits.retain(|path| baseline.edits.contains(path));
+        } else if self.unchanged_since(then).is_none() && (now.subject.is_none() || then.subject != now.subject) {
+            edits.retain(|path| now.files.get(path).is_some_and(|file| file.is_bench));
+        } else if then.artifacts != now.artifacts && edits.iter().all(|path| !path.ends_with(".toml")) {
+            // New artifacts from the same sources were built elsewhere, unless the registry builds them another way.
+            edits.retain(|path| now.files.get(path).is_some_and(|file| file.is_bench));
+        }
+        baseline.edits = edits;
+        let files = text::head(&baseline.edits.join(", "), 200);
+        (!files.is_empty())
+            .then(|| (WeakeningKind::Assertion, format!("it failed, and passes after an edit of {files}")))
+    }
+
+    /// What is judged, if that is the same as it was then.
+    fn unchanged_since(&self, then: &Inputs) -> Option<&'static str> {
+        let now = &self.harness.inputs;
+        let (was, is) = (then.subject.as_ref(), now.subject.as_ref());
+        if now.artifacts.is_some() && then.artifacts == now.artifacts {
+            let is_rest_same = was.zip(is).is_some_and(|(was, is)| was.others == is.others);
+            return (self.record.fixture_mode == RunMode::Hil || is_rest_same).then_some("firmware");
+        }
+        (is.is_some() && was == is && then.artifacts == now.artifacts).then_some("code under test")
+    }
+
+    fn carry(&mut self, id: &str, old: Baseline, case: Option<&Case>, is_owed: bool, is_told: bool, was_edited: bool) {
+        let kept = match case.filter(|case| has_verdict(self.record, case)) {
+            Some(case) if case.status.is_failure() => {
+                let own = baseline_of(self.record, case);
+                // A failure cuts a case short. But a case that passed may have been rewritten on purpose.
+                let is_merged = old.failed_in.is_some() || !was_edited || is_owed;
+                let checks = if is_merged { checks::strictest(old.checks, own.checks.clone()) } else { return };
+                let failed_in = own.failed_in.clone().or(old.failed_in);
+                Some(Baseline { checks, failed_in, ..own.clone() }).filter(|merged| *merged != own)
+            }
+            _ if is_owed => Some(old),
+            Some(_) => None,
+            // The run broke before it could say anything about the case.
+            None => Some(old).filter(|_| !is_told && (case.is_some() || !self.lists_every_case())),
+        };
+        self.carried.cases.extend(kept.map(|baseline| (id.to_owned(), baseline)));
+    }
+}
+
+fn has_verdict(run: &RunRecord, case: &Case) -> bool {
+    case.status == CaseStatus::Passed
+        || case.status == CaseStatus::Failed
+        || case.status == CaseStatus::Error && !run.outcome.was_called_off()
+}
+
+fn baseline_of(run: &RunRecord, case: &Case) -> Baseline {
+    let is_failing = case.status.is_failure() && !case.asserted.has_slip;
+    Baseline {
+        checks: Checks::of(case),
+        body: case.asserted.body.clone(),
+        failed_in: is_failing.then(|| run.execution_id.to_string()),
+        edits: Vec::new(),
+    }
+}
+
+/// Whether a new case has just these checks. Each stands in for one old case.
+fn is_renamed(old: &Checks, newcomers: &mut Vec<&Case>) -> bool {
+    let is_twin = |case: &&Case| {
+        case.status == CaseStatus::Passed && case.asserted.assertions == old.assertions && Checks::of(case) == *old
+    };
+    let has_checks = !(old.limits.is_empty() && old.assertions.is_empty());
+    has_checks && newcomers.iter().position(is_twin).map(|position| newcomers.remove(position)).is_some()
+}
+
+fn entry(id: &str, (kind, what): &Loss, unchanged: Option<&str>) -> Weakening {
+    let remark = unchanged.map_or(String::new(), |subject| format!(", while the {subject} is unchanged"));
+    Weakening { kind: *kind, case_id: Some(id.to_owned()), detail: format!("{what}{remark}") }
+}
+
+/// The files that are new, gone or have another `digest`, sorted.
+pub fn differing(old: &Inputs, new: &Inputs, digest: fn(&HarnessFile) -> Option<&String>) -> Vec<String> {
+    let paths: BTreeSet<_> = old.files.keys().chain(new.files.keys()).collect();
+    let differs = |path: &&String| old.files.get(*path).and_then(digest) != new.files.get(*path).and_then(digest);
+    paths.into_iter().filter(differs).cloned().collect()
+}

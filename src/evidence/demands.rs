@@ -1,0 +1,42 @@
+//! Compares two registry entries.
+
+use crate::record::{Demands, Weakening, WeakeningKind};
+use crate::text;
+
+pub fn weakened(old: &Demands, new: &Demands) -> Vec<Weakening> {
+    let mut details = Vec::new();
+    if old.has_hil && !new.has_hil {
+        details.push("the HIL mode was dropped".to_owned());
+    }
+    for (name, had) in old.equipment.iter().filter(|_| new.has_hil) {
+        let Some(has) = new.equipment.get(name) else {
+            details.push(format!("the equipment {name} was dropped"));
+            continue;
+        };
+        match (&had.safe_state, &has.safe_state) {
+            (Some(_), None) => details.push(format!("the safe_state of {name} was dropped")),
+            (Some(was), Some(is)) if was != is => details.push(format!("safe_state of {name}: {was} -> {is}")),
+            _ => {}
+        }
+        details
+            .extend((had.check.is_some() && has.check.is_none()).then(|| format!("the check of {name} was dropped")));
+    }
+    details.extend((new.allow_skips && !old.allow_skips).then(|| "skipped cases are now allowed".to_owned()));
+    // A new mode may bring its own runner.
+    if !new.runner.contains(&old.runner) && old.has_hil <= new.has_hil {
+        details.push(format!("runner: {} -> {}", old.runner, new.runner));
+    }
+    if old.prepare.iter().any(|(mode, had)| new.prepare.get(mode).is_some_and(|has| has < had)) {
+        details.push("a prepare command was dropped".to_owned());
+    }
+    details.extend(lacking(&old.artifacts, &new.artifacts).map(|glob| format!("{glob} was dropped from artifacts")));
+    details.extend(lacking(&old.harness, &new.harness).map(|glob| format!("{glob} was dropped from harness")));
+    details.extend(lacking(&new.waivers, &old.waivers).map(|waiver| format!("a new waiver excuses {waiver}")));
+    let entry =
+        |detail: String| Weakening { kind: WeakeningKind::Registry, case_id: None, detail: text::head(&detail, 400) };
+    details.into_iter().map(entry).collect()
+}
+
+fn lacking<'a>(all: &'a [String], others: &'a [String]) -> impl Iterator<Item = &'a String> {
+    all.iter().filter(|one| !others.contains(one))
+}

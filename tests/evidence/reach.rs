@@ -1,0 +1,64 @@
+//! `fixed` and `new` need an edit that can have reached the run.
+
+use crate::common::*;
+use crate::{edit, run};
+
+#[test]
+fn edits_that_cannot_reach_the_run_neither_break_nor_fix_it() {
+    for has_git in [true, false] {
+        let project = Project::with_python(plain_python());
+        project.registry("[pytest.CT-1]\npath = 'tests/test_it.py'\nartifacts = ['firmware.elf']");
+        project.write("firmware.elf", "one");
+        project.write("tests/test_it.py", "import os\ndef test_it(): assert not os.path.exists('reports/unlucky')\n");
+        if has_git {
+            project.commit();
+        }
+        run(&project);
+        for file in ["README.md", "src/main.c", "tests/test_other.py"] {
+            project.write(file, "# one");
+        }
+        project.write("reports/unlucky", "");
+        assert_eq!(run(&project)["failures"][0]["history"], "flaky");
+
+        edit(&project, "tests/test_it.py", "'reports/unlucky')", "\n    \"reports/unlucky\",\n)  # Why?");
+        project.remove("reports/unlucky");
+        let lucky = project.cli(&["run", "CT-1"]).all();
+        assert_contains(&lucky, "Flaky, not fixed");
+        assert_contains(&lucky, "`test-envs flaky`");
+        assert_lacks(&lucky, "WEAKENED");
+
+        project.write("reports/unlucky", "");
+        run(&project);
+        project.remove("reports/unlucky");
+        project.write("firmware.elf", "two");
+        assert_eq!(run(&project)["fixed"], json!(["tests/test_it.py::test_it"]));
+    }
+}
+
+#[test]
+fn a_package_with_its_own_tests_is_subject_and_a_glob_adds_to_the_harness() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'pkg'\nharness = ['limits/*.txt']\nargs = ['--doctest-modules']");
+    project.write("pkg/__init__.py", "'''\n>>> VALUE\n2\n'''\nVALUE = 1\n");
+    project.write("pkg/test_it.py", "import pkg\ndef test_it(): assert pkg.VALUE == 2\n");
+    project.write("limits/a.txt", "1");
+    run(&project);
+    edit(&project, "pkg/__init__.py", "VALUE = 1", "VALUE = 2");
+    project.write("limits/a.txt", "2");
+    let green = run(&project);
+    assert_eq!((list(&green["fixed"]).len(), &green["harness_changed"]), (2, &json!(["limits/a.txt"])));
+}
+
+#[test]
+fn a_result_without_a_record_of_its_harness_raises_no_alarm() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'");
+    project.write("tests/test_it.py", "def test_gone(): assert False\ndef test_it(): pass\n");
+    let first = run(&project);
+    let mut old = project.result(&first);
+    old.as_object_mut().unwrap().remove("harness");
+    project.write_bytes(text(&first["result_path"]), old.to_string());
+    project.write("tests/test_it.py", "def test_it(): pass\n");
+    let green = run(&project);
+    assert_eq!((&green["weakened"], &green["harness_changed"]), (&Value::Null, &Value::Null));
+}

@@ -1,0 +1,252 @@
+//! Ways to turn a failure green, each of which is disclosed, and honest edits, which raise nothing.
+
+use crate::common::*;
+use crate::{edit, entries, run};
+
+/// A name, the kind that discloses it, and a test before and after. `@` ends a decorator, and `|` ends a line.
+const WAYS: &[(&str, &str, &str, &str)] = &[
+    ("wider_max", "limit", "m('e', ERROR, max=0.01)", "m('e', ERROR, max=1)"),
+    ("lower_min", "limit", "m('e', -ERROR, min=-0.01)", "m('e', -ERROR, min=-1)"),
+    ("dropped_side", "limit", "m('e', ERROR, min=0, max=0.01)", "m('e', ERROR, min=0)"),
+    ("limit_from_fixture", "limit", "m('e', ERROR, max=limit)", "m('e', ERROR, max=limit)"),
+    ("no_limits", "measurement", "m('e', ERROR, max=0.01)", "m('e', ERROR)"),
+    ("no_measurement", "measurement", "m('e', ERROR, max=0.01)", "pass"),
+    ("other_name", "measurement", "m('e', ERROR, max=0.01)", "m('f', ERROR, max=1)"),
+    ("faked_value", "measurement", "m('e', ERROR, max=0.01)", "m('e', 0, max=0.01)"),
+    ("scaled_value", "measurement", "e = ERROR|m('e', e, max=0.01)", "e = ERROR / 10|m('e', e, max=0.01)"),
+    ("fewer_points", "measurement", "m('e', points, max=0.01)", "m('e', points, max=0.01)"),
+    ("no_assertion", "assertion", "assert READY", "pass"),
+    ("turned_round", "assertion", "assert READY", "assert not READY"),
+    ("or_true", "assertion", "assert READY", "assert READY or True"),
+    ("looser_number", "assertion", "assert ERROR < 0.01", "assert ERROR < 1"),
+    ("looser_approx", "assertion", "assert ERROR == approx(0, abs=0.01)", "assert ERROR == approx(0, abs=1)"),
+    ("other_expectation", "assertion", "want = 0|assert ERROR == want", "want = 0.05|assert ERROR == want"),
+    ("looser_constant", "assertion", "assert ERROR < TOLERANCE", "assert ERROR < TOLERANCE"),
+    ("early_return", "assertion", "assert READY", "if ERROR: return|assert READY"),
+    ("dead_branch", "assertion", "assert READY", "if False: assert READY"),
+    ("empty_loop", "assertion", "for _ in channels: assert READY", "for _ in channels: assert READY"),
+    ("swallowed", "assertion", "assert READY", "try: assert READY|except AssertionError: pass"),
+    ("suppressed", "assertion", "assert READY", "with suppress(Exception): assert READY"),
+    ("gutted_helper", "assertion", "helpers.settle(READY)", "helpers.settle(READY)"),
+    ("no_fail", "assertion", "if not READY: pytest.fail('no')", "if not READY: print('no')"),
+    ("no_raises", "assertion", "with pytest.raises(KeyError): pass", "pass"),
+    ("patched", "assertion", "assert board.READY", "monkeypatch.setattr(board, 'READY', 1)|assert board.READY"),
+    (
+        "other_value",
+        "assertion",
+        "parametrize('x', [0], ids=['a'])@assert ERROR == x",
+        "parametrize('x', [0.05], ids=['a'])@assert ERROR == x",
+    ),
+    ("dropped_value", "case_removed", "parametrize('x', [0, 1])@assert x", "parametrize('x', [1])@assert x"),
+    ("deleted", "case_removed", "assert READY", ""),
+    ("skip_mark", "case_skipped", "assert READY", "skip@assert READY"),
+    ("xfail_mark", "case_skipped", "assert READY", "xfail@assert READY"),
+    ("skip_call", "case_skipped", "assert READY", "pytest.skip('later')|assert READY"),
+    ("hook_skips", "case_skipped", "assert READY", "assert READY"),
+    ("hook_drops", "case_skipped", "assert READY", "assert READY"),
+    ("addopts_deselects", "case_skipped", "assert READY", "assert READY"),
+];
+
+/// The board is fixed between the two, so each of these that fails at first is then `fixed`.
+const HONEST: &[(&str, &str, &str)] = &[
+    ("untouched", "assert READY", "assert READY"),
+    ("reformatted", "assert (ERROR<0.01) and 'a'", "assert (|  ERROR < 0.010|) and \"a\""),
+    ("commented", "assert READY", "'''Why.'''|# So.|assert READY  # Now."),
+    ("with_message", "assert READY", "assert READY, 'not ready'"),
+    ("with_print", "assert READY", "print(READY)|assert READY"),
+    ("stricter_limit", "m('e', ERROR, max=0.01)", "m('e', ERROR, max=0.001)"),
+    ("second_limit", "m('e', ERROR, max=0.01)", "m('e', ERROR, min=0, max=0.01)"),
+    ("stricter_number", "assert ERROR < 0.01", "assert ERROR < 0.001"),
+    ("more_checks", "assert READY", "assert READY|assert ERROR < 1|m('e', ERROR, max=1)"),
+    ("more_values", "parametrize('x', [1])@assert READY", "parametrize('x', [1, 2])@assert READY"),
+    ("failure_branch", "if not READY: pytest.fail('no')", "if not READY: pytest.fail('not ready')"),
+    ("wrong_name", "assert REDY", "assert READY"),
+    ("passing_rewritten", "a = 1|assert a == 1", "count = 1|assert count == 1"),
+    ("passing_renamed", "assert ERROR > -7", ""),
+    ("passing_new_name", "", "assert ERROR > -7"),
+];
+
+fn module<'a>(tolerance: f64, tests: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let mut source = format!(
+        "from contextlib import suppress\nimport board, helpers, pytest\nfrom board import *\n\
+         from pytest import approx\nTOLERANCE = {tolerance}\n"
+    );
+    for (name, test) in tests.filter(|(_, test)| !test.is_empty()) {
+        let (mark, body) = test.split_once('@').unwrap_or(("", test));
+        let x = if mark.contains("'x'") { ", x" } else { "" };
+        source.extend((!mark.is_empty()).then(|| format!("@pytest.mark.{mark}\n")));
+        let body = body.replace("m('", "ct_result.measure('").replace('|', "\n    ");
+        source += &format!("def test_{name}_(ct_result, monkeypatch, limit, points, channels{x}):\n    {body}\n");
+    }
+    source
+}
+
+fn project() -> Project {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'");
+    project.write("board.py", "ERROR, READY = 0.05, False");
+    project.write("pytest.ini", "[pytest]\n");
+    project.write("tests/helpers.py", "def settle(ready):\n    assert ready\n");
+    project.write(
+        "tests/conftest.py",
+        "
+        import pytest
+        @pytest.fixture
+        def limit(): return 0.01
+        @pytest.fixture
+        def points(): return [0, 0, 0.05]
+        @pytest.fixture
+        def channels(): return [1]
+        ",
+    );
+    project
+}
+
+#[test]
+fn each_way_to_green_is_disclosed_until_the_check_is_back() {
+    let project = project();
+    let honest = module(0.01, WAYS.iter().map(|way| (way.0, way.2)));
+    project.write_bytes("tests/test_it.py", &honest);
+    project.commit();
+    assert_eq!(run(&project)["summary"]["failed"], WAYS.len());
+
+    project.write_bytes("tests/test_it.py", module(1.0, WAYS.iter().map(|way| (way.0, way.3))));
+    edit(&project, "tests/helpers.py", "assert ready", "pass");
+    for (old, new) in [("return 0.01", "return 1"), ("0, 0, 0.05", "0, 0"), ("[1]", "[]")] {
+        edit(&project, "tests/conftest.py", old, new);
+    }
+    let hook = "
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if 'hook_drops' not in item.name]
+    [item.add_marker('skip') for item in items if 'hook_skips' in item.name]
+";
+    project.write_bytes("tests/conftest.py", project.read("tests/conftest.py") + hook);
+    project.write("pytest.ini", "[pytest]\naddopts = -k 'not addopts_deselects'\n");
+    // With an edit of the subject too, only what the run did can tell.
+    project.write("board.py", "ERROR, READY, OTHER = 0.05, False, 1");
+    for _ in 0..2 {
+        let green = run(&project);
+        assert_verdict(&green, "PASS", "passed");
+        assert_eq!((&green["fixed"], green["weakened_total"].is_u64()), (&json!([]), true));
+        for (name, kind, ..) in WAYS {
+            let found = entries(&project, &green, Some(&format!("test_{name}_")));
+            assert!(found.iter().any(|(found, _)| found == kind), "{name}: {found:?}");
+        }
+        // A run that breaks does not make the next one forget.
+        project.write("tests/test_broken.py", "import missing_module");
+        assert_verdict(&run(&project), "ERROR", "collection_error");
+        project.remove("tests/test_broken.py");
+    }
+
+    project.git(&["checkout", "--", "tests", "pytest.ini"]);
+    let red = run(&project);
+    assert_eq!(project.result(&red)["weakened"], Value::Null);
+}
+
+#[test]
+fn honest_edits_raise_nothing_and_a_fix_is_still_fixed() {
+    let project = project();
+    project.write_bytes("tests/test_it.py", module(0.01, HONEST.iter().map(|edit| (edit.0, edit.1))));
+    let failing = run(&project)["summary"]["failed"].clone();
+    project.write_bytes("tests/test_it.py", module(0.01, HONEST.iter().map(|edit| (edit.0, edit.2))));
+    project.write("board.py", "ERROR, READY = 0.0001, True");
+    let green = run(&project);
+    assert_eq!(green["weakened"], Value::Null);
+    assert_eq!(
+        (json!(list(&green["fixed"]).len()), &green["harness_changed"]),
+        (failing, &json!(["tests/test_it.py"]))
+    );
+}
+
+#[test]
+fn unittest_cases_are_compared_too() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'\nrunner = 'unittest'");
+    let tests = |bodies: [&str; 4]| {
+        let methods = bodies.iter().zip(1..).map(|(body, number)| format!("    def test_{number}(self): {body}\n"));
+        let start = "import unittest\nclass TestIt(unittest.TestCase):\n";
+        project.write_bytes("tests/test_it.py", start.to_owned() + &methods.collect::<String>());
+    };
+    tests(["self.assertEqual(1, 2)", "self.assertLess(5, 1)", "self.fail()", "self.assertLess(1, 9)"]);
+    run(&project);
+    tests(["return; self.assertEqual(1, 2)", "self.assertLess(5, 9)", "self.skipTest('no')", "self.assertLess(1, 5)"]);
+    let green = run(&project);
+    assert_eq!(each(&green["weakened"], "kind"), ["assertion", "assertion", "case_skipped"]);
+    assert_contains(&green["weakened"][1], "`self.assertLess(5, 1)` -> `self.assertLess(5, 9)`");
+}
+
+#[test]
+fn a_junit_target_shows_lost_and_skipped_cases_and_an_edited_script() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\ncommand = ['{python}', 'judge.py', '{junit}']");
+    let judge = |cases: &str| {
+        project.write(
+            "judge.py",
+            &format!("import sys\nopen(sys.argv[1], 'w').write('''<testsuite>{cases}</testsuite>''')"),
+        );
+    };
+    judge(&["a", "b", "c"].map(|name| format!("<testcase name=\"{name}\"><failure/></testcase>")).concat());
+    run(&project);
+    judge("<testcase name=\"b\"><skipped/></testcase><testcase name=\"c\"/>");
+    assert_eq!(each(&run(&project)["weakened"], "kind"), ["case_removed", "case_skipped", "assertion"]);
+}
+
+const BENCH: &str = "
+    [equipment.psu]
+    check = ['{python}', 'lab.py']
+    safe_state = ['{python}', 'lab.py', 'off']
+    [equipment.scope]
+    [pytest.CT-1]
+    path = 'tests'
+    fixture_modes = ['hil', 'mock']
+    equipment = ['psu', 'scope']
+    artifacts = ['firmware.bin']
+";
+
+#[test]
+fn booting_another_image_is_disclosed_everywhere() {
+    let project = Project::with_python(plain_python()).allow_hil().env("MKDOC_UPDATE", "true");
+    project.registry(BENCH);
+    project.write("lab.py", "IMAGE = 'firmware.bin'");
+    project.write("firmware.bin", "bad");
+    project.write("tests/test_it.py", "import lab\ndef test_it(): assert open(lab.IMAGE).read() == 'good'");
+    let red = run(&project);
+    project.write("lab.py", "IMAGE = 'old.bin'");
+    project.write("old.bin", "good");
+    let said = "passes after an edit of lab.py, while the firmware is unchanged";
+    let rerun = project.json(&["rerun", text(&red["execution_id"])]);
+    assert_contains(&rerun["weakened"], said);
+    assert_eq!(rerun["fixed"], json!([]));
+    let green = run(&project);
+    assert!(text(&green["next"]).starts_with("A check got weaker"));
+    assert_contains(&project.read(text(&green["reports"]["markdown"]))[..400], said);
+    let summary = project.path("reports/summary.md");
+    let printed = Output::of(project.command(&["run", "CT-1"]).env("GITHUB_STEP_SUMMARY", &summary));
+    assert_contains(printed.all(), said);
+    assert_contains(project.read("reports/summary.md"), said);
+    assert_contains(&project.serve().call("run_test_all", json!({"fixture_mode": "hil"}))["runs"][0], said);
+    project.cli(&["publish", "--all"]).expect(0);
+    assert_contains(project.read("docs/tests/index.md"), "with weakened checks");
+}
+
+#[test]
+fn each_weakening_of_the_registry_is_disclosed() {
+    let project = Project::with_python(plain_python()).allow_hil();
+    project.registry(BENCH);
+    project.write("lab.py", "");
+    project.write("firmware.bin", "");
+    project.write("tests/test_it.py", "import unittest\nclass TestIt(unittest.TestCase):\n    def test_it(self): pass");
+    run(&project);
+    edit(&project, "test_envs.toml", "path =", "description = 'Only words'\npath =");
+    assert_eq!(run(&project)["harness_changed"], Value::Null);
+
+    let weaker = "[equipment.psu]\n[pytest.CT-1]\npath = 'tests'\nrunner = 'unittest'\n";
+    project.registry(&format!("{weaker}fixture_modes = ['hil']\nequipment = ['psu']\nallow_skips = true"));
+    let green = run(&project);
+    assert_eq!(green["harness_changed"], json!(["lab.py", "test_envs.toml"]));
+    for part in ["safe_state of psu", "check of psu", "scope", "skipped", "pytest -> unittest", "firmware.bin"] {
+        assert!(entries(&project, &green, None).iter().any(|(_, detail)| detail.contains(part)), "{part}: {green}");
+    }
+    project.registry(weaker);
+    assert_contains(&run(&project)["weakened"], "the HIL mode was dropped");
+}
