@@ -171,13 +171,24 @@ impl Server {
         let mut call = Call::new(Duration::MAX, budget::LIMIT);
         let mut steps = Steps::of(&mut call);
         self.listen(&mut call, &request, None, Some(meta.clone()));
+        let (listener, asking) = (call.on_questions.take(), state.clone());
+        call.on_questions = Some(Box::new(move |open| {
+            let status = if open.is_empty() { TaskStatus::Working } else { TaskStatus::InputRequired };
+            if asking.borrow().task.status != status {
+                let message = open.first().map(|open| text::head(&open.in_words(), 200));
+                asking.send_modify(|state| state.set(status, message));
+            }
+            listener.as_ref().is_some_and(|listener| listener(open))
+        }));
         let mut work = std::pin::pin!(self.blocking(move |service| wait_for_run(service, &call, id, wait_seconds)));
         let reply = loop {
             let step = tokio::select! {
                 reply = &mut work => break reply,
                 step = steps.next() => step,
             };
-            state.send_modify(|state| state.set(TaskStatus::Working, Some(step.message.clone())));
+            if state.borrow().task.status == TaskStatus::Working {
+                state.send_modify(|state| state.set(TaskStatus::Working, Some(step.message.clone())));
+            }
             if let Some(token) = token.as_ref().filter(|_| !state.borrow().task.status.is_terminal()) {
                 let mut notification = step.notification(token);
                 notification.meta = Some(meta.clone().into());

@@ -97,3 +97,25 @@ fn a_task_asks_for_input_and_ends_early_after_a_decline() {
     project.cli(&["answer", text(&id), "Ä17"]).expect(0);
     assert_eq!(project.json(&["show", text(&id), "--wait"])["status"], "PASS");
 }
+
+#[test]
+fn a_task_of_2025_shows_the_form_until_the_question_is_answered_elsewhere() {
+    let project = bench("def test_led(): assert input('Lit?') == 'yes'");
+    let mut host = Host::start(&mut project.command(&["serve"]));
+    let client = json!({"name": "tests", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}, "clientInfo": client});
+    host.request("initialize", hello);
+    host.notify("notifications/initialized", json!({}));
+    let call = json!({"name": "run_test_pytest", "arguments": {"test_id": "CT-1"}, "task": {}});
+    let task = json!({"taskId": host.request("tools/call", call)["task"]["taskId"]});
+    eventually("the form is shown", || {
+        host.request("tasks/get", task.clone())["status"] == "input_required"
+            && !host.notifications("elicitation/create").is_empty()
+    });
+    project.cli(&["answer", text(&task["taskId"]), "yes"]).expect(0);
+    assert_eq!(host.request("tasks/result", task.clone())["structuredContent"]["status"], "PASS");
+    eventually("the form is withdrawn", || {
+        host.request("tasks/get", task.clone());
+        !host.notifications("notifications/cancelled").is_empty()
+    });
+}
