@@ -23,6 +23,8 @@ nav:
       - pytest.md
       - runners.md
       - hardware.md
+      - parameters.md
+      - questions.md
       - allowing.md
       - safety.md
       - triage.md
