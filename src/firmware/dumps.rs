@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// The lines of one dump are no further apart. ESP-IDF puts 32 lines of stack between its registers and its trace.
+/// The lines of one dump are no further apart. ESP-IDF may print a part of the stack between them.
 const LONGEST_GAP: usize = 40;
 const MAX_ENTRIES: usize = 64;
 

@@ -1,6 +1,8 @@
 //! What one ELF file says of an address.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use addr2line::gimli::{Dwarf, EndianSlice, RunTimeEndian};
@@ -21,6 +23,7 @@ pub struct Symbols<'a> {
     /// By address.
     functions: Vec<(Range<u64>, &'a str)>,
     lines: Option<addr2line::Context<EndianSlice<'a, RunTimeEndian>>>,
+    source_files: OnceCell<BTreeSet<String>>,
 }
 
 impl<'a> Symbols<'a> {
@@ -53,6 +56,7 @@ impl<'a> Symbols<'a> {
             address_mask,
             code: code.map(|section| span(section.address(), section.size())).collect(),
             functions: functions.collect(),
+            source_files: OnceCell::new(),
             lines: dwarf
                 .ok()
                 .filter(|_| file.has_debug_symbols())
@@ -93,12 +97,25 @@ impl<'a> Symbols<'a> {
         if frames.is_empty() { vec![self.frame(&symbol, None)] } else { frames }
     }
 
-    /// A debugger may print only a file's name. The function's own debug information has its path.
+    /// A debugger may print only a file's name. The debug information has its path.
     pub fn frame_of(&self, Place { function, file, line }: &Place) -> FirmwareFrame {
+        let is_it = |path: &&str| path.strip_suffix(file).is_some_and(|folder| folder.ends_with(['/', '\\']));
         let namesakes = self.functions.iter().filter(|(_, name)| name == function);
-        let mut files = namesakes.filter_map(|(range, _)| self.lines.as_ref()?.find_location(range.start).ok()??.file);
-        let whole = files.find(|path| path.strip_suffix(file).is_some_and(|folder| folder.ends_with(['/', '\\'])));
+        let mut own = namesakes.filter_map(|(range, _)| self.lines.as_ref()?.find_location(range.start).ok()??.file);
+        // An inlined function has no symbol.
+        let whole = own.find(is_it).or_else(|| {
+            let mut all = self.source_files().iter().map(String::as_str).filter(is_it);
+            all.next().filter(|_| all.next().is_none())
+        });
         self.frame(function, Some((whole.unwrap_or(file), *line)))
+    }
+
+    fn source_files(&self) -> &BTreeSet<String> {
+        self.source_files.get_or_init(|| {
+            let rows = self.lines.iter().filter_map(|lines| lines.find_location_range(0, u64::MAX).ok()).flatten();
+            let files: BTreeSet<_> = rows.filter_map(|(_, _, place)| place.file).collect();
+            files.into_iter().map(str::to_owned).collect()
+        })
     }
 
     fn frame(&self, function: &str, place: Option<(&str, u32)>) -> FirmwareFrame {

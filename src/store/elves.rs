@@ -53,6 +53,7 @@ pub fn prune(store: &Store, going: &HashSet<&ExecutionId>, dry_run: bool) -> io:
     for kept in fs::read_dir(folder(store))?.flatten().filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir())) {
         let names = fs::read_dir(kept.path())?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let (gone, staying): (Vec<_>, Vec<_>) = names
+            .filter(|name| name != ELF)
             .filter_map(|name| ExecutionId::try_from(name).ok())
             .partition(|run| going.contains(run) || !exists(run));
         if staying.is_empty() {
