@@ -124,5 +124,8 @@ fn activity_row(run: &BenchRun) -> Vec<String> {
 
 fn remarks(run: &BenchRun) -> Vec<String> {
     let left_unsafe = run.unsafe_equipment.iter().map(|name| format!("left {name} UNSAFE"));
-    left_unsafe.map(|remark| format!("{} of {}: {remark}", run.execution_id, run.test_id)).collect()
+    let weakened = run.weakened.iter().map(|check| format!("WEAKENED {check}"));
+    let more = run.weakened_total.map(|total| format!("{total} checks were weakened in all"));
+    let all = left_unsafe.chain(weakened).chain(more);
+    all.map(|remark| format!("{} of {}: {remark}", run.execution_id, run.test_id)).collect()
 }

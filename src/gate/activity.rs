@@ -13,12 +13,15 @@ use serde::{Deserialize, Serialize};
 use crate::files::{Durability, Lock};
 use crate::host;
 use crate::record::fold::Fold;
-use crate::record::{AllowedBy, ExecutionId, Kind, Outcome, Params, RequestedBy, RunMode, RunRecord, Status, Summary};
+use crate::record::{
+    AllowedBy, ExecutionId, Kind, Outcome, Params, RequestedBy, RunMode, RunRecord, Status, Summary, Weakening,
+};
 use crate::refusal::{AtPath, Result};
-use crate::state_folder;
+use crate::{state_folder, text};
 
 /// The oldest go first.
 const MAX_RUNS: usize = 20_000;
+const WEAKENED_BYTES: usize = 2_500;
 const ENTRY: &str = "json";
 /// Locked while the run's supervisor lives.
 const ALIVE: &str = "alive";
@@ -44,6 +47,11 @@ pub struct BenchRun {
     pub equipment: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsafe_equipment: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weakened: Vec<Weakening>,
+    /// Present if `weakened` was cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weakened_total: Option<usize>,
 }
 
 /// Says that a run goes on, until it is dropped or its process dies.
@@ -75,6 +83,7 @@ pub fn end(root: &Path, record: &RunRecord) -> Result<()> {
     let path = (record.fixture_mode == RunMode::Hil).then(|| path_of(root, &record.execution_id));
     let Some(entered) = path.and_then(|path| state_folder::read_json::<BenchRun>(&path).ok()) else { return Ok(()) };
     let duration = chrono::TimeDelta::milliseconds((record.duration_seconds * 1000.0) as i64);
+    let weakened = text::fitting(record.weakened.iter().cloned(), WEAKENED_BYTES);
     let run = BenchRun {
         status: record.status,
         outcome: record.outcome,
@@ -82,6 +91,8 @@ pub fn end(root: &Path, record: &RunRecord) -> Result<()> {
         ended_at: Some(record.started_at + duration),
         summary: Some(record.summary),
         unsafe_equipment: record.unsafe_equipment.clone(),
+        weakened_total: Some(record.weakened.len()).filter(|total| *total > weakened.len()),
+        weakened,
         ..entered
     };
     write(root, &run, Durability::Synced)
@@ -126,6 +137,8 @@ impl BenchRun {
             allowed_by: fold.allowed_by.clone(),
             equipment: header.about.equipment.clone(),
             unsafe_equipment: Vec::new(),
+            weakened: Vec::new(),
+            weakened_total: None,
         }
     }
 }

@@ -48,6 +48,17 @@ fn the_record_has_every_project_and_caller_and_outlives_them() {
     assert_eq!(project.json(&["activity", "--since", "0s"])["runs"], json!([]));
 }
 
+#[test]
+fn the_record_says_what_was_weakened() {
+    let project = bench::new().allow_hil();
+    for limit in ["0.01", "1"] {
+        project.tests(&format!("def test_it(ct_result): ct_result.measure('error', 0.05, max={limit})"));
+        project.cli(&["run", "CT-1"]);
+    }
+    assert_eq!(each(&project.json(&["activity"])["runs"][0]["weakened"], "kind"), ["limit"]);
+    assert_contains(project.cli(&["activity"]).stdout, "WEAKENED tests/test_it.py::test_it");
+}
+
 #[cfg(unix)]
 #[test]
 fn a_killed_run_is_on_record_and_its_safe_state_needs_no_grant() {
