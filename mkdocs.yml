@@ -23,6 +23,7 @@ nav:
       - pytest.md
       - runners.md
       - hardware.md
+      - crashes.md
       - parameters.md
       - questions.md
       - allowing.md

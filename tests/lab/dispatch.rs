@@ -42,6 +42,9 @@ fn a_named_station_runs_it_and_everything_comes_back() {
     assert!(std::fs::read(caller.path(attachment)).unwrap() == std::fs::read(bench.project.path("trace.bin")).unwrap());
     assert!(bench.project.has("safe") && !caller.has("safe") && other.starts().is_empty());
     assert_contains(host.call("get_run_log", json!({"execution_id": id(&run)})), "trace of Bench.1");
+    assert_eq!(run["files"], json!(["trace.bin"]));
+    let binary = host.refusal("get_run_log", json!({"execution_id": id(&run), "file": "trace.bin"}));
+    assert_contains(binary.message, &format!("is not text. Open {attachment}"));
     let case = host.call("get_run", json!({"execution_id": id(&run), "case_id": "tests/test_it.py::test_baud"}));
     assert_contains(&case["case"], "mended");
 

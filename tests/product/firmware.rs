@@ -84,6 +84,8 @@ fn firmware_that_hangs_fails_its_test() {
     let project = hanging();
     let run = project.json(&["run", TEST_ID]);
     assert_eq!((verdict(&run), &*counts(&run)), (("FAIL", "failed"), "3 passed, 1 failed"));
+    let frame = &run["failures"][0]["firmware_frames"][0];
+    assert_eq!(*frame, json!({"function": "crc16", "location": "src/protocol.c:41", "found_in": "on_failure.log"}));
     assert_hang_is_on_record(&project, &run);
 }
 
