@@ -3,6 +3,7 @@
 pub mod adopt;
 pub mod api;
 pub mod campaign;
+pub mod cause;
 pub mod cli;
 pub mod equipment;
 pub mod evidence;

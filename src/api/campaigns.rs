@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::cause::{CauseFindings, FixFindings};
+use super::cause::{CauseFindings, FixFindings, Inquiry};
 use super::questions::OpenQuestion;
 use super::runs::ShortRun;
 use crate::record::{ExecutionId, Mode, Outcome, Params, Status, TargetKey, TestType};
@@ -17,8 +17,8 @@ const MESSAGE_BYTES: usize = 240;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Findings {
-    Cause(Box<CauseFindings>),
-    Fix(Box<FixFindings>),
+    Cause(Box<Inquiry<CauseFindings>>),
+    Fix(Box<Inquiry<FixFindings>>),
 }
 
 /// One run of a campaign, as its journal and its stored record have it.

@@ -34,6 +34,7 @@ impl RunArgs {
             markdown: self.markdown.unwrap_or(default.markdown),
             pandoc: self.pandoc.unwrap_or(default.pandoc),
             timeout_seconds: self.timeout_seconds,
+            trace_steps: false,
             code: self.code.unwrap_or_default(),
         }
     }

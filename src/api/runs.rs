@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::campaigns::CampaignReply;
+use super::cause::{CauseFindings, FixFindings, InquiryReply};
 use super::questions::OpenQuestion;
 use crate::record::advice::Advice;
 use crate::record::fold::Progress;
@@ -24,6 +25,8 @@ pub enum Execution {
     Unfinished(Box<RunningReply>),
     Case(Box<CaseReply>),
     Campaign(Box<CampaignReply>),
+    Cause(Box<InquiryReply<CauseFindings>>),
+    Fix(Box<InquiryReply<FixFindings>>),
 }
 
 impl Execution {
@@ -33,6 +36,8 @@ impl Execution {
             Self::Unfinished(run) => &run.execution_id,
             Self::Case(case) => &case.run.head.execution_id,
             Self::Campaign(campaign) => &campaign.execution_id,
+            Self::Cause(reply) => &reply.execution_id,
+            Self::Fix(reply) => &reply.execution_id,
         }
     }
 
@@ -42,6 +47,8 @@ impl Execution {
             Self::Unfinished(run) => run.status,
             Self::Case(case) => case.run.head.status,
             Self::Campaign(campaign) => campaign.status,
+            Self::Cause(reply) => reply.status,
+            Self::Fix(reply) => reply.status,
         }
     }
 
@@ -51,6 +58,8 @@ impl Execution {
             Self::Unfinished(run) => Some(run.outcome),
             Self::Case(case) => Some(case.run.head.outcome),
             Self::Campaign(_) => None,
+            Self::Cause(reply) => reply.outcome,
+            Self::Fix(reply) => reply.outcome,
         }
     }
 
@@ -58,6 +67,8 @@ impl Execution {
         match self {
             Self::Unfinished(run) => run.open_question(),
             Self::Campaign(campaign) => campaign.question.clone(),
+            Self::Cause(reply) => reply.question.clone(),
+            Self::Fix(reply) => reply.question.clone(),
             _ => None,
         }
     }
@@ -67,6 +78,8 @@ impl Execution {
         match self {
             Self::Unfinished(run) => run.progress().in_words(),
             Self::Campaign(campaign) => campaign.activity.clone(),
+            Self::Cause(reply) => reply.activity.clone(),
+            Self::Fix(reply) => reply.activity.clone(),
             Self::Ended(_) | Self::Case(_) => None,
         }
     }

@@ -7,6 +7,7 @@ mod driver;
 mod follow;
 mod journal;
 mod record;
+pub mod script;
 
 pub use self::driver::start;
 pub use self::follow::{CampaignHandle, CampaignState, ended, settle_abandoned};

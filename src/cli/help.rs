@@ -10,7 +10,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Set up a project", &["init", "setup", "check", "envs"]),
     ("Run tests", &["list", "run", "rerun", "answer", "cancel"]),
     ("Look at results", &["show", "log", "history", "note", "approve"]),
-    ("Find out why a test fails", &["diagnose", "flaky", "diff", "coverage"]),
+    ("Find out why a test fails", &["diagnose", "cause", "verify", "flaky", "diff", "coverage"]),
     ("Write reports and keep results", &["report", "publish", "templates", "reference-docx", "import", "prune"]),
     ("Share equipment and stations", &["allow", "activity", "equipment", "lab", "station"]),
     ("Connect other tools", &["serve", "schema", "completions"]),

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod approve;
+mod cause;
 mod equipment;
 mod gate;
 mod help;
@@ -54,6 +55,8 @@ enum Command {
     Runs(runs::Command),
     #[command(flatten)]
     Triage(triage::Command),
+    #[command(flatten)]
+    Cause(cause::Command),
     #[command(flatten)]
     Project(project::Command),
     #[command(flatten)]
@@ -134,6 +137,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
         }
         Command::Runs(command) => command.run(cli),
         Command::Triage(command) => command.run(cli),
+        Command::Cause(command) => command.run(cli),
         Command::Project(command) => command.run(cli),
         Command::Adopt(command) => command.run(cli),
         Command::Reports(command) => command.run(cli),

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::cause;
 use super::print::{self, safe, table};
 use crate::api::campaigns::{CampaignReply, RunLine};
 use crate::api::runs::{CaseInFull, Execution, RunHead, RunReply, RunningReply, ShownFailure};
@@ -14,10 +15,12 @@ use crate::record::advice::OperationNames;
 use crate::record::{Drift, ExecutionId, Frame, Outcome, ReportPaths, RunMode, Status, Summary};
 use crate::text;
 
-const COMMAND_NAMES: OperationNames = OperationNames {
+pub(super) const COMMAND_NAMES: OperationNames = OperationNames {
     show_case: "`test-envs show ID --case CASE`",
     log: "`test-envs log ID`",
     diagnose: "`test-envs diagnose ID`",
+    find_cause: "`test-envs cause ID`",
+    verify: "`test-envs verify ID`",
     cancel: "`test-envs cancel ID`",
     flaky: "`test-envs flaky`",
     rerun: "use `test-envs rerun`",
@@ -30,6 +33,8 @@ pub fn execution(reply: &Execution) -> String {
         Execution::Unfinished(reply) => unfinished(reply),
         Execution::Case(reply) => case(&reply.case),
         Execution::Campaign(reply) => campaign(reply),
+        Execution::Cause(reply) => cause::cause_in_words(reply),
+        Execution::Fix(reply) => cause::fix_in_words(reply),
     }
 }
 
@@ -73,10 +78,10 @@ fn cells(
 
 /// The labelled lines under a headline. One without text is left out.
 #[derive(Default)]
-struct Details(Vec<Vec<String>>);
+pub(super) struct Details(pub(super) Vec<Vec<String>>);
 
 impl Details {
-    fn add(&mut self, label: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+    pub(super) fn add(&mut self, label: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) {
         let texts = texts.into_iter().map(|text| safe(text.as_ref())).filter(|text| !text.is_empty());
         self.0.extend(texts.map(|text| vec![format!("  {}", style(label).dim()), text]));
     }
@@ -262,6 +267,6 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn indented(text: &str) -> String {
+pub(super) fn indented(text: &str) -> String {
     safe(text).lines().map(|line| format!("  {line}\n")).collect::<String>() + if text.is_empty() { "" } else { "\n" }
 }

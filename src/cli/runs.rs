@@ -203,7 +203,7 @@ impl Command {
 }
 
 /// Waits for what `start` starts, with progress on a terminal. Ctrl-C cancels it in order.
-fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Execution>) -> Result<ExitCode> {
+pub(super) fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Execution>) -> Result<ExitCode> {
     let mut call = Call { cancelled: flag_set_by(&[signal_hook::consts::SIGINT]), ..cli.call() };
     let bar = io::stderr().is_terminal().then(progress_bar);
     if let Some(bar) = bar.clone() {

@@ -1,5 +1,6 @@
 //! What git knows of the project. Nothing here changes the user's index, branches or files.
 
+mod ancestry;
 mod branch;
 mod command;
 mod diff;
@@ -16,6 +17,7 @@ use std::sync::LazyLock;
 
 use glob::{MatchOptions, Pattern};
 
+pub use self::ancestry::Commit;
 use self::command::Filters;
 pub use self::diff::{Change, ChangeKind, Comparison};
 pub use self::objects::{Edit, Entry, Objects, TreeListing, is_hash};

@@ -109,6 +109,11 @@ impl Objects {
         Ok(self.ask(&["hash-object", "-w", "--no-filters", "--stdin"], content)?.trim_end().to_owned())
     }
 
+    /// `name` is a hash, or `TREE:PATH`.
+    pub fn read_blob(&self, name: &str) -> io::Result<Vec<u8>> {
+        process::capture(&mut self.git(&["cat-file", "blob", name])?, &[], SLOW_LIMIT)?.success()
+    }
+
     pub fn empty_tree(&self) -> io::Result<String> {
         Ok(self.ask(&["mktree"], &[])?.trim_end().to_owned())
     }

@@ -165,6 +165,19 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
              files first, and a local model's guess if one is set up. Runs nothing.",
         ),
         tool(
+            "find_cause",
+            Runs,
+            cause::find_cause,
+            "Finds the commit and lines behind a failed run by testing older code in a scratch checkout. With no \
+             earlier pass, ranks suspect lines.",
+        ),
+        tool(
+            "verify_fix",
+            Runs,
+            cause::verify_fix,
+            "Proves a fix: runs a failed run's code and today's under today's tests, until luck is ruled out.",
+        ),
+        tool(
             "get_test_history",
             Reads,
             history::get_test_history,

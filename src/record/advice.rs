@@ -10,6 +10,8 @@ pub struct OperationNames {
     pub show_case: &'static str,
     pub log: &'static str,
     pub diagnose: &'static str,
+    pub find_cause: &'static str,
+    pub verify: &'static str,
     pub cancel: &'static str,
     pub flaky: &'static str,
     /// With its verb, within a sentence.
@@ -23,6 +25,8 @@ pub const TOOL_NAMES: OperationNames = OperationNames {
     show_case: "get_run with a case_id",
     log: "get_run_log",
     diagnose: "diagnose_failure",
+    find_cause: "find_cause",
+    verify: "verify_fix",
     cancel: "cancel_run",
     flaky: "flaky_check",
     rerun: "call rerun_failed",
@@ -191,7 +195,7 @@ impl NextStep {
 
     fn in_words(
         &self,
-        OperationNames { show_case, log, diagnose, cancel, rerun, wait, .. }: &OperationNames,
+        OperationNames { show_case, log, diagnose, find_cause, verify, cancel, rerun, wait, .. }: &OperationNames,
     ) -> String {
         let first =
             |reason: &Option<String>| reason.as_ref().map_or(String::new(), |it| format!(" (first reason: {it})"));
@@ -209,7 +213,7 @@ impl NextStep {
             }
             Self::FindFlakiness => format!(
                 "It passes and fails on the same code. Look for a cause in timing, test order or shared state. \
-                 {show_case} lists the attempts."
+                 {show_case} lists the attempts. {find_cause} finds the commit, and {verify} tells a fix from luck."
             ),
             Self::FixHang => format!("`failures` shows the line where it was waiting. {raise}"),
             Self::FindHang { has_output: true } => {
@@ -234,7 +238,8 @@ impl NextStep {
             Self::ShowFailure => format!("{show_case} shows a failure in full."),
             Self::FixFailure => {
                 format!(
-                    "{show_case} shows a failure in full, and {diagnose} looks for its cause. After a fix, {rerun}."
+                    "{show_case} shows a failure in full, and {diagnose} looks for its cause. If that stays unclear, \
+                     {find_cause} finds the commit and the line. After a fix, {rerun}."
                 )
             }
             Self::CheckSelection { target } => {

@@ -108,6 +108,8 @@ pub struct Order {
     /// The `collect` patterns, if there is an ELF to give their crash dumps a meaning.
     consoles: Vec<String>,
     coverage: Option<CoverageOrder>,
+    /// The file for the steps of each case.
+    steps: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -154,6 +156,7 @@ impl Order {
                 .map(|it| paths::with_slashes(it))
                 .collect(),
             coverage,
+            steps: plan.options.trace_steps.then(|| files.coverage.join(format!("steps-{number}.json"))),
         }
     }
 }

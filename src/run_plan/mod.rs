@@ -66,6 +66,9 @@ pub struct RunOptions {
     pub markdown: bool,
     pub pandoc: PandocFormat,
     pub timeout_seconds: Option<u64>,
+    /// Notes each case's steps from line to line, in place of `coverage`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trace_steps: bool,
     /// For a run on a station. The caller acts on it.
     #[serde(skip)]
     pub code: CodeChoice,
@@ -76,6 +79,7 @@ impl Default for RunOptions {
         Self {
             coverage: CoverageFormat::None,
             markdown: true,
+            trace_steps: false,
             pandoc: PandocFormat::None,
             timeout_seconds: None,
             code: CodeChoice::Auto,

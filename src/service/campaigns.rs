@@ -57,7 +57,7 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Exe
 }
 
 /// For the call that started the campaign: giving up on the call cancels it.
-fn wait_for_own(
+pub(super) fn wait_for_own(
     service: &Service,
     call: &Call,
     registry: &Registry,

@@ -89,10 +89,11 @@ fn model(registry: &Registry, record: &RunRecord, call: &Call, limit: WaitLimit)
 }
 
 fn next_step(record: &RunRecord, model: &Diagnosis) -> String {
+    let fix = "If the cause is not clear yet, call find_cause. Edit the code, then rerun_failed or verify_fix.";
     match model.state {
         _ if record.failures.is_empty() => text::head(&record.next, 400),
         ModelState::Pending => "Work from the evidence, or call again for the model's answer.".into(),
-        ModelState::Done => "The model may be wrong: check it against the evidence. Edit, then rerun_failed.".into(),
-        ModelState::Unavailable | ModelState::Skipped => "Edit the code, then rerun_failed.".into(),
+        ModelState::Done => format!("The model may be wrong: check it against the evidence. {fix}"),
+        ModelState::Unavailable | ModelState::Skipped => fix.into(),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod approve;
 pub mod campaigns;
+pub mod cause;
 pub mod coverage;
 pub mod diagnosis;
 pub mod diff;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::campaigns::{CampaignReply, Stage};
+use super::cause;
+use crate::api::campaigns::{CampaignReply, Findings, Stage};
 use crate::api::runs::{
     CaseInFull, CaseReply, CollectionError, CutLists, Execution, LaterFault, RunHead, RunReply, ShortRun, ShownFailure,
     ShownGroup, SlowCase,
@@ -156,12 +157,19 @@ pub fn of_campaign(
     }
     let left_unsafe = campaign.runs.iter().filter_map(|run| run.ended()).flat_map(|run| &run.head.unsafe_equipment);
     let activity = out_of_reach.map(|cause| cause.message).or(activity).filter(|_| status == Status::Running);
+    let activity = activity.map(|activity| text::head(&activity, 400));
+    let unsafe_equipment = left_unsafe.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+    if let Some(Findings::Cause(inquiry)) = &campaign.findings {
+        return Execution::Cause(cause::reply(&campaign, inquiry, unsafe_equipment, activity, question));
+    } else if let Some(Findings::Fix(inquiry)) = &campaign.findings {
+        return Execution::Fix(cause::reply(&campaign, inquiry, unsafe_equipment, activity, question));
+    }
     Execution::Campaign(Box::new(CampaignReply {
         execution_id: campaign.execution_id,
         status,
-        unsafe_equipment: left_unsafe.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
+        unsafe_equipment,
         counts,
-        activity: activity.map(|activity| text::head(&activity, 400)),
+        activity,
         next: match status {
             Status::Running if question.is_some() => {
                 "A person must answer `question`, with `test-envs answer EXECUTION_ID VALUE`. No tool can, so pass it \

@@ -116,13 +116,13 @@ pub fn run(
 }
 
 /// Where a run has to be repeated, if not here.
-fn station_of(registry: &Registry, earlier: &RunRecord) -> Option<String> {
+pub(super) fn station_of(registry: &Registry, earlier: &RunRecord) -> Option<String> {
     let is_at_the_bench =
         token(&earlier.station) == token(&host::station_name()) && Access::of(registry, Role::Caller).is_err();
     (earlier.test_request == Requester::Lab && !is_at_the_bench).then(|| earlier.station.clone())
 }
 
-fn run_to_repeat(registry: &Registry, execution_id: Option<String>) -> Result<RunRecord> {
+pub(super) fn run_to_repeat(registry: &Registry, execution_id: Option<String>) -> Result<RunRecord> {
     let store = &registry.store();
     let id = execution_id.map_or_else(|| latest_own_run(registry), ExecutionId::try_from)?;
     if RunHandle::goes_on(registry, &id)? {

@@ -31,6 +31,7 @@ class Order:
         self.has_on_failure: bool = fields["has_on_failure"]
         self.consoles: list[str] = fields["consoles"]
         self.coverage: dict[str, Any] | None = fields["coverage"]
+        self.steps: str | None = fields["steps"]
         self._hil_only = PathSet(fields["hil_only"] if self.is_scope else ())
         self._mockable = PathSet(fields["mockable"] if self._hil_only else ())
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..standby.refusals import Refusals
     from ..standby.state import Standby
     from .coverage_run import CoverageRun
+    from .step_trace import StepTrace
 
 
 class Launch:
@@ -31,7 +32,7 @@ class Launch:
         self.args = args
         self.channel = Channel()
         self.stopper = Stopper(self.channel)
-        self.coverage: CoverageRun | None = None
+        self.coverage: CoverageRun | StepTrace | None = None
         self.standby: Standby | None = None
         self._refusals: Refusals | None = None
         self._preload: Preload | None = None
@@ -84,6 +85,10 @@ class Launch:
             from . import coverage_run
 
             self.coverage = coverage_run.start(order.coverage, self.channel)
+        elif order.steps:
+            from . import step_trace
+
+            self.coverage = step_trace.StepTrace(order.steps, self.channel)
         return order
 
     def _offer_preloaded(self, refusals: Refusals) -> None:

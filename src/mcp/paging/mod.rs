@@ -1,5 +1,6 @@
 //! How each reply is cut to a page that a host shows whole.
 
+mod cause;
 mod project;
 mod runs;
 mod triage;

@@ -25,6 +25,8 @@ impl Paged for Execution {
             Self::Ended(run) => Self::Ended(run.page().into()),
             Self::Unfinished(run) => Self::Unfinished(run.page().into()),
             Self::Campaign(campaign) => Self::Campaign(campaign.page().into()),
+            Self::Cause(reply) => Self::Cause(reply.page().into()),
+            Self::Fix(reply) => Self::Fix(reply.page().into()),
             case @ Self::Case(_) => case,
         }
     }

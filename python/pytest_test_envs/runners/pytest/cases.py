@@ -27,11 +27,17 @@ if TYPE_CHECKING:
     from ...channel.stopping import Stopper
     from ..assertions.reached import Asserted
     from ..coverage_run import CoverageRun
+    from ..step_trace import StepTrace
 
 
 class Cases:
     def __init__(
-        self, config: pytest.Config, order: Order, events: Events, stopper: Stopper, coverage: CoverageRun | None
+        self,
+        config: pytest.Config,
+        order: Order,
+        events: Events,
+        stopper: Stopper,
+        coverage: CoverageRun | StepTrace | None,
     ) -> None:
         self._config = config
         self._order = order

@@ -1,0 +1,88 @@
+//! The runs of one inquiry, one after the other, within `max_runs`.
+
+use super::{Question, Stop};
+use crate::api::campaigns::{CampaignRun, Findings, Stage};
+use crate::api::cause::{Conclusion, Firmware, Inquiry};
+use crate::campaign::script::DriverLink;
+use crate::launch::Admitted;
+use crate::record::{Mode, Outcome, RunRecord, Status};
+
+pub struct Series<Found> {
+    pub question: Question,
+    pub inquiry: Inquiry<Found>,
+    /// An estimate of the trials that are still needed.
+    pub expected: u32,
+    link: DriverLink,
+    as_findings: fn(Box<Inquiry<Found>>) -> Findings,
+    runs: u32,
+    is_unsafe: bool,
+}
+
+impl<Found: Conclusion + Clone> Series<Found> {
+    pub fn new(
+        question: Question,
+        link: DriverLink,
+        inquiry: Inquiry<Found>,
+        as_findings: fn(Box<Inquiry<Found>>) -> Findings,
+    ) -> Self {
+        Self { question, inquiry, expected: 1, link, as_findings, runs: 0, is_unsafe: false }
+    }
+
+    /// `code` names what `run` tests.
+    pub fn run(&mut self, run: Admitted, code: &str, is_todays: bool) -> Result<RunRecord, Stop> {
+        let Question { failed, mode, max_runs, registry, station, .. } = &self.question;
+        if self.runs == *max_runs {
+            return Err(Stop::OutOfRuns);
+        }
+        let left = self.expected.clamp(1, max_runs - self.runs);
+        (self.runs, self.expected, self.inquiry.trials_left) = (self.runs + 1, left - 1, Some(left));
+        let firmware = Firmware { code: code.into(), is_todays, artifacts: Vec::new(), station: station.clone() };
+        let earlier = std::mem::replace(&mut self.inquiry.left_on_board, (*mode == Mode::Hil).then_some(firmware));
+        let (target, params) = (failed.target(), failed.about.params.clone());
+        let pending = CampaignRun { target: target.clone(), mode: Some(*mode), params, state: Stage::Pending };
+        let activity = format!("trial {} of about {}, {code}", self.runs, self.runs + left - 1);
+        let record = match self.link.run(pending, run, activity, (self.as_findings)(self.inquiry.clone().into())) {
+            Some(Stage::Ended(run)) => registry.store().read(&target, &run.head.execution_id)?,
+            Some(Stage::Refused(refusal)) => {
+                self.inquiry.left_on_board = earlier;
+                return Err(refusal.into());
+            }
+            Some(Stage::WithoutResult { message, .. }) => return Err(Stop::Obstacle(message)),
+            _ => return Err(Stop::Obstacle("It was called off.".into())),
+        };
+        if let Some(firmware) = &mut self.inquiry.left_on_board {
+            firmware.artifacts.clone_from(&record.artifacts);
+            firmware.station = station.as_ref().map(|_| record.station.clone());
+        }
+        // The build or the bench failed before any test, so the board has what it had.
+        if record.outcome == Outcome::EnvironmentError && record.cases.is_empty() {
+            self.inquiry.left_on_board = earlier;
+        }
+        let id = &record.execution_id;
+        if !record.unsafe_equipment.is_empty() {
+            self.is_unsafe = true;
+            return Err(Stop::Obstacle(format!("Trial {id} left equipment unsafe. Check the bench now.")));
+        } else if record.outcome.was_called_off() {
+            return Err(Stop::Obstacle(format!("Trial {id} was {}.", record.outcome)));
+        }
+        Ok(record)
+    }
+
+    pub fn say(&mut self, sentence: impl AsRef<str>) {
+        let said = self.inquiry.message.take().map_or(String::new(), |said| said + " ");
+        self.inquiry.message = Some(said + sentence.as_ref());
+    }
+
+    pub fn explain(&mut self, stop: Stop) {
+        match stop {
+            Stop::OutOfRuns => self.say(format!("It stopped after {} trials. Raise `max_runs` for more.", self.runs)),
+            Stop::Obstacle(message) => self.say(message),
+        }
+    }
+
+    pub fn finish(mut self) {
+        self.inquiry.trials_left = None;
+        let status = if self.is_unsafe { Status::Error } else { self.inquiry.found.status() };
+        self.link.finish(status, (self.as_findings)(self.inquiry.into()));
+    }
+}

@@ -1,0 +1,112 @@
+//! `verify_fix`: the code that failed and today's code in turn, both under today's tests.
+
+use std::collections::HashSet;
+
+use super::experiment::Experiment;
+use super::search::{Count, Sight, Turn, next_turn};
+use super::{FEWEST_TO_PROVE, Stop, Version};
+use crate::api::cause::{FixFindings, FixVerdict};
+use crate::record::{CaseRef, Outcome, RunRecord, Status};
+
+struct Proof<'a> {
+    experiment: Experiment<'a, FixFindings>,
+    old: &'a Version,
+    new: Version,
+    /// The cases that have failed on the old code.
+    reproduced: HashSet<String>,
+}
+
+pub fn run<'a>(experiment: Experiment<'a, FixFindings>, old: &'a Version) {
+    let new = Version::named("today's code", experiment.trials.today().clone());
+    let mut proof = Proof { experiment, old, new, reproduced: HashSet::new() };
+    let ending = proof.decide();
+    let mut series = proof.experiment.series;
+    series.inquiry.found.verdict = Some(ending.unwrap_or_else(|stop| {
+        series.explain(stop);
+        FixVerdict::Inconclusive
+    }));
+    series.finish();
+}
+
+impl Proof<'_> {
+    fn decide(&mut self) -> Result<FixVerdict, Stop> {
+        let (tries, mut has_failed_alone) = (self.experiment.tries_to_reproduce(), false);
+        loop {
+            let FixFindings { before, after, .. } = &self.experiment.series.inquiry.found;
+            let is_missing = |case: &CaseRef| !self.reproduced.contains(case.recorded_id());
+            let is_reproduced = before.failures > 0 && !self.experiment.symptom.cases.iter().any(is_missing);
+            let turn = match next_turn(Count { runs: before.runs, failures: before.failures }, after.runs) {
+                turn if is_reproduced => turn,
+                _ if before.runs > 0 && after.runs == 0 => Turn::New,
+                _ if before.runs < tries => Turn::Old,
+                _ => return Ok(self.not_reproduced()),
+            };
+            let needed = FEWEST_TO_PROVE * before.runs.max(1) / before.failures.max(1);
+            self.experiment.series.expected = needed.min(6 * FEWEST_TO_PROVE).saturating_sub(before.runs + after.runs);
+            if turn == Turn::Proved {
+                return self.proved();
+            }
+            match (turn, self.run(turn)?) {
+                (Turn::New, Sight::Fail) | (_, Sight::Unclear) if self.experiment.can_widen() => {
+                    // Alone, a case may fail on any code, because it needs what those before it set up.
+                    (self.experiment.is_wide, has_failed_alone) = (true, true);
+                    self.experiment.series.inquiry.found = FixFindings::default();
+                    self.reproduced.clear();
+                }
+                (Turn::New, Sight::Fail) => return Ok(FixVerdict::NotFixed),
+                (_, Sight::Unclear) if self.experiment.latest.as_ref().is_some_and(has_left_cases_out) => {
+                    self.experiment.series.say("Today's tests skip or lack a case that failed, so they prove no fix.");
+                    return Ok(if turn == Turn::Old { FixVerdict::NotReproduced } else { FixVerdict::Inconclusive });
+                }
+                (_, Sight::Unclear) => return Err(self.experiment.cannot_test(self.version(turn))),
+                (Turn::Old, Sight::Pass) if self.before_failures() == 0 && !has_failed_alone => {
+                    self.experiment.try_other_width();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn run(&mut self, turn: Turn) -> Result<Sight, Stop> {
+        let sight = self.experiment.run(&self.version(turn).clone())?;
+        let found = &mut self.experiment.series.inquiry.found;
+        let side = if turn == Turn::Old { &mut found.before } else { &mut found.after };
+        (side.runs, side.failures) = (side.runs + 1, side.failures + u32::from(sight == Sight::Fail));
+        if let Some(trial) = self.experiment.latest.as_ref().filter(|_| sight == Sight::Fail || side.failures == 0) {
+            (side.execution_id, side.artifacts) = (Some(trial.execution_id.clone()), trial.artifacts.clone());
+            if turn == Turn::Old {
+                self.reproduced.extend(self.experiment.symptom.failing_in(trial).into_iter().map(str::to_owned));
+            }
+        }
+        Ok(sight)
+    }
+
+    fn proved(&self) -> Result<FixVerdict, Stop> {
+        let trials = self.experiment.trials;
+        if trials.under_harness(&self.old.subject)? == trials.under_harness(&self.new.subject)? {
+            return Err(Stop::Obstacle("Today's code is the code that failed, so its passes were luck.".into()));
+        }
+        Ok(FixVerdict::Fixed)
+    }
+
+    fn not_reproduced(&mut self) -> FixVerdict {
+        let cases = self.experiment.symptom.names(|id| !self.reproduced.contains(id));
+        let (series, cases) = (&mut self.experiment.series, if cases.is_empty() { "the target" } else { &cases });
+        let runs = series.inquiry.found.before.runs;
+        series.say(format!("With today's tests the old code passes too, {runs} times: {cases}."));
+        FixVerdict::NotReproduced
+    }
+
+    fn before_failures(&self) -> u32 {
+        self.experiment.series.inquiry.found.before.failures
+    }
+
+    fn version(&self, turn: Turn) -> &Version {
+        if turn == Turn::Old { self.old } else { &self.new }
+    }
+}
+
+/// For an unclear trial: nothing stopped it, and still some of the cases did not run.
+fn has_left_cases_out(trial: &RunRecord) -> bool {
+    trial.status <= Status::Skip || trial.outcome == Outcome::NoTests
+}
