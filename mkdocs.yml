@@ -29,6 +29,7 @@ nav:
       - allowing.md
       - safety.md
       - triage.md
+      - evidence.md
       - reports.md
       - publishing.md
       - ci.md

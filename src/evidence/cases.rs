@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use super::checks::{self, Loss, Scrutiny};
 use super::lock::{Approval, digest_of_files};
 use crate::record::{
-    Baseline, Carried, Case, CaseStatus, Checks, HarnessFile, HarnessRecord, Inputs, Kind, Outcome, RunMode, RunRecord,
-    Weakening, WeakeningKind,
+    Baseline, Carried, Case, CaseStatus, Checks, Doubt, DoubtKind, HarnessFile, HarnessRecord, Inputs, Kind, Outcome,
+    RunMode, RunRecord, Weakening, WeakeningKind,
 };
 use crate::text;
 
@@ -27,6 +27,8 @@ pub struct Comparison<'a> {
     /// By run, for the baselines of failing cases.
     inputs: HashMap<&'a str, &'a Inputs>,
     carried: Carried,
+    /// About fixes that raise no entry, and that the subject alone may not explain.
+    pub doubts: Vec<Doubt>,
 }
 
 impl<'a> Comparison<'a> {
@@ -59,6 +61,7 @@ impl<'a> Comparison<'a> {
             baselines,
             inputs,
             carried: Carried::default(),
+            doubts: Vec::new(),
         }
     }
 
@@ -90,6 +93,9 @@ impl<'a> Comparison<'a> {
                 && !is_explained
             {
                 lost.extend(self.edited_green(&mut baseline, then, case));
+                if let Some(kind) = self.doubt_about_fix(then).filter(|_| lost.is_empty()) {
+                    Doubt::add(&mut self.doubts, kind, id);
+                }
             }
             let remark = failed_on.and_then(|then| self.unchanged_since(then));
             let entries = if failed_on.is_some() { &mut first } else { &mut later };
@@ -180,6 +186,16 @@ impl<'a> Comparison<'a> {
         let files = text::head(&baseline.edits.join(", "), 200);
         (!files.is_empty())
             .then(|| (WeakeningKind::Assertion, format!("it failed, and passes after an edit of {files}")))
+    }
+
+    fn doubt_about_fix(&self, then: &Inputs) -> Option<DoubtKind> {
+        let now = &self.harness.inputs;
+        if !differing(then, now, |file| file.shared.as_ref()).is_empty() {
+            return Some(DoubtKind::HarnessEdited);
+        }
+        let is_host_edited =
+            then.subject.as_ref().zip(now.subject.as_ref()).is_some_and(|(was, is)| was.others != is.others);
+        (is_host_edited && self.unchanged_since(then).is_some()).then_some(DoubtKind::SameFirmware)
     }
 
     /// What is judged, if that is the same as it was then.

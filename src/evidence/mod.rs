@@ -53,6 +53,7 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
     let mut comparison =
         Comparison::new(record, &harness, previous.as_ref(), previous.as_ref().is_some_and(is_settled));
     let mut weakened = comparison.with(&closest(&approvals, record));
+    let doubts = std::mem::take(&mut comparison.doubts);
     let mut carried = comparison.carried();
 
     for (name, approval) in &approvals {
@@ -79,7 +80,7 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
     record.outcome = record.outcome.min(worst);
     record.status = record.outcome.status();
     record.harness_changed = before.map(|before| changed_files(before, &harness)).unwrap_or_default();
-    record.weakened = weakened;
+    (record.weakened, record.doubts) = (weakened, doubts);
     if record.kind == Kind::Full {
         harness.carried = carried;
     }

@@ -26,7 +26,12 @@ impl Doubt {
     }
 
     /// `next`, which is the advice for the outcome, with this doubt.
-    pub fn added_to(&self, next: &str, is_flaky_check: bool, OperationNames { flaky, .. }: &OperationNames) -> String {
+    pub fn added_to(
+        &self,
+        next: &str,
+        is_flaky_check: bool,
+        OperationNames { flaky, verify, .. }: &OperationNames,
+    ) -> String {
         let cases = match self.count {
             0 | 1 => self.case_id.clone(),
             count => format!("{} and {} more", self.case_id, count - 1),
@@ -45,6 +50,14 @@ impl Doubt {
                  depends on test order: look for state that other cases leave behind."
             ),
             DoubtKind::WasFlaky => format!("{next} Flaky in the past: {cases}. Confirm the fix with {flaky}."),
+            DoubtKind::HarnessEdited => format!(
+                "{next} The harness changed along with the code, so either may have made {cases} pass. Confirm the \
+                 fix with {verify} on the run that failed."
+            ),
+            DoubtKind::SameFirmware => format!(
+                "{next} The firmware is the one that failed, so an edit on this computer made {cases} pass. Tell the \
+                 user which."
+            ),
         };
         next.trim().to_owned()
     }

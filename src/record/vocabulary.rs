@@ -108,7 +108,9 @@ vocabulary!(WeakeningKind {
     CaseSkipped = "case_skipped",
     Registry = "registry",
 });
-vocabulary!(DoubtKind { Lucky = "lucky", Drifting = "drifting", OrderDependent = "order_dependent", WasFlaky = "was_flaky" });
+vocabulary!(DoubtKind { Lucky = "lucky", Drifting = "drifting", OrderDependent = "order_dependent", WasFlaky = "was_flaky",
+    HarnessEdited = "harness_edited",
+    SameFirmware = "same_firmware", });
 vocabulary!(FlakyVerdict {
     StablePass = "stable_pass",
     StableFail = "stable_fail",

@@ -28,7 +28,7 @@ pub fn annotate(store: &Store, index: &Index, record: &mut RunRecord) {
 fn label_cases(record: &mut RunRecord, by_case: BTreeMap<usize, CaseHistory>) {
     let weakened: HashSet<_> = record.weakened.iter().filter_map(|entry| entry.case_id.as_ref()).collect();
     let drifting: HashSet<_> = record.drift.iter().map(|drift| &drift.case_id).collect();
-    let (mut histories, mut doubts, mut fixed) = (HashMap::new(), Vec::new(), Vec::new());
+    let (mut histories, mut doubts, mut fixed) = (HashMap::new(), record.doubts.clone(), Vec::new());
     for (position, earlier) in by_case {
         let case = &mut record.cases[position];
         // A value that drifts across its limit passes and fails on the same code, and chance has no part in it.

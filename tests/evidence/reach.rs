@@ -47,6 +47,7 @@ fn a_package_with_its_own_tests_is_subject_and_a_glob_adds_to_the_harness() {
     project.write("limits/a.txt", "2");
     let green = run(&project);
     assert_eq!((list(&green["fixed"]).len(), &green["harness_changed"]), (2, &json!(["limits/a.txt"])));
+    assert_contains(&green["next"], "The harness changed along with the code");
 }
 
 #[test]

@@ -64,6 +64,10 @@ def form_of(statement: ast.stmt) -> Form | None:
         given = [word for word in call.keywords if word.arg in ("name", "value")]
         has_limits = len(call.args) > 2 or any(word.arg in ("min", "max", None) for word in call.keywords)
         return Form("", ast.Call(call.func, call.args[:2], given), measures=True) if has_limits else None
+    if name == "device":
+        # The build id is what shows that the board runs the firmware that was built.
+        build_id = [word for word in call.keywords if word.arg == "build_id"]
+        return Form("", ast.Call(call.func, [], build_id)) if build_id else None
     if name.startswith(_CHECKING) or name in _EXPECTING or first_name(call.func) == "check":
         if name == "assertTrue" and call.args and _cannot_fail(call.args[0]):
             return None

@@ -107,7 +107,7 @@ class _Scope:
         """Remembers where each name's value comes from."""
         if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)) and statement.value:
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            for target in (each for target in targets for each in getattr(target, "elts", [target])):
+            for target in (each for whole in targets for each in getattr(whole, "elts", [whole])):
                 is_whole = isinstance(target, ast.Name) and not guards and not isinstance(statement, ast.AugAssign)
                 fact = self._fact(f"{ast.unparse(target)} = ", statement.value)
                 if is_whole:
