@@ -63,3 +63,25 @@ fn a_result_without_a_record_of_its_harness_raises_no_alarm() {
     let green = run(&project);
     assert_eq!((&green["weakened"], &green["harness_changed"]), (&Value::Null, &Value::Null));
 }
+
+#[test]
+fn assertions_are_followed_under_xdist_and_leave_no_trace_for_the_project() {
+    let project = Project::new();
+    project.registry("[pytest.CT-1]\npath = 'tests'\nargs = ['-n', '1']");
+    project.write(
+        "tests/test_it.py",
+        "
+        import sys
+        def test_it(request):
+            assert sys.gettrace() is None and sys.getprofile() is None
+            assert not request.config.getini('enable_assertion_pass_hook')
+            assert [name for name in globals() if name.startswith('@')] == ['@py_builtins', '@pytest_ar']
+        ",
+    );
+    let result = project.result(&run(&project));
+    assert_verdict(&result, "PASS", "passed");
+    let assertions = list(&result["cases"][0]["asserted"]["assertions"]);
+    assert_eq!(assertions.iter().filter(|one| one["unreached"].is_null()).count(), 3);
+    // The probes are not in the bytecode that plain pytest finds.
+    Output::of(project.program(python()).args(["-m", "pytest", "tests"])).expect(0);
+}

@@ -220,10 +220,8 @@ fn booting_another_image_is_disclosed_everywhere() {
     let green = run(&project);
     assert!(text(&green["next"]).starts_with("A check got weaker"));
     assert_contains(&project.read(text(&green["reports"]["markdown"]))[..400], said);
-    let summary = project.path("reports/summary.md");
-    let printed = Output::of(project.command(&["run", "CT-1"]).env("GITHUB_STEP_SUMMARY", &summary));
-    assert_contains(printed.all(), said);
-    assert_contains(project.read("reports/summary.md"), said);
+    assert_contains(project.cli(&["run", "CT-1"]).all(), said);
+    assert_contains(project.cli(&["report", text(&green["execution_id"]), "--summary", "-"]).all(), said);
     assert_contains(&project.serve().call("run_test_all", json!({"fixture_mode": "hil"}))["runs"][0], said);
     project.cli(&["publish", "--all"]).expect(0);
     assert_contains(project.read("docs/tests/index.md"), "with weakened checks");

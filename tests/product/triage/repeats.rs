@@ -26,14 +26,16 @@ fn a_rerun_takes_any_number_of_ids_with_any_characters() {
 #[test]
 fn a_rerun_takes_the_cases_that_never_ran_and_a_deleted_case_is_not_fixed() {
     let project = Project::new();
-    project.tests("def test_a(): pass\ndef test_b(): os._exit(1)\ndef test_c(): pass");
+    let all = "def test_a(): pass\ndef test_b(): os.path.exists('repaired') or os._exit(1)\ndef test_c(): pass";
+    project.tests(all);
     let mut host = project.serve();
     let crashed = host.run("CT-1");
     assert_eq!(counts(&crashed), "1 passed, 1 errors, 1 not_run");
     project.tests("def test_a(): pass\ndef test_c(): pass");
     let without = host.call("rerun_failed", about(&crashed));
     assert!(without["status"] != "PASS" && fixed(&without).is_empty(), "{without:#}");
-    project.tests("def test_a(): pass\ndef test_b(): pass\ndef test_c(): pass");
+    project.tests(all);
+    project.write("repaired", "");
     let rerun = host.call("rerun_failed", about(&crashed));
     assert_eq!((counts(&rerun).as_str(), fixed(&rerun)), ("2 passed", vec!["tests/test_it.py::test_b"]));
 }
