@@ -48,7 +48,11 @@ pub fn get_test_history(service: &Service, _: &Call, args: HistoryArgs) -> Resul
     let case_notes = (notes.cases.iter().filter(|_| args.case_id.is_none()))
         .map(|(case_id, note)| CaseNote { case_id: text::head(case_id, 300), text: text::head(&note.text, 200) });
     let mut trends = index.trends(&target, &page, limit)?;
-    trends.sort_by_key(|trend| trend.points.iter().all(|point| point.passed));
+    // A page may have room for only the first: those that ever failed, then the others with limits.
+    trends.sort_by_key(|trend| {
+        let points = || trend.points.iter();
+        (points().all(|point| point.passed), points().all(|point| point.min.or(point.max).is_none()))
+    });
     Ok(HistoryReply {
         total: index.count(&target, &wanted)?,
         test_id: target.name,

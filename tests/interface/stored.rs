@@ -29,7 +29,7 @@ fn project(layers: &[&str]) -> Project {
     project
 }
 
-/// `now` may have more keys, and other advice.
+/// `now` may have more keys, more trends after the old ones, and other advice.
 #[track_caller]
 fn assert_holds(now: &Value, then: &Value, place: &str) {
     match (now, then) {
@@ -39,7 +39,9 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
                 assert_holds(now, then, &format!("{place}: {key}"));
             }
         }
-        (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
+        (Value::Array(now), Value::Array(then))
+            if now.len() == then.len() || (place.ends_with("trends") && now.len() > then.len()) =>
+        {
             now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then, place));
         }
         _ => assert_eq!(now, then, "{place}"),
