@@ -22,6 +22,7 @@ pub mod record;
 pub mod refusal;
 pub mod registry;
 pub mod report;
+pub mod requirements;
 pub mod run;
 pub mod run_plan;
 pub mod scratch;

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// From the top down. A module may use only those that come after it.
-const ORDER: &str = "cli station mcp service cause campaign launch lab api adopt run triage evidence firmware report equipment run_plan gate \
+const ORDER: &str = "cli station mcp service cause campaign launch lab api adopt run triage evidence firmware report requirements equipment run_plan gate \
     scratch harness git junit store registry record process state_folder files host refusal text";
 
 fn rank(module: &str) -> Option<usize> {

@@ -11,6 +11,7 @@ use super::preload;
 use super::survey::{Declared, MarkedCase, Survey};
 use crate::record::{Mode, TestType};
 use crate::registry::{Registry, Target, paths};
+use crate::requirements::Criteria;
 
 #[derive(Serialize)]
 pub struct Checked {
@@ -36,6 +37,10 @@ pub fn check(registry: &Registry) -> Checked {
 pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &CommentedOut) -> Vec<String> {
     let mut warnings = survey.warnings.clone();
     warnings.extend(registry.declared_variables().flat_map(|(_, warnings)| warnings).collect::<BTreeSet<_>>());
+    for (name, plan) in &registry.file.plan {
+        let criteria = Criteria::of_plan(registry, name, plan);
+        warnings.extend(criteria.map_or_else(|refusal| vec![refusal.message], |criteria| criteria.warnings(registry)));
+    }
     if registry.targets().next().is_none() {
         warnings.push("No target is registered. Add a [unittest.NAME] table with a `path` or a `command`.".into());
     }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::cause::{CauseFindings, FixFindings, Inquiry};
+use super::plans::PlanFindings;
 use super::questions::OpenQuestion;
 use super::runs::ShortRun;
-use crate::record::{ExecutionId, Mode, Outcome, Params, Status, TargetKey, TestType};
+use crate::record::{ExecutionId, Mode, Outcome, Params, ReportPaths, Status, TargetKey, TestType};
 use crate::refusal::{Code, Refusal};
 use crate::text;
 
@@ -19,6 +20,8 @@ const MESSAGE_BYTES: usize = 240;
 pub enum Findings {
     Cause(Box<Inquiry<CauseFindings>>),
     Fix(Box<Inquiry<FixFindings>>),
+    /// Also of `run_test_all`, once it has ended.
+    Plan(Box<PlanFindings>),
 }
 
 /// One run of a campaign, as its journal and its stored record have it.
@@ -138,6 +141,11 @@ pub struct CampaignReply {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub question: Option<OpenQuestion>,
     pub next: &'static str,
+    /// The one document.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reports: Option<ReportPaths>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// How many runs come before the first one here.
     #[serde(skip)]
     pub offset: usize,

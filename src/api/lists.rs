@@ -29,6 +29,16 @@ pub struct ListAllReply {
     pub test_ids: ListReply,
     #[serde(rename = "unittest")]
     pub scopes: ListReply,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plans: Vec<ListedPlan>,
+}
+
+#[derive(Serialize)]
+pub struct ListedPlan {
+    pub plan: String,
+    pub runs: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
 #[derive(Serialize)]

@@ -13,6 +13,7 @@ pub mod gate;
 pub mod history;
 pub mod lab;
 pub mod lists;
+pub mod plans;
 pub mod questions;
 pub mod reports;
 pub mod run_requests;

@@ -48,9 +48,12 @@ pub struct PublishReply {
     pub updated: bool,
     pub files_changed: usize,
     pub execution_id: ExecutionId,
-    pub test_type: TestType,
+    /// Missing for a plan, as is the mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_type: Option<TestType>,
     pub test_id: String,
-    pub fixture_mode: RunMode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fixture_mode: Option<RunMode>,
     pub status: Status,
     pub mkdocs: String,
     pub markdown: Option<String>,

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::campaigns::CampaignReply;
 use super::cause::{CauseFindings, FixFindings, InquiryReply};
+use super::plans::PlanReply;
 use super::questions::OpenQuestion;
 use crate::record::advice::Advice;
 use crate::record::fold::Progress;
@@ -15,6 +16,7 @@ use crate::record::{
     RequestedBy, Requester, RunMode, RunRecord, Status, Summary, TestType, Tested, Weakening,
 };
 use crate::refusal::Refusal;
+use crate::requirements::PlanOutcome;
 use crate::text;
 
 /// What an execution id stands for, as far as it has come.
@@ -25,6 +27,7 @@ pub enum Execution {
     Unfinished(Box<RunningReply>),
     Case(Box<CaseReply>),
     Campaign(Box<CampaignReply>),
+    Plan(Box<PlanReply>),
     Cause(Box<InquiryReply<CauseFindings>>),
     Fix(Box<InquiryReply<FixFindings>>),
 }
@@ -36,6 +39,7 @@ impl Execution {
             Self::Unfinished(run) => &run.execution_id,
             Self::Case(case) => &case.run.head.execution_id,
             Self::Campaign(campaign) => &campaign.execution_id,
+            Self::Plan(plan) => &plan.execution_id,
             Self::Cause(reply) => &reply.execution_id,
             Self::Fix(reply) => &reply.execution_id,
         }
@@ -47,6 +51,7 @@ impl Execution {
             Self::Unfinished(run) => run.status,
             Self::Case(case) => case.run.head.status,
             Self::Campaign(campaign) => campaign.status,
+            Self::Plan(plan) => plan.status,
             Self::Cause(reply) => reply.status,
             Self::Fix(reply) => reply.status,
         }
@@ -58,6 +63,10 @@ impl Execution {
             Self::Unfinished(run) => Some(run.outcome),
             Self::Case(case) => Some(case.run.head.outcome),
             Self::Campaign(_) => None,
+            Self::Plan(plan) => match plan.outcome {
+                PlanOutcome::Plain(outcome) => Some(outcome),
+                PlanOutcome::Waived | PlanOutcome::MixedEvidence => None,
+            },
             Self::Cause(reply) => reply.outcome,
             Self::Fix(reply) => reply.outcome,
         }
@@ -67,6 +76,7 @@ impl Execution {
         match self {
             Self::Unfinished(run) => run.open_question(),
             Self::Campaign(campaign) => campaign.question.clone(),
+            Self::Plan(plan) => plan.question.clone(),
             Self::Cause(reply) => reply.question.clone(),
             Self::Fix(reply) => reply.question.clone(),
             _ => None,
@@ -78,6 +88,7 @@ impl Execution {
         match self {
             Self::Unfinished(run) => run.progress().in_words(),
             Self::Campaign(campaign) => campaign.activity.clone(),
+            Self::Plan(plan) => plan.activity.clone(),
             Self::Cause(reply) => reply.activity.clone(),
             Self::Fix(reply) => reply.activity.clone(),
             Self::Ended(_) | Self::Case(_) => None,

@@ -72,6 +72,8 @@ impl Driver {
         }
         if self.journal.campaign.findings.is_some() {
             self.judge(is_called_off.then_some(outcome));
+        } else if !is_called_off && let Some((status, findings)) = self.strategy.conclude(&self.journal.campaign) {
+            self.journal.note(JournalLine::Found { findings, ending: Some(Ending::Verdict(status)) });
         }
         let _ = journal::conclude(&self.registry.store(), &self.journal.campaign);
     }

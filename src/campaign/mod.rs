@@ -3,16 +3,19 @@
 //! A kind of campaign is a `Strategy`. One driver starts what it names and keeps a journal, which any process follows.
 
 pub mod all;
+mod document;
 mod driver;
 mod follow;
 mod journal;
+pub mod plan;
 mod record;
 pub mod script;
 
+pub use self::document::document_of;
 pub use self::driver::start;
 pub use self::follow::{CampaignHandle, CampaignState, ended, settle_abandoned};
 pub use self::journal::driven_ids;
-pub use self::record::{Campaign, Ending, forget_pruned};
+pub use self::record::{Campaign, Ending, all_ids, forget_pruned};
 use crate::api::campaigns::{CampaignRun, Findings};
 use crate::launch::Admitted;
 use crate::record::Status;
@@ -28,7 +31,7 @@ pub trait Strategy: Send + 'static {
     }
 
     /// Asked once, when no run is under way or pending. If the campaign was called off, its `ending` says so
-    /// already, and the status from here is ignored.
+    /// already, and the status from here is ignored. Without first findings, it is asked only if it was not called off.
     fn conclude(&mut self, _campaign: &Campaign) -> Option<(Status, Findings)> {
         None
     }

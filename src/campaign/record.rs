@@ -1,17 +1,19 @@
 //! A campaign as it stands, and as it is stored once it has ended.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::api::campaigns::{CampaignRun, Findings, Stage};
+use crate::api::plans::PlanFindings;
 use crate::api::runs::ShortRun;
 use crate::files;
 use crate::launch::RunState;
 use crate::record::{ExecutionId, Outcome, SCHEMA_VERSION, Status};
 use crate::refusal::{AtPath, Code, Result};
-use crate::store::Store;
+use crate::store::{DocumentFiles, Store};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Campaign {
@@ -50,6 +52,10 @@ impl Campaign {
         }
     }
 
+    pub fn plan_findings(&self) -> Option<&PlanFindings> {
+        if let Some(Findings::Plan(findings)) = &self.findings { Some(findings) } else { None }
+    }
+
     /// Why a campaign with findings has no verdict.
     pub fn called_off(&self) -> Option<Outcome> {
         if let Some(Ending::CalledOff(outcome)) = self.ending { Some(outcome) } else { None }
@@ -71,17 +77,27 @@ impl Campaign {
     }
 }
 
-/// Deletes the record of each campaign that has no result left, and that began before `before` if that is given.
+/// Stored or not, oldest first.
+pub fn all_ids(store: &Store) -> BTreeSet<ExecutionId> {
+    let names = fs::read_dir(store.campaigns_dir()).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let stored = names.filter_map(|name| name.to_str()?.strip_suffix(".json")?.to_owned().try_into().ok());
+    stored.chain(super::journal::ids(store)).collect()
+}
+
+/// Deletes the record and the document of each campaign that has no result left, and that began before `before` if that is given.
+/// Those of a plan stay, since somebody may have signed them.
 pub fn forget_pruned(store: &Store, before: Option<DateTime<Utc>>) {
     let is_old = |campaign: &Campaign| before.is_none_or(|before| campaign.execution_id.time() < Some(before));
     for path in fs::read_dir(store.campaigns_dir()).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let has_result = |run: &CampaignRun| {
             run.ended().is_some_and(|ended| store.files(&run.target, &ended.head.execution_id).result.exists())
         };
-        if files::read_json(&path)
-            .is_ok_and(|campaign: Campaign| is_old(&campaign) && !campaign.runs.iter().any(has_result))
-        {
-            let _ = fs::remove_file(path);
+        let Ok(campaign) = files::read_json::<Campaign>(&path) else { continue };
+        let is_plan = campaign.plan_findings().is_some_and(|findings| findings.criteria.plan.is_some());
+        if !is_plan && is_old(&campaign) && !campaign.runs.iter().any(has_result) {
+            let DocumentFiles { markdown, plots, docx, html } = store.document_files(&campaign.execution_id);
+            let _ = fs::remove_dir_all(plots);
+            [markdown, docx, html, path].iter().for_each(|file| drop(fs::remove_file(file)));
         }
     }
 }

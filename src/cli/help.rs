@@ -8,7 +8,7 @@ use clap::builder::StyledStr;
 /// A new command needs its name here.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Set up a project", &["init", "setup", "check", "envs"]),
-    ("Run tests", &["list", "run", "rerun", "answer", "cancel"]),
+    ("Run tests", &["list", "run", "plan", "rerun", "answer", "cancel"]),
     ("Look at results", &["show", "log", "history", "note", "approve"]),
     ("Find out why a test fails", &["diagnose", "cause", "verify", "flaky", "diff", "coverage"]),
     ("Write reports and keep results", &["report", "publish", "templates", "reference-docx", "import", "prune"]),

@@ -8,6 +8,7 @@ mod gate;
 mod help;
 mod lab;
 mod params;
+mod plans;
 pub mod print;
 mod print_runs;
 mod project;
@@ -28,6 +29,7 @@ use serde_json::json;
 use crate::mcp::paging::Paged;
 use crate::record::Requester;
 use crate::refusal::{Code, Result};
+use crate::service::plans::detached;
 use crate::service::{Call, Service};
 use crate::{mcp, process, run};
 
@@ -53,6 +55,8 @@ enum Command {
     Serve,
     #[command(flatten)]
     Runs(runs::Command),
+    /// Run a plan: every step, one verdict and one document
+    Plan(plans::Args),
     #[command(flatten)]
     Triage(triage::Command),
     #[command(flatten)]
@@ -116,6 +120,10 @@ pub fn main() -> ExitCode {
         run::supervisor::main();
         return ExitCode::SUCCESS;
     }
+    if std::env::args_os().nth(1).is_some_and(|word| word == detached::COMMAND) {
+        detached::main();
+        return ExitCode::SUCCESS;
+    }
     let words = help::grouped(Cli::command()).get_matches();
     let Cli { registry, json, command } = Cli::from_arg_matches(&words).unwrap_or_else(|usage| usage.exit());
     let cli = Context { service: Service::new(registry, Requester::Cli), json };
@@ -136,6 +144,7 @@ fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
             served.map(|()| ExitCode::SUCCESS).map_err(|error| Code::Unavailable.because(cause(error)))
         }
         Command::Runs(command) => command.run(cli),
+        Command::Plan(args) => args.run(cli),
         Command::Triage(command) => command.run(cli),
         Command::Cause(command) => command.run(cli),
         Command::Project(command) => command.run(cli),

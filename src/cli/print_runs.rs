@@ -33,6 +33,7 @@ pub fn execution(reply: &Execution) -> String {
         Execution::Unfinished(reply) => unfinished(reply),
         Execution::Case(reply) => case(&reply.case),
         Execution::Campaign(reply) => campaign(reply),
+        Execution::Plan(reply) => super::plans::plan(reply),
         Execution::Cause(reply) => cause::cause_in_words(reply),
         Execution::Fix(reply) => cause::fix_in_words(reply),
     }
@@ -216,6 +217,8 @@ fn campaign(reply: &CampaignReply) -> String {
         .extend(reply.question.as_ref().map(|open| format!("{} Answer with `{}`.", open.in_words(), open.command())));
     remarks
         .extend((!reply.unsafe_equipment.is_empty()).then(|| format!("UNSAFE: {}", reply.unsafe_equipment.join(", "))));
+    remarks.extend(reply.warnings.iter().cloned());
+    remarks.extend(reply.reports.iter().flat_map(report_paths).map(|(kind, path)| format!("{kind}: {path}")));
     let remarks: String = remarks.iter().map(|remark| format!("  {}\n", safe(remark))).collect();
     let counts: Vec<_> = reply.counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
     let (status, id) = (print::status(reply.status), style(&reply.execution_id).dim());

@@ -73,6 +73,11 @@ fn list_text(reply: &ListAllReply) -> String {
         let (Entries::TestIds(entries) | Entries::Scopes(entries)) = &list.entries;
         rows.extend(entries.iter().flat_map(|entry| [list_row(entry)].into_iter().chain(param_rows(entry))));
     }
+    rows.extend(
+        reply.plans.iter().map(|plan| {
+            vec![plan.plan.clone(), "plan".into(), format!("({} runs)", plan.runs), facts(&plan.description)]
+        }),
+    );
     if rows.len() > 1 {
         print::table(&rows)
     } else {

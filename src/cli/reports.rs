@@ -68,7 +68,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// An execution id, or a TEST ID or scope for its latest full run. Default: the latest full run of any
+    /// An execution id, or a TEST ID, scope or plan for its latest full run. Default: the latest full run of any
     name_or_id: Option<String>,
 }
 
@@ -79,6 +79,10 @@ impl Command {
             Self::Report { run: Run { name_or_id }, pandoc, no_markdown, junit, summary } => {
                 let pandoc = pandoc.unwrap_or(PandocFormat::None);
                 let args = ExportArgs { name_or_id, markdown: !no_markdown, pandoc, junit, summary };
+                if let Some(campaign) = exports::export_document(service, &args)? {
+                    cli.show_whole(campaign, print_runs::execution);
+                    return Ok(ExitCode::SUCCESS);
+                }
                 let reply = exports::export(service, &args)?;
                 eprint!("{}", warnings(&reply.summary_warnings));
                 if reply.text.is_empty() {
@@ -125,7 +129,8 @@ pub(super) fn warnings(all: &[String]) -> String {
 
 fn published(reply: &PublishReply) -> String {
     let unchanged = if reply.files_changed == 0 { " (unchanged)" } else { "" };
-    let page = safe(&format!("{} ({})  {}", reply.test_id, reply.fixture_mode, reply.mkdocs));
+    let mode = reply.fixture_mode.map_or(String::new(), |mode| format!(" ({mode})"));
+    let page = safe(&format!("{}{mode}  {}", reply.test_id, reply.mkdocs));
     format!("{}  {page}{unchanged}\n{}", print::status(reply.status), warnings(&reply.warnings))
 }
 

@@ -233,7 +233,7 @@ fn progress_bar() -> ProgressBar {
 
 fn show(cli: &Context, reply: Execution) {
     match reply {
-        Execution::Campaign(_) => cli.show_whole(reply, print_runs::execution),
+        Execution::Campaign(_) | Execution::Plan(_) => cli.show_whole(reply, print_runs::execution),
         _ => cli.show(reply, print_runs::execution),
     }
 }

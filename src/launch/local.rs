@@ -136,7 +136,6 @@ pub fn running_reply(store: &Store, fold: &Fold) -> RunningReply {
     }
 }
 
-/// The median of the latest full runs that reached a verdict.
 fn usual_seconds(store: &Store, fold: &Fold) -> Option<f64> {
     let header = &fold.header;
     let filter = RunFilter {
@@ -146,9 +145,5 @@ fn usual_seconds(store: &Store, fold: &Fold) -> Option<f64> {
         without_imports: true,
         ..RunFilter::default()
     };
-    let rows = Index::new(store).runs(&header.target, &filter, 9).ok().filter(|_| header.kind == Kind::Full)?;
-    let mut seconds: Vec<_> =
-        rows.iter().filter(|row| row.status != Status::Error).map(|row| row.duration_seconds).collect();
-    seconds.sort_by(f64::total_cmp);
-    seconds.get(seconds.len() / 2).copied()
+    Index::new(store).usual_seconds(&header.target, &filter).filter(|_| header.kind == Kind::Full)
 }

@@ -112,6 +112,12 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
              and what was refused.",
         ),
         tool(
+            "run_test_plan",
+            Runs,
+            plans::run_test_plan,
+            "Qualifies a release: runs a plan's steps. Returns the verdict, each requirement's status and one document.",
+        ),
+        tool(
             "update_latest_result",
             Writes,
             reports::update_latest_result,

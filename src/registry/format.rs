@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use super::params::ParamTable;
+use super::plans::PlanTable;
 use crate::record::Mode;
 
 /// A program and its arguments. No shell reads it. `{python}` stands for the project's interpreter.
@@ -34,6 +35,9 @@ pub struct RegistryFile {
     /// Unit-test scopes. They never run against hardware.
     #[serde(default)]
     pub unittest: IndexMap<String, TargetTable>,
+    /// Several runs with one verdict and one document.
+    #[serde(default)]
+    pub plan: IndexMap<String, PlanTable>,
 }
 
 /// Settings for every target.

@@ -4,6 +4,7 @@ pub mod broker;
 pub mod format;
 mod params;
 pub mod paths;
+pub mod plans;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -86,14 +87,27 @@ impl Registry {
         let file = validate::parse(source, &root).map_err(|(line, message)| {
             Code::InvalidRegistry.because(format!("{}:{line}: {message}", file_name.display()))
         })?;
-        Ok(Self {
+        let registry = Self {
             path: root.join(file_name),
             root,
             file,
             digest: hex::encode(Sha256::digest(source)),
             source: source.into(),
             written: Arc::default(),
-        })
+        };
+        match registry.problem_in_plans() {
+            Some((keys, message)) => {
+                let line = validate::line_of(source, &keys);
+                Err(Code::InvalidRegistry.because(format!("{}:{line}: {message}", file_name.display())))
+            }
+            None => Ok(registry),
+        }
+    }
+
+    /// The file and the line of a key, for a message.
+    pub fn place_of(&self, keys: &[&str]) -> String {
+        let keys: Vec<_> = keys.iter().map(|key| key.to_string()).collect();
+        format!("{}:{}", self.file_name(), validate::line_of(&self.source, &keys))
     }
 
     /// Only the keys that the file has, so that a digest of them outlasts a release that knows more keys.

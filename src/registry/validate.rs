@@ -100,7 +100,7 @@ pub fn parse(source: &str, root: &Path) -> Result<RegistryFile, (usize, String)>
     })?;
     check(&file)
         .and_then(|()| normalize_paths(&mut file, root))
-        .map_err(|problem| (line_at(offset_of(source, &problem.keys)), problem.message))?;
+        .map_err(|problem| (line_of(source, &problem.keys), problem.message))?;
     Ok(file)
 }
 
@@ -136,17 +136,23 @@ fn explain(message: &str, line: &str) -> String {
     ) + hint
 }
 
-/// Where the deepest of `keys` that the file has is written.
-fn offset_of(source: &str, keys: &[String]) -> usize {
-    let Ok(document) = DeTable::parse(source) else { return 0 };
-    let (mut table, mut offset) = (document.get_ref(), 0);
+/// Where the deepest of `keys` that the file has is written. In a list, a key is a position.
+pub fn line_of(source: &str, keys: &[String]) -> usize {
+    let Ok(document) = DeTable::parse(source) else { return 1 };
+    let document = DeValue::Table(document.into_inner());
+    let (mut value, mut offset) = (&document, 0);
     for wanted in keys {
-        let Some((key, value)) = table.iter().find(|(key, _)| key.get_ref() == wanted) else { break };
-        offset = key.span().start;
-        let DeValue::Table(inner) = value.get_ref() else { break };
-        table = inner;
+        let inner = match value {
+            DeValue::Table(table) => {
+                table.iter().find(|(key, _)| key.get_ref() == wanted).map(|(key, inner)| (key.span(), inner))
+            }
+            DeValue::Array(list) => wanted.parse().ok().and_then(|at| list.iter().nth(at)).map(|it| (it.span(), it)),
+            _ => None,
+        };
+        let Some((span, inner)) = inner else { break };
+        (value, offset) = (inner.get_ref(), span.start);
     }
-    offset
+    source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }
 
 fn check(file: &RegistryFile) -> Validity {

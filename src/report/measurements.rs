@@ -125,36 +125,43 @@ pub fn rows<'a>(record: &'a RunRecord, names: &ShortNames) -> Capped<Measurement
 }
 
 pub fn series<'a>(record: &'a RunRecord, names: &ShortNames, assets: &mut Assets) -> Capped<Figure<'a>> {
-    let all = worst_first(record).into_iter().filter_map(|(case, measurement)| match &measurement.value {
-        Reading::Many(values) if !values.is_empty() => Some((case, measurement, values)),
-        _ => None,
+    let has_points =
+        |(_, one): &(&Case, &Measurement)| matches!(&one.value, Reading::Many(values) if !values.is_empty());
+    let Capped { shown, more } = Capped::of(worst_first(record).into_iter().filter(has_points), MAX_SERIES);
+    let figures = shown.into_iter().filter_map(|(case, measurement)| {
+        let ((plot, caption), name) = (plot_of_series(measurement)?, measurement.name.as_str());
+        let unit = measurement.unit.as_deref();
+        Some(Figure { case: names.get(&case.id), name, unit, caption, image: assets.plot(&plot, name) })
     });
-    Capped::of(all, MAX_SERIES).map(|(case, measurement, values)| {
-        let count = measurement.series.as_ref().map_or(values.len() as u64, |series| series.count);
-        let mut caption = format!("{count} points");
-        let axis = measurement.x.as_ref().filter(|x| x.values.len() == values.len()).map(|x| {
-            let axis = XAxis::of(&x.values, x.unit.as_deref());
-            caption += &format!(" over {}", x.name.as_deref().unwrap_or("x"));
-            caption.extend(x.unit.as_ref().map(|unit| format!(" in {unit}")));
-            caption += if axis.is_logarithmic { " (logarithmic)" } else { "" };
-            axis
-        });
-        if let Some(series) = &measurement.series {
-            if !series.mean.0.is_nan() {
-                caption += &format!(", mean {}", numbers::rounded(series.mean.0, 6));
-            }
-            if measurement.has_limits() {
-                caption += &format!(", {} out of limits", series.out_of_limits);
-            }
-            if series.nan_count > 0 {
-                caption += &format!(", {} NaN (marked at the top edge)", series.nan_count);
-            }
+    Capped { shown: figures.collect(), more }
+}
+
+/// With its caption. Nothing for a single value.
+pub fn plot_of_series(measurement: &Measurement) -> Option<(Plot, String)> {
+    let Reading::Many(values) = &measurement.value else { return None };
+    let count = measurement.series.as_ref().map_or(values.len() as u64, |series| series.count);
+    let mut caption = format!("{count} points");
+    let axis = measurement.x.as_ref().filter(|x| x.values.len() == values.len()).map(|x| {
+        let axis = XAxis::of(&x.values, x.unit.as_deref());
+        caption += &format!(" over {}", x.name.as_deref().unwrap_or("x"));
+        caption.extend(x.unit.as_ref().map(|unit| format!(" in {unit}")));
+        caption += if axis.is_logarithmic { " (logarithmic)" } else { "" };
+        axis
+    });
+    if let Some(series) = &measurement.series {
+        if !series.mean.0.is_nan() {
+            caption += &format!(", mean {}", numbers::rounded(series.mean.0, 6));
         }
-        let limits = limits(measurement.min, measurement.max);
-        let plot = axis.map_or_else(|| Plot::of_series(values, count, limits), |x| Plot::of_sweep(values, &x, limits));
-        let (name, unit) = (measurement.name.as_str(), measurement.unit.as_deref());
-        Figure { case: names.get(&case.id), name, unit, caption, image: assets.plot(&plot, name) }
-    })
+        if measurement.has_limits() {
+            caption += &format!(", {} out of limits", series.out_of_limits);
+        }
+        if series.nan_count > 0 {
+            caption += &format!(", {} NaN (marked at the top edge)", series.nan_count);
+        }
+    }
+    let limits = limits(measurement.min, measurement.max);
+    let plot = axis.map_or_else(|| Plot::of_series(values, count, limits), |x| Plot::of_sweep(values, &x, limits));
+    Some((plot, caption))
 }
 
 pub fn trends<'a>(trends: &'a Capped<Trend>, names: &ShortNames, assets: &mut Assets) -> Capped<Figure<'a>> {

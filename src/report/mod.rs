@@ -3,6 +3,7 @@
 mod assets;
 mod caveats;
 mod changes;
+pub mod document;
 pub mod docx;
 mod earlier_runs;
 pub mod escape;
@@ -27,6 +28,7 @@ use serde::Serialize;
 
 use self::assets::Assets;
 use self::earlier_runs::EarlierRuns;
+pub use self::numbers::duration;
 pub use self::stored::StoredFile;
 use self::templates::Templates;
 use self::view::View;
@@ -66,7 +68,8 @@ pub fn write(store: &Store, record: &RunRecord, markdown: bool, pandoc: PandocFo
     }
     if pandoc.docx() {
         let source = report.source(&mut Assets::embedded(Format::Docx));
-        let written = source.and_then(|source| docx::convert(store, record, &source, &mut report.templates.warnings));
+        let written = source
+            .and_then(|source| docx::convert(store, &docx::identity(record), &source, &mut report.templates.warnings));
         report.warn_unless(written.and_then(|document| save(&files.docx, &document)), &files.docx);
     }
     report.templates.warnings

@@ -1,7 +1,10 @@
-//! Values against their limits, as a few shapes. A plot holds only numbers: names stay in the text beside it.
+//! Values against their limits, as a few shapes. A plot holds little but numbers: names stay in the text beside it.
+
+mod charts;
 
 use std::fmt::Write;
 
+pub use self::charts::Mark;
 use super::numbers;
 use crate::record::Number;
 use crate::store::index::Point;

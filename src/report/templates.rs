@@ -15,13 +15,15 @@ use crate::text;
 pub const RESULT: &str = "result.md.j2";
 pub const PAGE: &str = "result.html.j2";
 pub const SUMMARY: &str = "summary.md.j2";
+pub const DOCUMENT: &str = "document.md.j2";
 pub const OVERVIEW: &str = "site_overview.md.j2";
 pub const TARGET: &str = "site_target.md.j2";
 
-pub const BUILT_IN: [(&str, &str); 5] = [
+pub const BUILT_IN: [(&str, &str); 6] = [
     (RESULT, include_str!("../../templates/result.md.j2")),
     (PAGE, include_str!("../../templates/result.html.j2")),
     (SUMMARY, include_str!("../../templates/summary.md.j2")),
+    (DOCUMENT, include_str!("../../templates/document.md.j2")),
     (OVERVIEW, include_str!("../../templates/site_overview.md.j2")),
     (TARGET, include_str!("../../templates/site_target.md.j2")),
 ];
@@ -160,7 +162,7 @@ fn verdict(word: &str, format: Format) -> String {
     let (style, colour) = match word.to_ascii_lowercase().as_str() {
         "pass" | "passed" => ("Pass", "#1a7f37"),
         "fail" | "failed" => ("Fail", "#c62828"),
-        "error" => ("Error", "#b45309"),
+        "error" | "waived" => ("Error", "#b45309"),
         _ => ("Skip", "#5f6b7a"),
     };
     let word = escape::inline(&word.replace('_', " "), format);

@@ -236,7 +236,7 @@ fn close(pipe: &Pipe) {
 }
 
 /// This very program, even if an upgrade has replaced its file.
-fn own_command() -> io::Result<Command> {
+pub fn own_command() -> io::Result<Command> {
     let path = std::env::current_exe()?;
     Ok(Command::new(if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path }))
 }

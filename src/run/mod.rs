@@ -35,7 +35,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::launcher::{Handle, Launcher};
+pub use self::launcher::{Handle, Launcher, own_command};
 pub use self::queue::{holds_up_others, is_free};
 use self::session::{Session, Stop};
 use crate::record::{ExecutionId, Outcome, RunRecord};

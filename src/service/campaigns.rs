@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Call, Service, run_reply};
 use crate::api::campaigns::{CampaignRun, Stage};
+use crate::api::plans::PlanFindings;
 use crate::api::run_requests::AllArgs;
 use crate::api::runs::Execution;
 use crate::campaign::all::All;
@@ -12,6 +13,7 @@ use crate::launch::{self, Admitted, WaitLimit};
 use crate::record::{ExecutionId, ModeChoice, Params, Status, TestType};
 use crate::refusal::{Code, Refusal, Result};
 use crate::registry::{ALL_SCOPES, Registry};
+use crate::requirements::Criteria;
 use crate::run_plan::RunRequest;
 
 pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Execution> {
@@ -52,7 +54,13 @@ pub fn run_test_all(service: &Service, call: &Call, args: AllArgs) -> Result<Exe
         });
     }
     let id = ExecutionId::for_campaign("all");
-    campaign::start(&registry, &service.launcher, id.clone(), runs, All(admitted))?;
+    let findings = PlanFindings {
+        criteria: Criteria::of_targets(&registry, runs.iter().map(|run| &run.target)),
+        requested_by: Some(service.initiator(call).by.to_string()),
+        ..PlanFindings::default()
+    };
+    let all = All { waiting: admitted, store: registry.store(), findings, options: args.run.options() };
+    campaign::start(&registry, &service.launcher, id.clone(), runs, all)?;
     wait_for_own(service, call, &registry, &id, station, limit)
 }
 

@@ -5,11 +5,25 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::Service;
+use super::plans::documents::Documented;
 use super::reports::{Choice, rewrite};
 use crate::api::reports::{ExportArgs, ExportReply, ReferenceDocxReply, TemplatesReply};
+use crate::api::runs::Execution;
 use crate::files::{self, Durability};
 use crate::refusal::{AtPath, Code, Result};
 use crate::report::{self, docx, junit, templates};
+
+/// Nothing if `args` name a run, and not a plan or a batch.
+pub fn export_document(service: &Service, args: &ExportArgs) -> Result<Option<Execution>> {
+    let registry = service.registry()?;
+    let Some(campaign) = Documented::find(&registry, args.name_or_id.as_deref())? else { return Ok(None) };
+    if args.junit.is_some() || args.summary.is_some() {
+        let message = "--junit and --summary are for one run, and that names a batch or a plan. Give the execution_id of \
+                       one of its runs: `test-envs show` lists them.";
+        return Err(Code::NotFound.because(message));
+    }
+    campaign.rewrite(&registry, args.markdown, args.pandoc).map(Some)
+}
 
 /// Also writes the run's reports again.
 pub fn export(service: &Service, args: &ExportArgs) -> Result<ExportReply> {

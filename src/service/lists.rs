@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{Call, Service};
 use crate::api::lists::{
-    Entries, LatestRun, ListAllArgs, ListAllReply, ListArgs, ListEntry, ListReply, ListedPath, ListedTarget,
-    TargetDetails,
+    Entries, LatestRun, ListAllArgs, ListAllReply, ListArgs, ListEntry, ListReply, ListedPath, ListedPlan,
+    ListedTarget, TargetDetails,
 };
 use crate::gate::{self, Openings};
 use crate::host::{self, HilGate};
@@ -30,7 +30,13 @@ pub fn get_test_list_unittest(service: &Service, call: &Call, args: ListArgs) ->
 pub fn get_test_list_all(service: &Service, call: &Call, args: ListAllArgs) -> Result<ListAllReply> {
     let registry = service.registry()?;
     let [test_ids, scopes] = [TestType::TestId, TestType::Scope].map(|kind| list(&registry, call, kind, &args, 0));
-    Ok(ListAllReply { test_ids, scopes })
+    let query = args.query.as_deref().unwrap_or_default().to_lowercase();
+    let plans =
+        registry.file.plan.iter().filter(|(name, _)| name.to_lowercase().contains(&query)).map(|(name, plan)| {
+            let description = plan.description.as_deref().map(|description| text::head(description, 150));
+            ListedPlan { plan: name.clone(), runs: plan.run_count(), description }
+        });
+    Ok(ListAllReply { test_ids, scopes, plans: text::fitting(plans, call.page_bytes / 4) })
 }
 
 /// Each entry reads the disk, so no more are made than the caller can show.

@@ -17,6 +17,7 @@ mod install;
 pub mod lab;
 pub mod lists;
 pub mod notes;
+pub mod plans;
 pub mod questions;
 mod repeats;
 pub mod reports;

@@ -2,9 +2,10 @@
 
 use chrono::Utc;
 
+use super::plans::documents::Documented;
 use super::{Call, Service, lab, run_reply};
 use crate::api::reports::{PruneArgs, PruneReply, PrunedRun, PublishAllReply, PublishArgs, PublishReply, UpdateArgs};
-use crate::api::runs::RunReply;
+use crate::api::runs::{Execution, RunReply};
 use crate::record::{ExecutionId, PandocFormat, RunRecord, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -84,10 +85,14 @@ fn latest(registry: &Registry, test_type: Option<TestType>, target: Option<Targe
     Ok(record)
 }
 
-pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Result<RunReply> {
+pub fn update_latest_result(service: &Service, _: &Call, args: UpdateArgs) -> Result<Execution> {
     let registry = service.registry()?;
+    let (markdown, pandoc) = (args.markdown.unwrap_or(true), args.pandoc.unwrap_or(PandocFormat::None));
+    if let Some(campaign) = Documented::find(&registry, args.run.execution_id.as_deref())? {
+        return campaign.rewrite(&registry, markdown, pandoc);
+    }
     let record = Choice::from(args.run).find(&registry)?;
-    Ok(rewrite(&registry, record, args.markdown.unwrap_or(true), args.pandoc.unwrap_or(PandocFormat::None)))
+    Ok(Execution::Ended(rewrite(&registry, record, markdown, pandoc).into()))
 }
 
 pub(super) fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool, pandoc: PandocFormat) -> RunReply {
@@ -100,12 +105,19 @@ pub(super) fn rewrite(registry: &Registry, mut record: RunRecord, markdown: bool
 }
 
 pub fn update_mkdocs(service: &Service, _: &Call, args: PublishArgs) -> Result<PublishReply> {
-    publish_one(&behind_the_gate(service)?, args.into(), false)
+    let registry = behind_the_gate(service)?;
+    match Documented::find(&registry, args.execution_id.as_deref())? {
+        Some(campaign) => campaign.publish(&registry, false),
+        None => publish_one(&registry, args.into(), false),
+    }
 }
 
 pub fn publish(service: &Service, name_or_id: Option<String>, force: bool) -> Result<PublishReply> {
     let registry = behind_the_gate(service)?;
-    publish_one(&registry, Choice::of_word(&registry, name_or_id), force)
+    match Documented::find(&registry, name_or_id.as_deref())? {
+        Some(campaign) => campaign.publish(&registry, force),
+        None => publish_one(&registry, Choice::of_word(&registry, name_or_id), force),
+    }
 }
 
 fn publish_one(registry: &Registry, choice: Choice, force: bool) -> Result<PublishReply> {
@@ -115,14 +127,14 @@ fn publish_one(registry: &Registry, choice: Choice, force: bool) -> Result<Publi
     Ok(published)
 }
 
-/// Each target's latest result for each mode and station.
+/// Each target's latest result for each mode, station and set of parameters, and each plan's latest document.
 pub fn publish_all(service: &Service, force: bool) -> Result<PublishAllReply> {
     let registry = behind_the_gate(service)?;
     let store = registry.store();
     let warnings = lab::catch_up(&registry);
     let (index, mut records) = (Index::new(&store), Vec::new());
     for target in store.stored_targets() {
-        for row in index.latest_by_mode_and_station(&target)? {
+        for row in index.latest_by_conditions(&target)? {
             records.push(store.read(&target, &row.execution_id)?);
         }
     }
@@ -133,6 +145,12 @@ pub fn publish_all(service: &Service, force: bool) -> Result<PublishAllReply> {
     }
     let mut published = publish_records(&registry, records, force)?;
     published[0].warnings.extend(warnings);
+    for plan in registry.file.plan.keys().filter_map(|name| Documented::latest(&registry, name)) {
+        match plan.publish(&registry, force) {
+            Err(pruned) if pruned.code == Code::NotFound => published[0].warnings.push(pruned.message),
+            page => published.push(page?),
+        }
+    }
     Ok(PublishAllReply { updated: true, total: published.len(), published })
 }
 
@@ -158,7 +176,7 @@ fn publish_records(registry: &Registry, mut records: Vec<RunRecord>, force: bool
 
 fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Published) -> Result<PublishReply> {
     let store = registry.store();
-    let on_this_bench = RunFilter::whole_on(record.fixture_mode, &record.station);
+    let on_this_bench = RunFilter::whole_like(&record);
     let latest = Index::new(&store).latest(&record.target(), &on_this_bench)?;
     let own = Index::new(&store).row(&record)?.position();
     if let Some(newer) = latest.filter(|run| run.position() > own && run.status != record.status) {
@@ -180,9 +198,9 @@ fn publish_reply(registry: &Registry, record: RunRecord, mut published: site::Pu
         mkdocs: store.relative(&published.page),
         markdown: store.existing_reports(&record).markdown,
         execution_id: record.execution_id,
-        test_type: record.test_type,
+        test_type: Some(record.test_type),
         test_id: record.test_id,
-        fixture_mode: record.fixture_mode,
+        fixture_mode: Some(record.fixture_mode),
         status: record.status,
         result_path: record.result_path,
         warnings: published.warnings,

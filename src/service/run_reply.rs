@@ -164,7 +164,11 @@ pub fn of_campaign(
     } else if let Some(Findings::Fix(inquiry)) = &campaign.findings {
         return Execution::Fix(cause::reply(&campaign, inquiry, unsafe_equipment, activity, question));
     }
-    Execution::Campaign(Box::new(CampaignReply {
+    let (called_off, findings) = (campaign.called_off(), campaign.plan_findings().cloned());
+    let is_plan = findings.as_ref().is_some_and(|findings| findings.criteria.plan.is_some());
+    let reply = CampaignReply {
+        reports: findings.as_ref().map(|findings| findings.reports.clone()),
+        warnings: findings.iter().flat_map(|it| &it.report_warnings).map(|it| text::head(it, 250)).take(2).collect(),
         execution_id: campaign.execution_id,
         status,
         unsafe_equipment,
@@ -180,11 +184,15 @@ pub fn of_campaign(
             Status::Pass => "",
             _ => "get_run with a run's execution_id shows its failures. `refused` says what did not start, and why.",
         },
-        runs: campaign.runs.into_iter().skip(offset).collect(),
+        runs: campaign.runs.into_iter().skip(if is_plan { 0 } else { offset }).collect(),
         offset,
         question,
         failing_later: None,
         next_cursor: None,
         more: None,
-    }))
+    };
+    match findings.filter(|_| is_plan) {
+        Some(findings) => Execution::Plan(super::plans::reply::of(reply, findings, called_off, offset).into()),
+        None => Execution::Campaign(reply.into()),
+    }
 }

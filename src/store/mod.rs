@@ -46,6 +46,15 @@ pub struct RunFiles {
     pub coverage: PathBuf,
 }
 
+/// The one document of a campaign. None need exist.
+pub struct DocumentFiles {
+    pub markdown: PathBuf,
+    /// A folder: the Markdown's pictures.
+    pub plots: PathBuf,
+    pub docx: PathBuf,
+    pub html: PathBuf,
+}
+
 impl Registry {
     pub fn store(&self) -> Store {
         Store::new(self.root.clone(), self.file.reports.clone())
@@ -134,6 +143,11 @@ impl Store {
 
     pub fn campaign_file(&self, id: &ExecutionId) -> PathBuf {
         self.campaigns_dir().join(format!("{id}.json"))
+    }
+
+    pub fn document_files(&self, id: &ExecutionId) -> DocumentFiles {
+        let path = |suffix| self.campaigns_dir().join(format!("{id}{suffix}"));
+        DocumentFiles { markdown: path(".md"), plots: path("_plots"), docx: path(".docx"), html: path(".html") }
     }
 
     /// A folder for each campaign that goes on. The dot keeps this one from being taken for a run.

@@ -1,6 +1,7 @@
 //! How each reply is cut to a page that a host shows whole.
 
 mod cause;
+mod plans;
 mod project;
 mod runs;
 mod triage;

@@ -21,7 +21,8 @@ impl Paged for ListReply {
 impl Paged for ListAllReply {
     fn page(self) -> Self {
         let scopes = list_in(self.scopes, LIMIT / 2);
-        Self { test_ids: list_in(self.test_ids, budget::room_in(&scopes).saturating_sub(50)), scopes }
+        let room = budget::room_in(&scopes).saturating_sub(48 + budget::size(&self.plans));
+        Self { test_ids: list_in(self.test_ids, room), scopes, plans: self.plans }
     }
 }
 

@@ -27,6 +27,7 @@ impl Paged for Execution {
             Self::Campaign(campaign) => Self::Campaign(campaign.page().into()),
             Self::Cause(reply) => Self::Cause(reply.page().into()),
             Self::Fix(reply) => Self::Fix(reply.page().into()),
+            Self::Plan(plan) => Self::Plan(plan.page().into()),
             case @ Self::Case(_) => case,
         }
     }
@@ -110,7 +111,8 @@ impl Paged for CampaignReply {
     fn page(mut self) -> Self {
         let shown = budget::take(
             self.runs.iter().map(CampaignRun::line),
-            (LIMIT - 1700).saturating_sub(text::json_size(&self.question)),
+            (LIMIT - 1700 - budget::size(&(&self.reports, &self.warnings)))
+                .saturating_sub(text::json_size(&self.question)),
         )
         .len();
         let later = self.runs.split_off(shown);

@@ -22,14 +22,9 @@ pub fn reference() -> io::Result<Vec<u8>> {
     Reference::built_in().zipped()
 }
 
-pub(super) fn convert(
-    store: &Store,
-    record: &RunRecord,
-    source: &str,
-    warnings: &mut Vec<String>,
-) -> io::Result<Vec<u8>> {
+pub(super) fn convert(store: &Store, identity: &str, source: &str, warnings: &mut Vec<String>) -> io::Result<Vec<u8>> {
     process::tool("pandoc").map_err(|cause| io::Error::other(format!("{cause}. Install Pandoc 2.17 or later")))?;
-    let run_pandoc = |reference: Reference| run_pandoc(source, &reference.for_run(&identity(record))?);
+    let run_pandoc = |reference: Reference| run_pandoc(source, &reference.for_run(identity)?);
     let own = store.reference_docx();
     let unusable = match fs::read(&own) {
         Ok(styles) => match Reference::read(&styles).and_then(run_pandoc) {
@@ -49,7 +44,7 @@ pub(super) fn convert(
 }
 
 /// What ties a printed page to its run.
-fn identity(record: &RunRecord) -> String {
+pub(super) fn identity(record: &RunRecord) -> String {
     let mode = if record.fixture_mode == RunMode::Hil { "HIL" } else { record.fixture_mode.as_str() };
     format!("{}: {} ({mode}), run {}", record.test_id, record.status, record.execution_id)
 }

@@ -1,16 +1,21 @@
 //! Publishes runs as plain Markdown pages for MkDocs.
 
+mod claims;
+mod documents;
 mod pages;
 mod pending_writes;
 mod published;
+mod requirements;
 mod targets;
 
 use std::fs;
 use std::path::PathBuf;
 
+use self::documents::PublishedDocument;
 use self::pending_writes::PendingWrites;
 use self::published::{PublishedHistory, StationTargets};
 use super::assets::Assets;
+use super::document::Document;
 use super::templates::Templates;
 use super::{Format, Report};
 use crate::files::{self, Lock};
@@ -28,14 +33,28 @@ pub struct Published {
 /// Writes each run's page, and every target's page and overview anew. On a conflict no page is touched, unless `force`
 /// is set. The shared pages' changes and warnings count with one of the runs.
 pub fn publish(registry: &Registry, records: &[RunRecord], force: bool) -> Result<Vec<Published>> {
+    publish_pages(registry, records, None, force)
+}
+
+/// The same for the one page of a plan, or of `run_test_all`. Its runs get no pages.
+pub fn publish_document(registry: &Registry, document: &Document, force: bool) -> Result<Published> {
+    Ok(publish_pages(registry, &[], Some(document), force)?.remove(0))
+}
+
+fn publish_pages(
+    registry: &Registry,
+    records: &[RunRecord],
+    document: Option<&Document>,
+    force: bool,
+) -> Result<Vec<Published>> {
     let store = registry.store();
     let lock = store.docs_dir().join(published::FOLDER).join("lock");
     if !lock.exists() {
         // A refusal should not leave even the lock's folder behind.
-        prepare(registry, &store, records, force)?;
+        prepare(registry, &store, records, document, force)?;
     }
     let _one_publisher = fs::create_dir_all(lock.with_file_name("")).and_then(|()| Lock::wait(&lock)).at(&lock)?;
-    let (writes, published) = prepare(registry, &store, records, force)?;
+    let (writes, published) = prepare(registry, &store, records, document, force)?;
     writes.write()?;
     Ok(published)
 }
@@ -48,6 +67,7 @@ fn prepare<'a>(
     registry: &Registry,
     store: &'a Store,
     records: &[RunRecord],
+    document: Option<&Document>,
     force: bool,
 ) -> Result<(PendingWrites<'a>, Vec<Published>)> {
     let (mut writes, mut published) = (PendingWrites::new(store, force), Vec::new());
@@ -65,6 +85,9 @@ fn prepare<'a>(
             warnings: report.templates.warnings,
         });
     }
+    let mut documents = published::read_all::<PublishedDocument>(store, force)?;
+    published.extend(document.map(|document| documents::add_page(&mut writes, store, document)).transpose()?);
+    documents.extend(document.map(PublishedDocument::of));
 
     let (before, mut templates) = (writes.files_changed(), Templates::of(store));
     let mut stations = published::read_all::<StationTargets>(store, force)?;
@@ -76,7 +99,8 @@ fn prepare<'a>(
     let ever_published = published::ever_published(store);
     let site = pages::Site::of(store, records, targets::of(&histories, &stations, &ever_published));
     site.add_target_pages(&mut writes, &mut templates)?;
-    site.add_overviews(&mut writes, &mut templates)?;
+    let specified: Vec<_> = stations.values().flat_map(|station| &station.specified).map(String::as_str).collect();
+    site.add_overviews(&mut writes, &mut templates, &specified, &Vec::from_iter(documents.values().rev()))?;
     if let Some(most_changed) = published.iter_mut().max_by_key(|run| run.files_changed) {
         most_changed.files_changed += writes.files_changed() - before;
         most_changed.warnings.append(&mut templates.warnings);

@@ -1,12 +1,13 @@
 //! The pages that sum up many runs: a target's own, and the overviews.
 
-use std::collections::BTreeMap;
-
 use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 
+use super::documents::PublishedDocument;
 use super::pending_writes::PendingWrites;
+use super::published::PublishedHistory;
+use super::requirements::{self, TargetRows};
 use super::targets::{SiteTarget, Targets};
 use super::{assets_of, is_published, run_page, target_page};
 use crate::record::{RunMode, RunRecord, Status, TargetKey, TestType};
@@ -26,36 +27,30 @@ pub struct Site<'a> {
     targets: Targets<'a>,
 }
 
-/// A target's state in one mode on one station.
-#[derive(Serialize)]
-struct StatusRow<'a> {
-    test_id: &'a str,
-    target_page: Option<String>,
-    mode: RunMode,
-    status: &'static str,
-    run: Option<ListedRun<'a>>,
+/// A target's state in one mode on one station, with one set of parameters.
+#[derive(Clone, Serialize)]
+pub struct StatusRow<'a> {
+    pub test_id: &'a str,
+    pub target_page: Option<String>,
+    pub mode: RunMode,
+    /// The run's parameters.
+    pub conditions: String,
+    pub status: &'static str,
+    pub run: Option<ListedRun<'a>>,
     /// The status of a newer run that is not published, if it differs.
-    unpublished: Option<Status>,
-    /// The requirements that the run itself named.
-    verifies: &'a [String],
+    pub unpublished: Option<Status>,
+    #[serde(skip)]
+    pub history: Option<&'a PublishedHistory>,
 }
 
-#[derive(Serialize)]
-struct ListedRun<'a> {
+#[derive(Clone, Serialize)]
+pub struct ListedRun<'a> {
     #[serde(flatten)]
     row: &'a RunRow,
     page: Option<String>,
     when: String,
     counts: String,
     code: String,
-}
-
-#[derive(Serialize)]
-struct Requirement<'a> {
-    name: &'a str,
-    status: &'static str,
-    without_hardware: bool,
-    rows: Vec<StatusRow<'a>>,
 }
 
 impl<'a> Site<'a> {
@@ -81,7 +76,7 @@ impl<'a> Site<'a> {
             let names = ShortNames::of(history.trends.shown.iter().map(|trend| trend.case_id.as_str()));
             let figures = measurements::trends(&history.trends, &names, &mut assets);
             let group =
-                context! { mode => history.mode.as_str(), station => &history.station, figures => Serde(&figures) };
+                context! { mode => history.mode.as_str(), station => &history.station, conditions => history.about.params.to_string(), figures => Serde(&figures) };
             (!figures.shown.is_empty()).then_some(group)
         });
         let trends: Vec<_> = trends.collect();
@@ -101,7 +96,14 @@ impl<'a> Site<'a> {
         writes.page(&page, &key.name, &body, assets.files)
     }
 
-    pub fn add_overviews(&self, writes: &mut PendingWrites, templates: &mut Templates) -> Result<()> {
+    /// `specified` are the requirements that a plan's specification lists.
+    pub fn add_overviews(
+        &self,
+        writes: &mut PendingWrites,
+        templates: &mut Templates,
+        specified: &[&str],
+        plans: &[&PublishedDocument],
+    ) -> Result<()> {
         let sections = [(TestType::TestId, "TEST IDs"), (TestType::Scope, "Unit tests")];
         let sections: Vec<_> = sections
             .into_iter()
@@ -109,45 +111,33 @@ impl<'a> Site<'a> {
                 self.targets.keys().any(|key| key.test_type == *wanted) || writes.is_ours(&type_page(*wanted))
             })
             .collect();
-        let mut add = |page: &str, title: &str, sections: &[(TestType, &str)], requirements: Vec<Requirement>| {
+        let mut add = |page: &str, title: &str, sections: &[(TestType, &str)], front: minijinja::Value| {
             let sections = sections.iter().map(|(test_type, title)| {
                 let targets = self.targets.iter().filter(|(key, _)| key.test_type == *test_type);
                 let rows: Vec<_> = targets.flat_map(|(key, target)| self.rows(key, target, page)).collect();
                 context! { title => *title, page => link(page, &type_page(*test_type)), rows => Serde(rows) }
             });
-            let context =
-                context! { title, sections => sections.collect::<Vec<_>>(), requirements => Serde(requirements) };
+            let context = context! { title, sections => sections.collect::<Vec<_>>(), ..front };
             let mut assets = assets_of(page);
             let body = templates.render(templates::OVERVIEW, &mut assets, context).at(&self.store.docs_dir())?;
             writes.page(page, title, &body, assets.files)
         };
         for section in &sections {
-            add(&type_page(section.0), section.1, &[*section], Vec::new())?;
+            add(
+                &type_page(section.0),
+                section.1,
+                &[*section],
+                context! { requirements => [(); 0].to_vec(), plans => [(); 0].to_vec(), is_mixed => false },
+            )?;
         }
-        add("index.md", "Test results", &sections, self.requirements("index.md"))
-    }
-
-    fn requirements(&self, from: &str) -> Vec<Requirement<'a>> {
-        let mut evidence: BTreeMap<_, Vec<StatusRow>> = BTreeMap::new();
-        for (key, target) in &self.targets {
-            for name in &target.verifies {
-                // REQ-2 comes before REQ-10.
-                let order = (name.trim_end_matches(|letter: char| letter.is_ascii_digit()), name.len(), *name);
-                let rows = self.rows(key, target, from).into_iter();
-                evidence.entry(order).or_default().extend(rows.map(|row| row.into_evidence_of(name)));
-            }
-        }
-        let requirements = evidence.into_iter().map(|((.., name), rows)| {
-            let worst = rows.iter().filter_map(|row| Some(row.run.as_ref()?.row.status)).max();
-            let has_gap = rows.iter().any(|row| row.run.is_none() || row.unpublished.is_some());
-            let status = match worst {
-                Some(worst) if worst >= Status::Fail || !has_gap => worst.as_str(),
-                _ => "incomplete",
-            };
-            let without_hardware = status == Status::Pass.as_str() && rows.iter().all(|row| row.mode != RunMode::Hil);
-            Requirement { name, status, without_hardware, rows }
+        let targets = self.targets.iter().map(|(key, target)| TargetRows {
+            verifies: &target.verifies,
+            is_retired: target.is_retired,
+            rows: self.rows(key, target, "index.md"),
         });
-        requirements.collect()
+        let (requirements, is_mixed) = requirements::table(specified, &targets.collect::<Vec<_>>());
+        let front = context! { requirements => Serde(requirements), plans => Serde(plans), is_mixed };
+        add("index.md", "Test results", &sections, front)
     }
 
     /// A row for each mode and station with a published run, and one for each registered mode without.
@@ -160,14 +150,16 @@ impl<'a> Site<'a> {
             status,
             run: None,
             unpublished: None,
-            verifies: &[],
+            conditions: String::new(),
+            history: None,
         };
         let published = target.histories.iter().filter_map(|history| {
             let run = history.latest()?;
             Some(StatusRow {
                 run: Some(self.run(key, run, from)),
                 unpublished: target.unpublished_status(history),
-                verifies: &history.about.verifies,
+                conditions: history.about.params.to_string(),
+                history: Some(*history),
                 ..row(run.fixture_mode, if target.is_retired { "retired" } else { run.status.as_str() })
             })
         });
@@ -192,16 +184,6 @@ impl<'a> Site<'a> {
             counts: row.summary.to_string(),
             code: commit + if row.dirty == Some(true) { " + edits" } else { "" },
         }
-    }
-}
-
-impl StatusRow<'_> {
-    /// A run that did not name a requirement says nothing of it.
-    fn into_evidence_of(self, requirement: &str) -> Self {
-        if self.run.is_none() || self.verifies.iter().any(|named| named == requirement) {
-            return self;
-        }
-        Self { status: "not run for this requirement", run: None, unpublished: None, ..self }
     }
 }
 

@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::claims::Claims;
 use crate::record::{About, Requester, RunMode, RunRecord, TargetKey, is_valid_name};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
 use crate::report::assets::plain_name;
 use crate::report::earlier_runs::EarlierRuns;
 use crate::report::view::Capped;
+use crate::requirements::specification::Specification;
 use crate::store::index::{Index, RunFilter, RunRow, Trend};
 use crate::store::{Store, targets_in};
 use crate::{files, host};
@@ -34,7 +36,7 @@ pub trait Remembered: DeserializeOwned {
     fn targets(&self) -> Vec<&TargetKey>;
 }
 
-/// One target's runs in one mode on one station.
+/// One target's runs in one mode on one station, with one set of parameters.
 #[derive(Serialize, Deserialize)]
 pub struct PublishedHistory {
     pub target: TargetKey,
@@ -42,6 +44,8 @@ pub struct PublishedHistory {
     pub station: String,
     /// Of the newest whole run.
     pub about: About,
+    #[serde(default, skip_serializing_if = "Claims::is_empty")]
+    pub claims: Claims,
     /// False for the scope `all`, and for a name that only a lab's station registers. Those are never retired.
     pub was_registered: bool,
     /// Newest first. The newest whole run is always a published one.
@@ -53,6 +57,9 @@ pub struct PublishedHistory {
 #[derive(Serialize, Deserialize)]
 pub struct StationTargets {
     pub targets: Vec<Registered>,
+    /// The requirements in its plans' specifications.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub specified: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,7 +112,9 @@ pub fn read_all<T: Remembered>(store: &Store, force: bool) -> Result<BTreeMap<Pa
 }
 
 pub fn path_of_runs(record: &RunRecord) -> PathBuf {
-    let name = format!("{}-{}", record.fixture_mode, file_name(&record.station));
+    let params = Some(&record.about.params).filter(|params| !params.is_empty());
+    let params = params.map_or(String::new(), |params| hex::encode(&Sha256::digest(params.key())[..6]) + "-");
+    let name = format!("{}-{params}{}", record.fixture_mode, file_name(&record.station));
     [FOLDER, PublishedHistory::FOLDER, record.test_type.as_str(), &files::storable(&record.test_id), &name]
         .iter()
         .collect()
@@ -148,6 +157,7 @@ impl PublishedHistory {
             mode: record.fixture_mode,
             station: record.station.clone(),
             about: record.about.clone(),
+            claims: Claims::default(),
             was_registered: false,
             runs: Vec::new(),
             trends: Capped::of([], 0),
@@ -161,7 +171,7 @@ impl PublishedHistory {
         if record.kind.is_whole() && history.latest().is_none_or(|latest| latest.position() <= position) {
             let earlier_runs = index.runs(&target, &RunFilter::whole_before(record), RECENT_RUNS)?;
             history.runs.extend(earlier_runs);
-            history.about = record.about.clone();
+            (history.about, history.claims) = (record.about.clone(), Claims::of(registry, record));
             history.trends = earlier.trends.clone();
         }
         // It is a hint for a model, and a site may be public.
@@ -183,7 +193,7 @@ impl PublishedHistory {
         let published = self.runs.iter().find(|row| row.execution_id == own.execution_id);
         own.order_time = own.order_time.max(published.and_then(|row| row.order_time));
         if let Some(ahead) = self.latest().filter(|row| row.is_in_the_future() && row.position() > own.position()) {
-            let latest_here = index.latest(&self.target, &RunFilter::whole_on(self.mode, &self.station))?;
+            let latest_here = index.latest(&self.target, &RunFilter::whole_like(record))?;
             if latest_here.is_some_and(|row| row.execution_id == own.execution_id) {
                 own.order_time = Some(ahead.time_after());
             }
@@ -198,6 +208,7 @@ impl PublishedHistory {
     /// Whether `run` is a later one in this mode on this station, with another status than the published one.
     pub fn is_overturned_by(&self, run: &RunRow) -> bool {
         (run.fixture_mode, &run.station) == (self.mode, &self.station)
+            && run.params.key() == self.about.params.key()
             && self.latest().is_some_and(|latest| latest.position() < run.position() && latest.status != run.status)
     }
 }
@@ -212,7 +223,7 @@ impl StationTargets {
         let (index, mut targets) = (Index::new(store), Vec::new());
         for target in registry.targets() {
             let key = target.key();
-            let mut latest = index.latest_by_mode_and_station(&key)?;
+            let mut latest = index.latest_by_conditions(&key)?;
             let modes = target.modes().iter().map(|mode| RunMode::from(*mode));
             let has_run = modes.map(|mode| (mode, latest.iter().any(|run| run.fixture_mode == mode))).collect();
             latest
@@ -224,8 +235,12 @@ impl StationTargets {
                 unpublished: latest,
             });
         }
-        let name = file_name(&host::station_name());
-        Ok(([FOLDER, Self::FOLDER, &name].iter().collect(), Self { targets }))
+        let paths = registry.file.plan.values().filter_map(|plan| plan.specification.as_ref());
+        // `check` and the plan itself report one that is unreadable.
+        let specified =
+            paths.flat_map(|path| Specification::read(&registry.root, path).unwrap_or_default().requirements);
+        let (specified, name) = (specified.map(|one| one.id).collect(), file_name(&host::station_name()));
+        Ok(([FOLDER, Self::FOLDER, &name].iter().collect(), Self { targets, specified }))
     }
 
     pub fn unpublished_warning(&self) -> Option<String> {

@@ -219,6 +219,15 @@ impl Index {
         })
     }
 
+    /// The median of the latest runs that reached a verdict.
+    pub fn usual_seconds(&self, target: &TargetKey, filter: &RunFilter) -> Option<f64> {
+        let rows = self.runs(target, filter, 9).ok()?;
+        let mut seconds: Vec<_> =
+            rows.iter().filter(|row| row.status != Status::Error).map(|row| row.duration_seconds).collect();
+        seconds.sort_by(f64::total_cmp);
+        seconds.get(seconds.len() / 2).copied()
+    }
+
     pub fn latest(&self, target: &TargetKey, filter: &RunFilter) -> Result<Option<RunRow>> {
         Ok(self.runs(target, filter, 1)?.pop())
     }

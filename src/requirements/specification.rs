@@ -1,0 +1,263 @@
+//! Reads the list of requirements, from a CSV file as Excel, DOORS or Jama saves it, or from Markdown tables.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::key_of;
+use crate::refusal::{Code, Result};
+use crate::registry::paths;
+use crate::text;
+
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_REQUIREMENTS: usize = 20_000;
+const MAX_ID_BYTES: usize = 100;
+const MAX_TITLE_BYTES: usize = 500;
+const MAX_WARNINGS: usize = 10;
+/// How many rows of a title may stand above the header.
+const MAX_TITLE_ROWS: usize = 50;
+/// Headings with only their letters, the most telling first.
+const ID_COLUMNS: [&str; 10] = [
+    "id",
+    "requirementid",
+    "reqid",
+    "identifier",
+    "objectidentifier",
+    "objectid",
+    "itemid",
+    "documentkey",
+    "key",
+    "globalid",
+];
+const TITLE_COLUMNS: [&str; 10] = [
+    "title",
+    "name",
+    "summary",
+    "text",
+    "objecttext",
+    "primarytext",
+    "requirementtext",
+    "requirementtitle",
+    "requirement",
+    "description",
+];
+/// DOORS gives the heading of a chapter an id and a row too.
+const CHAPTER_COLUMNS: [&str; 1] = ["objectheading"];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Specification {
+    pub path: String,
+    pub sha256: String,
+    pub requirements: Vec<Requirement>,
+    #[serde(skip)]
+    pub(super) warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Requirement {
+    pub id: String,
+    pub title: String,
+}
+
+struct Row {
+    /// The byte at which it starts.
+    offset: usize,
+    cells: Vec<String>,
+}
+
+struct Columns {
+    id: usize,
+    titles: Vec<usize>,
+    chapter: Option<usize>,
+}
+
+/// The byte that an error is at, and its message.
+type Problem = (usize, String);
+
+impl Specification {
+    pub fn read(root: &Path, written: &str) -> Result<Self> {
+        let path = paths::as_on_disk(root, &paths::with_slashes(written));
+        let (file, unusable) =
+            (root.join(&path), |cause: String| Code::InvalidRegistry.because(format!("{path}: {cause}")));
+        let unreadable = |cause| unusable(format!("{cause}. Correct the plan's `specification`."));
+        if !fs::metadata(&file).map(|found| found.is_file() && found.len() <= MAX_BYTES).map_err(unreadable)? {
+            return Err(unusable(format!("a specification is a file of at most {} MB.", MAX_BYTES >> 20)));
+        }
+        Self::parse(&path, &fs::read(file).map_err(unreadable)?)
+    }
+
+    pub fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
+        // Excel's plain "CSV" is in the code page of Windows.
+        let source = match encoding_rs::UTF_8.decode(bytes) {
+            (source, _, false) => source,
+            _ => encoding_rs::WINDOWS_1252.decode(bytes).0,
+        };
+        let line = |offset: usize| source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        let at =
+            |(offset, message): Problem| Code::InvalidRegistry.because(format!("{path}:{}: {message}", line(offset)));
+        let is_markdown = [".md", ".markdown"].iter().any(|ending| path.to_lowercase().ends_with(ending));
+        let tables =
+            if is_markdown { markdown_tables(&source) } else { Vec::from_iter(csv_table(&source).map_err(at)?) };
+
+        let mut read = Self { path: path.into(), sha256: hex::encode(Sha256::digest(bytes)), ..Self::default() };
+        let mut seen = HashMap::new();
+        for (columns, row) in tables.iter().flat_map(|(columns, rows)| rows.iter().map(move |row| (columns, row))) {
+            let cell = |column: &usize| row.cells.get(*column).map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+            let (title, chapter) = (columns.titles.iter().find_map(cell), columns.chapter.as_ref().and_then(cell));
+            let Some(id) = cell(&columns.id).filter(|_| title.is_some() || chapter.is_none()) else {
+                if title.is_some() && read.warnings.len() < MAX_WARNINGS {
+                    read.warnings
+                        .push(at((row.offset, "this row has no id, so it is not a requirement.".into())).message);
+                }
+                continue;
+            };
+            let problem = match seen.insert(key_of(id), row.offset) {
+                _ if id.len() > MAX_ID_BYTES => {
+                    format!("an id may have {MAX_ID_BYTES} bytes. Is this the id's column?")
+                }
+                _ if seen.len() > MAX_REQUIREMENTS => {
+                    format!("a specification may have {MAX_REQUIREMENTS} requirements.")
+                }
+                Some(first) => format!("the id {id} is on line {} too. Give each requirement its own id.", line(first)),
+                None => {
+                    let title = text::head(title.unwrap_or_default(), MAX_TITLE_BYTES);
+                    read.requirements.push(Requirement { id: id.into(), title });
+                    continue;
+                }
+            };
+            return Err(at((row.offset, problem)));
+        }
+        if read.requirements.is_empty() {
+            let message = "it lists no requirement. It needs a header with the columns `id`, and `title` or `text`, and \
+                           a row for each requirement. Save a spreadsheet as CSV.";
+            return Err(at((0, message.into())));
+        }
+        Ok(read)
+    }
+
+    /// The warning that `place` verifies an unknown requirement.
+    pub fn lacks(&self, place: &str, id: &str) -> String {
+        let hint = text::did_you_mean(id, self.requirements.iter().map(|known| known.id.as_str()));
+        format!("{place} verifies `{}`, which is not in {}.{hint}", text::head(id, MAX_ID_BYTES), self.path)
+    }
+}
+
+impl Columns {
+    fn of(header: &Row) -> Option<Self> {
+        let letters = |cell: &String| cell.to_lowercase().replace(|sign: char| !sign.is_alphabetic(), "");
+        let headings: Vec<_> = header.cells.iter().map(letters).collect();
+        let find = |names: &[&str]| -> Vec<_> {
+            names.iter().filter_map(|name| headings.iter().position(|heading| heading == name)).collect()
+        };
+        let titles = Some(find(&TITLE_COLUMNS)).filter(|titles| !titles.is_empty())?;
+        Some(Self { id: *find(&ID_COLUMNS).first()?, titles, chapter: find(&CHAPTER_COLUMNS).pop() })
+    }
+}
+
+/// The separator is the one with which a header appears.
+fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, Problem> {
+    for separator in *b",;\t|" {
+        let reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(source.as_bytes());
+        let mut rows = reader.into_records().flatten().map(|record| {
+            // The reader counts the empty lines above a row as part of it.
+            let start = record.position().map_or(0, |position| position.byte() as usize);
+            let empty = source.as_bytes()[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+            Row { offset: start + empty, cells: record.iter().map(str::to_owned).collect() }
+        });
+        let Some(columns) = rows.by_ref().take(MAX_TITLE_ROWS).find_map(|row| Columns::of(&row)) else { continue };
+        let rows: Vec<_> = rows.collect();
+        // A quote that is never closed would swallow the requirements below it.
+        for (position, row) in
+            rows.iter().enumerate().filter(|(_, row)| row.cells.iter().any(|cell| cell.contains('\n')))
+        {
+            let end = rows.get(position + 1).map_or(source.len(), |next| next.offset);
+            if source.as_bytes()[row.offset..end].iter().filter(|byte| **byte == b'"').count() % 2 == 1 {
+                return Err((row.offset, "a quote in this row is never closed. Close it, or remove it.".into()));
+            }
+        }
+        return Ok(Some((columns, rows)));
+    }
+    Ok(None)
+}
+
+/// Every table with such a header.
+fn markdown_tables(source: &str) -> Vec<(Columns, Vec<Row>)> {
+    let (mut tables, mut end_of_cell): (Vec<Vec<Row>>, usize) = (Vec::new(), 0);
+    for (event, range) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
+        let row = tables.last_mut().and_then(|rows| rows.last_mut());
+        match (event, row) {
+            (Event::Start(Tag::Table(_)), _) => tables.push(Vec::new()),
+            (Event::Start(Tag::TableHead | Tag::TableRow), _) => {
+                tables
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|rows| rows.push(Row { offset: range.start, cells: Vec::new() }));
+            }
+            (Event::Start(Tag::TableCell), Some(row)) => {
+                row.cells.push(String::new());
+                end_of_cell = range.end;
+            }
+            (Event::Text(text) | Event::Code(text), Some(row)) if range.start < end_of_cell => {
+                row.cells.last_mut().into_iter().for_each(|cell| cell.push_str(&text));
+            }
+            (Event::InlineHtml(_), Some(row)) if range.start < end_of_cell => {
+                row.cells.last_mut().into_iter().for_each(|cell| cell.push(' '));
+            }
+            _ => {}
+        }
+    }
+    tables.into_iter().filter_map(|mut rows| Some((Columns::of(rows.first()?)?, rows.split_off(1)))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(path: &str, bytes: &[u8]) -> Result<String, String> {
+        let read = Specification::parse(path, bytes).map_err(|refusal| refusal.message)?;
+        Ok(read.requirements.iter().map(|one| format!("{}={};", one.id, one.title)).collect())
+    }
+
+    #[test]
+    fn each_tool_saves_the_same_two_requirements() {
+        let utf16 = "\u{feff}ID\tName\r\nR-1\tAt 25 °C\r\nR-2\ta, b\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+        let files: [(&str, &[u8]); 6] = [
+            ("a.csv", "id,title\nR-1,At 25 °C\nR-2,\"a, b\"".as_bytes()),
+            ("a.csv", "\u{feff}sep=;\r\nSpec, v2;;\r\n\r\nOwner;TEXT; Id \r\nx;At 25 °C;R-1\r\n;;\r\nx;a, b; R-2\r\n".as_bytes()),
+            ("a.CSV", b"ID;Title\r\nR-1;At 25 \xb0C\r\nR-2;a, b\r\n"),
+            ("a.txt", &utf16.collect::<Vec<_>>()),
+            ("a.csv", "Object Identifier,Object Heading,Object Text\nR-0,Power,\nR-1,,At 25 °C\nR-2,,\"a, b\"\n".as_bytes()),
+            ("a.MD", "|a|b|\n|-|-|\n|1|2|\n\n|ID|Title|\n|-|-|\n|**R-1**|At 25 °C|\n\nText\n\n|Text|Id|\n|-|-|\n|a, `b`|R-2|".as_bytes()),
+        ];
+        for (path, bytes) in files {
+            assert_eq!(
+                read(path, bytes).as_deref(),
+                Ok("R-1=At 25 °C;R-2=a, b;"),
+                "{}",
+                String::from_utf8_lossy(bytes)
+            );
+        }
+    }
+
+    #[test]
+    fn an_error_names_its_line() {
+        let files = [
+            ("a.csv", "id,title\r\n\r\nR-1,\"two\r\nlines\"\r\n\r\nr-1,b\r\n", "a.csv:6: the id r-1 is on line 3 too"),
+            ("a.md", "# Spec\n\n|id|title|\n|-|-|\n|R-1|a|\n|R-1|b|\n", "a.md:6: the id R-1 is on line 5 too"),
+            ("a.csv", "id,title\nR-1,\"open\nR-2,b\n", "a.csv:2: a quote"),
+            ("a.csv", "number,what\n1,a\n", "a.csv:1: it lists no requirement"),
+        ];
+        for (path, source, start) in files {
+            let message = read(path, source.as_bytes()).unwrap_err();
+            assert!(message.starts_with(start), "{message}");
+        }
+    }
+}
