@@ -29,6 +29,7 @@ nav:
       - allowing.md
       - safety.md
       - triage.md
+      - cause.md
       - evidence.md
       - reports.md
       - publishing.md

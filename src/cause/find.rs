@@ -243,12 +243,10 @@ impl Search<'_> {
     fn credit(&mut self, located: &Located, guilty: &Guilty) -> Result<CauseVerdict, Stop> {
         let Located { base, candidates } = located;
         let first = candidates.iter().position(|version| self.has(version, guilty)).unwrap_or(candidates.len() - 1);
-        let undone: Vec<_> = guilty.pieces.iter().map(Piece::reversed).collect();
-        let has_none = |version| {
-            self.tree_of(version).is_ok_and(|tree| self.cutter.are_in(&guilty.from, &tree, &undone).unwrap_or(false))
-        };
         let is_confirmed = self.experiment.series.inquiry.found.confirmed;
-        if candidates.len() > 1 && !(is_confirmed && candidates[..first].last().is_none_or(has_none)) {
+        if candidates.len() > 1
+            && !(is_confirmed && candidates[..first].last().is_none_or(|it| self.has_none(it, guilty)))
+        {
             self.experiment.series.say("Any of `commits` may have brought the hunks. Only the last can be tested.");
             return Ok(CauseVerdict::Inconclusive);
         }
@@ -271,8 +269,17 @@ impl Search<'_> {
         Ok(CauseVerdict::Found)
     }
 
+    /// Among equal lines, git may see a change at another place. So it must also differ from the code before.
     fn has(&self, version: &Version, guilty: &Guilty) -> bool {
-        self.tree_of(version).is_ok_and(|tree| self.cutter.are_in(&guilty.to, &tree, &guilty.pieces).unwrap_or(false))
+        self.agrees(version, &guilty.to, &guilty.pieces) && !self.has_none(version, guilty)
+    }
+
+    fn has_none(&self, version: &Version, guilty: &Guilty) -> bool {
+        self.agrees(version, &guilty.from, &guilty.pieces.iter().map(Piece::reversed).collect::<Vec<_>>())
+    }
+
+    fn agrees(&self, version: &Version, with: &str, pieces: &[Piece]) -> bool {
+        self.tree_of(version).is_ok_and(|tree| self.cutter.are_in(with, &tree, pieces).unwrap_or(false))
     }
 
     fn tree_of(&self, version: &Version) -> Result<String, Stop> {

@@ -54,8 +54,8 @@ impl<Found: Conclusion + Clone> Series<Found> {
             firmware.artifacts.clone_from(&record.artifacts);
             firmware.station = station.as_ref().map(|_| record.station.clone());
         }
-        // The build or the bench failed before any test, so the board has what it had.
-        if record.outcome == Outcome::EnvironmentError && record.cases.is_empty() {
+        // No test ran, so the board has what it had.
+        if record.same_artifacts || record.outcome == Outcome::EnvironmentError && record.cases.is_empty() {
             self.inquiry.left_on_board = earlier;
         }
         let id = &record.execution_id;

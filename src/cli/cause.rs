@@ -30,8 +30,8 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct TrialFlags {
-    /// A failed run
-    execution_id: String,
+    /// Default: the latest run that failed
+    execution_id: Option<String>,
     /// Stop after this many trials. Default: 100
     #[arg(long, value_name = "COUNT")]
     max_runs: Option<u32>,
@@ -40,9 +40,10 @@ pub struct TrialFlags {
     station: Option<String>,
 }
 
-impl From<TrialFlags> for TrialArgs {
-    fn from(TrialFlags { execution_id, max_runs, station }: TrialFlags) -> Self {
-        Self { execution_id, max_runs, wait_seconds: None, station }
+impl TrialFlags {
+    fn into_args(self, cli: &Context) -> Result<TrialArgs> {
+        let execution_id = self.execution_id.map_or_else(|| cause::latest_failure(&cli.service), Ok)?;
+        Ok(TrialArgs { execution_id, max_runs: self.max_runs, wait_seconds: None, station: self.station })
     }
 }
 
@@ -50,9 +51,9 @@ impl Command {
     pub fn run(self, cli: &Context) -> Result<ExitCode> {
         attended(cli, |call| match self {
             Self::Cause { flags, good } => {
-                cause::find_cause(&cli.service, call, CauseArgs { trials: flags.into(), good })
+                cause::find_cause(&cli.service, call, CauseArgs { trials: flags.into_args(cli)?, good })
             }
-            Self::Verify(flags) => cause::verify_fix(&cli.service, call, flags.into()),
+            Self::Verify(flags) => cause::verify_fix(&cli.service, call, flags.into_args(cli)?),
         })
     }
 }

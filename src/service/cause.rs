@@ -12,6 +12,7 @@ use crate::cause::Question;
 use crate::record::advice::TOOL_NAMES;
 use crate::record::{ExecutionId, Kind, Mode, RunMode, RunRecord, Status};
 use crate::refusal::{Code, Result};
+use crate::store::index::{Index, RunFilter, RunRow};
 
 const DEFAULT_MAX_RUNS: u32 = 100;
 const HIGHEST_MAX_RUNS: u32 = 1000;
@@ -48,6 +49,17 @@ fn inquire(
     let id = ExecutionId::for_campaign(kind);
     campaign::start(&registry, &service.launcher, id.clone(), Vec::new(), script_for(question)?)?;
     wait_for_own(service, call, &registry, &id, station.as_deref(), limit)
+}
+
+pub fn latest_failure(service: &Service) -> Result<String> {
+    let index = Index::new(&service.registry()?.store());
+    let latest = |status| {
+        index.latest_of_each(None, &RunFilter { status: Some(status), without_imports: true, ..RunFilter::default() })
+    };
+    let runs = latest(Status::Fail)?.into_iter().chain(latest(Status::Error)?).map(|(_, run)| run);
+    let run = runs.filter(|run| !run.outcome.was_called_off()).max_by_key(RunRow::position);
+    run.map(|run| run.execution_id.to_string())
+        .ok_or_else(|| Code::NotFound.because("No run has failed yet. Start with `test-envs run NAME`."))
 }
 
 /// Refuses a run that shows no failure of the code.

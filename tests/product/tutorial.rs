@@ -8,6 +8,7 @@ use crate::common::*;
 fn steady(line: &str) -> Vec<&str> {
     let words: Vec<_> = line.split_whitespace().collect();
     let is_id = |word: &str| word.len() >= 10 && word.chars().all(|letter| letter.is_ascii_hexdigit() || letter == '_');
+    let words: Vec<_> = words.iter().map(|word| word.trim_end_matches("-cause").trim_end_matches("-verify")).collect();
     let steady = words.iter().enumerate().map(|(position, word)| match word.strip_suffix("+edits") {
         Some(commit) if is_id(commit) => "+edits",
         _ if is_id(word) || words.get(position + 1) == Some(&"s") => "",

@@ -1,0 +1,33 @@
+//! What counts as a fix.
+
+use crate::common::*;
+use crate::shop::*;
+
+#[track_caller]
+fn verify(project: &Project, failed: &str, status: &str, verdict: &str) -> Value {
+    let proof = project.json(&["verify", failed]);
+    assert_eq!((text(&proof["status"]), text(&proof["verdict"])), (status, verdict), "{proof:#}");
+    proof
+}
+
+#[test]
+fn only_a_change_of_the_code_is_a_fix() {
+    let project = shop();
+    plant(&project);
+    edit(&project, "shop.py", "price + 1", "price + 2");
+    let failed = run(&project, "FAIL");
+    repair(&project);
+    verify(&project, &failed, "FAIL", "not_fixed");
+
+    // One case is fixed, and the other no longer looks.
+    edit(&project, "tests/test_it.py", "shop.gross(5) == 6", "True");
+    assert_contains(&verify(&project, &failed, "SKIP", "not_reproduced")["message"], "test_gross");
+    edit(&project, "tests/test_it.py", "def test_gross", "def unused");
+    assert_eq!(project.json(&["verify", &failed])["status"], "SKIP");
+
+    project.tests(TESTS);
+    edit(&project, "shop.py", "price + 2", "price + 1");
+    let proof = verify(&project, &failed, "PASS", "fixed");
+    let counts = ["before", "after"].map(|side| json!([proof[side]["runs"], proof[side]["failures"]]));
+    assert_eq!(counts, [json!([5, 5]), json!([5, 0])]);
+}
