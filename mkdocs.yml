@@ -32,6 +32,7 @@ nav:
       - cause.md
       - evidence.md
       - reports.md
+      - plans.md
       - publishing.md
       - ci.md
       - lab.md
