@@ -49,6 +49,8 @@ enum Element {
     Quoted,
     /// Its text belongs to the `TryResult` around it.
     StackTrace,
+    /// A child of a case, such as `<status>`, and its text.
+    Word(String, Excerpt),
     Other,
 }
 
@@ -56,10 +58,19 @@ struct OpenCase {
     case: Case,
     place: Option<FileLine>,
     output: Excerpt,
-    /// A `status` or `result` attribute with a word that we do not know.
+    /// One of `status::KEYS` with a word that we do not know.
     unknown_word: Option<String>,
     /// The status of the first try after a failure.
     retried: Option<CaseStatus>,
+}
+
+impl OpenCase {
+    fn take_word(&mut self, key: &str, word: &str) {
+        match status::stated(word) {
+            Some(status) => self.case.status = worse(self.case.status, status),
+            None => drop(self.unknown_word.get_or_insert_with(|| format!("{key}=\"{}\"", text::head(word, 60)))),
+        }
+    }
 }
 
 impl<'a> CaseReader<'a> {
@@ -83,6 +94,7 @@ impl<'a> CaseReader<'a> {
             [.., Element::TryResult(result)] | [.., Element::TryResult(result), Element::StackTrace] => {
                 Some(&mut result.body)
             }
+            [.., Element::Word(_, word)] => Some(word),
             [.., Element::Output] => self.open_cases.last_mut().map(|open| &mut open.output),
             _ => None,
         }
@@ -111,6 +123,11 @@ impl<'a> CaseReader<'a> {
             }
             ("system-out" | "system-err", Some(Element::Case)) => Element::Output,
             ("system-out" | "system-err", _) => Element::Quoted,
+            (key, Some(Element::Case)) if status::KEYS.contains(&key) => {
+                let mut word = Excerpt::default();
+                word.push(tag.get("value").unwrap_or_default().as_bytes());
+                Element::Word(key.to_owned(), word)
+            }
             ("stacktrace", _) => Element::StackTrace,
             ("property", _) => {
                 self.add_property(tag);
@@ -127,6 +144,7 @@ impl<'a> CaseReader<'a> {
             Some(Element::Suite) => drop(self.suites.pop()),
             Some(Element::Case) => self.close_case(),
             Some(Element::TryResult(result)) => self.add_result(&result),
+            Some(Element::Word(key, word)) => self.add_word(&key, &word.text()),
             Some(Element::Output) => self.open_cases.last_mut().into_iter().for_each(|open| open.output.push(b"\n")),
             _ => {}
         }
@@ -146,11 +164,7 @@ impl<'a> CaseReader<'a> {
             Some(group) if group != name => format!("{group}::{name}"),
             _ => name.to_owned(),
         };
-        let words = ["status", "result"].into_iter().filter_map(|key| Some((key, tag.get(key)?)));
-        let unknown_word = words.clone().find(|(_, word)| status::stated(word).is_none());
-        let unknown_word = unknown_word.map(|(key, word)| format!("{key}=\"{}\"", text::head(word, 60)));
-        let stated = words.filter_map(|(_, word)| status::stated(word));
-        let mut case = Case::new(text::head(&id, MAX_ID_BYTES), stated.fold(CaseStatus::Passed, worse));
+        let mut case = Case::new(text::head(&id, MAX_ID_BYTES), CaseStatus::Passed);
         case.duration_seconds = seconds_of(tag);
         // This is how pytest writes the case in which it was stopped, even when it then exits with 0.
         let is_nameless = ["name", "id", "classname"].iter().all(|key| tag.get(key).is_none());
@@ -158,14 +172,21 @@ impl<'a> CaseReader<'a> {
             case.status = CaseStatus::Error;
             case.faults.push(crate::record::Fault::saying("pytest was stopped during this case."));
         }
-        self.open_cases.push(OpenCase {
-            case,
-            place: place_of(tag),
-            output: Excerpt::default(),
-            unknown_word,
-            retried: None,
-        });
+        let mut open =
+            OpenCase { case, place: place_of(tag), output: Excerpt::default(), unknown_word: None, retried: None };
+        for (key, word) in status::KEYS.into_iter().filter_map(|key| Some((key, tag.get(key)?))) {
+            open.take_word(key, word);
+        }
+        self.open_cases.push(open);
         Ok(())
+    }
+
+    fn add_word(&mut self, key: &str, word: &str) {
+        // `<result>` may also hold what the case measured.
+        let is_verdict = !word.is_empty() && (key != "result" || status::stated(word).is_some());
+        if let Some(open) = self.open_cases.last_mut().filter(|_| is_verdict) {
+            open.take_word(key, word);
+        }
     }
 
     fn suite_name(&self) -> Option<&str> {

@@ -1,6 +1,8 @@
-//! The words that runners put in a case's `status` and `result` attributes.
+//! The words that runners put in a case's attributes or child elements to say how it went.
 
 use crate::record::CaseStatus;
+
+pub const KEYS: [&str; 4] = ["status", "result", "outcome", "verdict"];
 
 const WORDS: [(CaseStatus, &str); 4] = [
     (CaseStatus::Passed, "pass passed success successful succeeded ok run completed"),

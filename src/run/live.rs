@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Local};
 
-use super::{finish, session};
+use super::{finish, session, spools};
 use crate::files::{self, Lock};
 use crate::record::event::{Event, Header};
 use crate::record::fold::Fold;
@@ -99,6 +99,7 @@ fn recover_one(store: &Store, id: &ExecutionId, make_safe: &mut dyn FnMut(&Execu
         let message = "The run's supervisor was killed, or the machine went down.".to_owned();
         fold.apply(Event::Stop { outcome: Outcome::Interrupted, message });
         let mut problems = make_safe(id);
+        spools::recover(store, &fold.header);
         let left_unsafe = equipment::left_unsafe_by(id);
         problems.extend(left_unsafe.iter().map(|name| {
             format!(

@@ -7,6 +7,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use crate::record::event::Header;
 use crate::record::{ExecutionId, TargetKey};
 use crate::store::Store;
 
@@ -81,6 +82,15 @@ impl Writer {
         }
         Ok(())
     }
+}
+
+/// Adds to the unsealed log of a run whose supervisor is gone. If the limit leaves too little room, the end is kept.
+pub fn append(store: &Store, header: &Header, bytes: &[u8]) -> io::Result<()> {
+    let (target, id) = (&header.target, &header.execution_id);
+    let room = header.max_log_bytes.saturating_sub(open(store, target, id).size() + NOTICE_ROOM);
+    let last_segment = segments_in(&super::live::folder(store, id)).pop();
+    let path = last_segment.map_or_else(|| store.files(target, id).log, |(_, path)| path);
+    OpenOptions::new().append(true).open(path)?.write_all(&bytes[bytes.len().saturating_sub(room as usize)..])
 }
 
 /// What `seal` left out.

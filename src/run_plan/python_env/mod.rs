@@ -2,10 +2,14 @@
 
 pub mod activation;
 pub mod conda;
+mod pipenv;
 pub mod poetry;
 mod pyproject;
 
 use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use sha2::{Digest, Sha256};
 
 pub use self::pyproject::{Manager, Pyproject};
 use super::interpreter::{self, DEFAULT_VIRTUALENV};
@@ -24,6 +28,7 @@ pub fn find(root: &Path) -> Result<Option<PathBuf>, String> {
         .and_then(|folder| interpreter::in_folder(&folder))
         .or_else(|| in_root(DEFAULT_VIRTUALENV))
         .or_else(|| in_root("venv"))
+        .or_else(|| pipenv::environment(root).and_then(|folder| interpreter::in_folder(&folder)))
         .or_else(|| conda::environment(root).and_then(|folder| interpreter::in_folder(&folder))))
 }
 
@@ -87,6 +92,11 @@ fn value_at<'a>(document: &'a toml::Value, keys: &str) -> Option<&'a toml::Value
 fn upwards(root: &Path) -> impl Iterator<Item = &Path> {
     let top = root.ancestors().position(|folder| folder.join(".git").exists());
     root.ancestors().take(top.map_or(usize::MAX, |top| top + 1))
+}
+
+/// How Poetry and Pipenv put a path into the name of a virtualenv.
+fn short_digest(path: &str) -> String {
+    base64::engine::general_purpose::URL_SAFE.encode(&Sha256::digest(path)[..6])
 }
 
 fn with_home(path: &str) -> PathBuf {

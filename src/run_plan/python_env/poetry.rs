@@ -2,10 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use sha2::{Digest, Sha256};
-
-use super::{Pyproject, children, conda, name_of, toml_of, value_at, with_home};
+use super::{Pyproject, children, conda, name_of, short_digest, toml_of, value_at, with_home};
 use crate::host;
 use crate::run_plan::interpreter::{self, DEFAULT_VIRTUALENV};
 
@@ -42,7 +39,7 @@ pub fn environment(project: &Pyproject) -> Result<Option<PathBuf>, String> {
 fn mark_of(folder: &Path) -> String {
     let folder = dunce::canonicalize(folder).unwrap_or(folder.to_owned()).to_string_lossy().into_owned();
     let folder = if cfg!(windows) { folder.to_lowercase() } else { folder };
-    format!("-{}", &base64::engine::general_purpose::URL_SAFE.encode(Sha256::digest(folder))[..8])
+    format!("-{}", short_digest(&folder))
 }
 
 /// The project's, then the user's.
