@@ -104,6 +104,9 @@ fn list_row(entry: &ListEntry) -> Vec<String> {
     let gate = match &entry.target {
         ListedTarget::TestId { grant: Some(terms), .. } => Some(format!("hil allowed {}", terms_text(terms))),
         ListedTarget::TestId { hil_needs: Some(_), .. } => Some("hil needs a grant".into()),
+        ListedTarget::TestId { hil_stations, .. } if !hil_stations.is_empty() => {
+            Some(format!("hil on {}", hil_stations.join(", ")))
+        }
         _ => None,
     };
     let remarks = [&entry.description, &entry.problem, &entry.note].map(facts).into_iter().chain(gate).chain(latest);

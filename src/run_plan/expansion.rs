@@ -35,6 +35,12 @@ pub fn apply(table: &Variables, variables: &mut Variables, warnings: &mut Vec<St
 fn expand(key: &str, value: &str, variables: &Variables, warnings: &mut Vec<String>) -> String {
     let (with_home, mut expanded) = (with_home(value), String::new());
     let mut lacks_earlier_value = false;
+    if needs_a_shell(value) {
+        warnings.push(format!(
+            "{key} in `env` has a form that only a shell understands, such as $(…) or ${{NAME:-…}}, so that text stays \
+             as it is. Write the value itself, or use $NAME."
+        ));
+    }
     for piece in pieces(&with_home) {
         match piece {
             Fragment::Text(text) => expanded += text,
@@ -64,6 +70,15 @@ fn expand(key: &str, value: &str, variables: &Variables, warnings: &mut Vec<Stri
     }
     // An empty entry in a list of folders would mean the working directory.
     if lacks_earlier_value { expanded.trim_matches(LIST_SEPARATOR).to_owned() } else { expanded }
+}
+
+fn needs_a_shell(value: &str) -> bool {
+    let mut starts = value.match_indices('$').map(|(start, _)| start).filter(|start| !value[..*start].ends_with('$'));
+    starts.any(|start| {
+        let rest = &value[start..];
+        let is_enclosed = |opening, closing| rest.starts_with(opening) && rest.contains(closing);
+        is_enclosed("$(", ')') || is_enclosed("${", '}') && reference_at(rest).is_none() || rest.starts_with("$env:")
+    })
 }
 
 /// Passwords, `%H%M` and `%2F` have these signs too.

@@ -162,6 +162,7 @@ fn one_reply_names_200_stations() {
     let one = host.call("get_test_envs", json!({"station": "HIL_LAB_001"}));
     assert_eq!(one["stations"][0]["targets"], json!([{"name": "CT-1", "fixture_modes": ["mock", "hil"]}]));
     assert_eq!(host.call("get_test_list_pytest", json!({}))["test_ids"][0]["hil_stations"], json!(["hil_lab_001"]));
+    assert_contains(caller.cli(&["list"]).expect(0).stdout, "hil on hil_lab_001");
     let refused = host.refusal("run_test_pytest", json!({"test_id": "CT-1", "fixture_mode": "hil"}));
     assert_contains(refused.message, "station hil_lab_001 can run CT-1 in HIL");
     assert_eq!(caller.cli(&["lab", "stations"]).expect(0).stdout.matches("psu unsafe").count(), 199);

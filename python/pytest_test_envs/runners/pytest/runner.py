@@ -17,6 +17,7 @@ from .capture import LiveCapture
 from .cases import Cases
 from .collection import Collection, root_cause
 from .options import ProjectOptions, set_arguments
+from .required import stand_in_for_wheel
 from .terminal import Terminal
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class Start:
 
     def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
         pluginmanager.set_blocked("test_envs")  # The wheel's copy of `plugin`.
+        stand_in_for_wheel(pluginmanager)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Wrapper:

@@ -21,6 +21,7 @@ from .capture import LiveCapture
 from .cases import Cases
 from .collection import Collection, case_id_of
 from .options import ProjectOptions
+from .required import stand_in_for_wheel
 from .runner import Progress, as_arguments
 from .xdist_controller import POLL_SECONDS, STOP_FILE
 
@@ -29,6 +30,10 @@ if TYPE_CHECKING:
 
 # Buffered by the line, which keeps workers from garbling each other's lines in the log.
 _STDOUT = sys.stdout
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    stand_in_for_wheel(pluginmanager)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
