@@ -145,7 +145,7 @@ fn every_fault_of_the_model_is_unavailable_with_its_reason() {
         (200, saying(""), "not a cause"),
         (200, saying(r#"{"cause": ["a"], "suggestion": null}"#), "not a cause"),
         (200, cut_off, "not finished"),
-        (200, "<html>Router login</html>".into(), "not as Ollama"),
+        (200, "<html>Router login</html>".into(), "does not seem to be Ollama"),
         (200, " ".repeat(2 << 20), "over 1 MB"),
         (302, String::new(), "302"),
         (500, json!({"error": "out of memory"}).to_string(), "out of memory"),
