@@ -1,0 +1,106 @@
+//! A plan across kills, cancels and a bench that stays powered.
+
+use crate::common::*;
+use crate::{THREE_RUNS, assert_line, id, register, release};
+
+fn wait_for_start(project: &Project, which: &str) {
+    eventually(which, || project.has("starts") && project.read("starts").contains(which));
+}
+
+#[test]
+fn resume_repeats_no_finished_run_and_refuses_other_code() {
+    for has_git in [true, false] {
+        let project = release(THREE_RUNS);
+        project.write("app.c", "int one;");
+        if has_git {
+            project.commit();
+        }
+        project.write("hold3.3", "");
+        let mut server = project.serve();
+        let first = server.call("run_test_plan", json!({"plan": "release", "wait_seconds": 0}));
+        let again = json!({"plan": "release", "resume": id(&first)});
+        assert_eq!(server.refusal("run_test_plan", json!({"plan": "release"})).code, "already_running");
+        assert_eq!(server.refusal("run_test_plan", again.clone()).code, "already_running");
+        wait_for_start(&project, "B3.3");
+        server.kill();
+        let mut server = project.serve();
+        assert_verdict(&server.wait(&first), "ERROR", "interrupted");
+        project.remove("hold3.3");
+
+        for (file, original) in [("app.c", "int one;"), ("fw.bin", "one")] {
+            project.write(file, "int two;");
+            assert_eq!(server.refusal("run_test_plan", again.clone()).code, "conflict", "{file}");
+            project.write(file, original);
+        }
+        let second = server.call("run_test_plan", again.clone());
+        let second = server.wait(&second);
+        assert_verdict(&second, "PASS", "passed");
+        assert_eq!(project.read("starts"), "B3.0 B3.3 B3.3 B3.6 ");
+        assert_line(&project.read(text(&second["reports"]["markdown"])), &["Cut short", "interrupted"]);
+        assert_contains(server.refusal("run_test_plan", again).message, id(&second));
+    }
+}
+
+#[test]
+fn a_detached_plan_outlives_its_server_and_can_be_cancelled() {
+    let project = release(&format!("detach = true\n{THREE_RUNS}"));
+    ["hold3.0", "hold3.3"].iter().for_each(|file| project.write(file, ""));
+    let mut server = project.serve();
+    let plan = server.call("run_test_plan", json!({"plan": "release", "wait_seconds": 0}));
+    wait_for_start(&project, "B3.0");
+    server.kill();
+    project.remove("hold3.0");
+    wait_for_start(&project, "B3.3");
+    assert_contains(&project.json(&["show", id(&plan)])["activity"], "run 2 of 3");
+    let plan = project.json(&["cancel", id(&plan)]);
+    assert_verdict(&plan, "ERROR", "cancelled");
+    assert_eq!(each(&plan["runs"], "outcome"), ["passed", "cancelled", "cancelled"]);
+    assert_eq!(each(&plan["requirements"], "status"), ["INCOMPLETE"; 2]);
+}
+
+#[test]
+fn unsafe_equipment_stops_the_plan_until_a_person_has_looked() {
+    let project = release(&THREE_RUNS.replace("}]", "}, { target = 'CT-1', mode = 'mock' }]"));
+    project.write("stuck", "");
+    let plan = project.json(&["plan", "release"]);
+    assert_eq!((&plan["status"], &plan["unsafe_equipment"]), (&json!("ERROR"), &json!(["psu"])));
+    assert_eq!((&*project.read("starts"), &plan["counts"]["refused"]), ("B3.0 ", &json!(3)));
+    assert_contains(project.read(text(&plan["reports"]["markdown"])), "Look at the bench");
+    project.remove("stuck");
+    project.cli(&["plan", "release", "--resume", id(&plan)]).expect(0);
+
+    let listed = project.json(&["plan", "release", "--dry-run"]);
+    assert_eq!((&listed["total"], &listed["runs_without_usual_time"]), (&json!(4), &json!(0)));
+    assert_eq!(project.read("starts").split_whitespace().count(), 5);
+}
+
+#[test]
+fn an_edit_between_two_runs_is_mixed_evidence() {
+    for has_git in [true, false] {
+        let project = release("");
+        register(&project, "steps = [{ target = 'CT-1', repeat = 2 }]");
+        project.write("app.c", "int one;");
+        project.tests("@pytest.mark.verifies('REQ-1', 'REQ-2')\ndef test_it(): Path('app.c').write_text('int two;')");
+        if has_git {
+            project.commit();
+        }
+        let plan = project.json(&["plan", "release"]);
+        assert_verdict(&plan, "SKIP", "mixed_evidence");
+        assert_eq!(each(&plan["requirements"], "status"), ["INCOMPLETE"; 2]);
+    }
+}
+
+#[test]
+fn pages_have_every_requirement_and_every_run_once() {
+    let project = release("steps = [{ target = 'CT-1', repeat = 150 }]");
+    project.write("stuck", "");
+    project.write("spec.csv", &(1..=400).fold("id,text\n".to_owned(), |rows, n| rows + &format!("REQ-{n},Text\n")));
+    let (mut page, mut seen) = (project.json(&["plan", "release"]), [0, 0]);
+    loop {
+        assert!(page.to_string().len() <= 8000 && page["cut"].is_null(), "{page}");
+        seen = [seen[0] + list(&page["requirements"]).len(), seen[1] + list(&page["runs"]).len()];
+        let Some(cursor) = page["next_cursor"].as_str() else { break };
+        page = project.json(&["show", id(&page), "--cursor", cursor]);
+    }
+    assert_eq!(seen, [400, 150]);
+}
