@@ -2,6 +2,7 @@
 
 mod checkout;
 mod faults;
+mod firmware;
 mod whose;
 
 use crate::common::*;

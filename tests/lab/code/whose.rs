@@ -94,6 +94,8 @@ fn a_pass_of_the_stations_code_is_not_the_state_of_a_broken_checkout() {
         assert_eq!(refused.code, "code_not_accepted");
         assert_contains(refused.message, ACCEPT_CODE);
     }
+    let refused = host.refusal("verify_fix", json!({"execution_id": id(&same), "station": "bench"}));
+    assert_eq!(refused.code, "code_not_accepted");
     assert_eq!(host.refusal("run_test_pytest", json!({"test_id": "CT-1", "code": "station"})).code, "invalid_argument");
 }
 
