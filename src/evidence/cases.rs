@@ -149,10 +149,11 @@ impl<'a> Comparison<'a> {
             || case.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({})", text::head(it, 100)));
         let skipped =
             |how| vec![(WeakeningKind::CaseSkipped, format!("it is now {how}{}", reason().unwrap_or_default()))];
+        let has_same_harness = || self.before.is_some_and(|before| before.files == self.harness.inputs.files);
         match case.status {
             CaseStatus::NotRun => Vec::new(),
             // A rerun leaves out the cases that this one may depend on.
-            CaseStatus::Skipped if self.record.kind != Kind::Full && !was_edited => Vec::new(),
+            CaseStatus::Skipped if self.record.kind != Kind::Full && (!was_edited || has_same_harness()) => Vec::new(),
             CaseStatus::Skipped => skipped("skipped"),
             CaseStatus::Xfailed => skipped("expected to fail"),
             status => {

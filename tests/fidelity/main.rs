@@ -70,6 +70,27 @@ fn pipenv_s_virtualenv_is_used_and_never_hidden() {
     assert!(!project.has(".venv"));
 }
 
+#[test]
+fn a_skip_that_only_a_rerun_causes_is_no_pass_and_no_weaker_check() {
+    let project = Project::new();
+    project.write("board.py", "BOOTS = False");
+    project.tests(
+        "
+        import board
+        flashed = []
+        def test_flash(): flashed.append(True)
+        def test_boot():
+            if not flashed: pytest.skip('not flashed')
+            assert board.BOOTS
+        ",
+    );
+    assert_verdict(&project.json(&["run", "CT-1"]), "FAIL", "failed");
+    project.write("board.py", "BOOTS = True");
+    let rerun = project.json(&["rerun"]);
+    assert_eq!(rerun["status"], "SKIP");
+    assert_lacks(&rerun, "weakened");
+}
+
 #[cfg(unix)]
 #[test]
 fn recovery_takes_captured_output_into_the_log_and_masks_it() {

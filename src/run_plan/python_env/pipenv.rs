@@ -1,4 +1,4 @@
-//! Finds a Pipenv project's virtualenv by Pipenv's own rules. A new `.venv` would hide it.
+//! Finds a Pipenv project's virtualenv by Pipenv's own rules. A new `.venv` could hide it.
 
 use std::path::{Path, PathBuf};
 
