@@ -15,23 +15,32 @@ pub fn mark(store: &Store, record: &mut RunRecord, is_mine: bool, ours: impl FnO
     if record.kind == Kind::Trial {
         return;
     }
-    let was_sent_from_here =
-        record.tested.tested_tree.is_some() && own_requests::latest(store).contains(&record.execution_id);
-    if was_sent_from_here {
+    let was_asked_here = own_requests::latest(store).contains(&record.execution_id);
+    if was_asked_here && record.tested.tested_tree.is_some() {
         return keep_own_fixes(store, record);
     }
     let ours = ours();
     let (is_same, warning) = (is_same_code(&record.git, &ours), difference(record, &ours));
-    // A station of an earlier release does not say.
-    record.tested.tested_code.get_or_insert(if is_same && is_mine { TestedCode::Caller } else { TestedCode::Station });
     let is_known = ours.commit.is_some() || record.git.commit.is_some();
-    if warning.is_some() && !is_same && is_known {
-        (record.tested.other_code, record.fixed) = (true, Vec::new());
+    record.tested.other_code = warning.is_some() && !is_same && is_known;
+    // A station of an earlier release does not say. Its result stays as it is, unless we asked for it.
+    if was_asked_here {
+        record.tested.tested_code.get_or_insert(if is_same { TestedCode::Caller } else { TestedCode::Station });
+    }
+    if record.tested.tested_code.is_some() {
+        drop_conclusions(record);
+        // In a colleague's result it would end up on published pages.
+        record.warnings.splice(0..0, warning.filter(|_| is_mine));
+    }
+}
+
+/// If the run tested other code, its `fixed` and `next` do not hold here.
+pub fn drop_conclusions(record: &mut RunRecord) {
+    if record.tested.other_code {
+        record.fixed.clear();
         let has_verdict = matches!(record.outcome, Outcome::Passed | Outcome::Failed | Outcome::Errored);
         record.next = if has_verdict { NEXT.into() } else { format!("{} {NEXT}", record.next).trim().into() };
     }
-    // In a colleague's result it would end up on published pages.
-    record.warnings.splice(0..0, warning.filter(|_| is_mine));
 }
 
 /// The station's history has the failures of every caller's code.

@@ -221,6 +221,9 @@ impl RemoteRun {
             let warning = other_code::difference(&record, &self.ours()).filter(|it| !record.warnings.contains(it));
             record.warnings.splice(0..0, warning);
         }
+        if record.tested.tested_code.is_none() {
+            other_code::drop_conclusions(&mut record);
+        }
         RunState::Ended(record.into())
     }
 }
