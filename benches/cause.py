@@ -43,7 +43,7 @@ class Package:
         name = requirement.partition("==")[0]
         download = ["download", "--quiet", "--no-deps", "--no-binary", name, "--dest", str(folder), requirement]
         subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-        shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder / "source")
+        shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder / "source", filter="data")
         self.root, self.binary = next((folder / "source").iterdir()), binary
         self.tests = ["tests"] if (self.root / "tests").is_dir() else [path.name for path in self.root.glob("test*.py")]
         self.import_path = "src" if (self.root / "src").is_dir() else "."
@@ -176,10 +176,9 @@ def main() -> None:
                 print(f"{bug.path}:{bug.number}  {bug.line.strip()[:60]}  {pair}", flush=True)
     for name, listed in results.items():
         runs = [count for _, count in listed]
+        median = statistics.median(runs)
         shown = sum(is_shown for is_shown, _ in listed)
-        print(
-            f"{name}: {shown} of {len(listed)} shown, in {min(runs)} to {max(runs)} runs, median {statistics.median(runs)}"
-        )
+        print(f"{name}: {shown} of {len(listed)} shown, in {min(runs)} to {max(runs)} runs, median {median}")
 
 
 if __name__ == "__main__":

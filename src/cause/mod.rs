@@ -2,6 +2,7 @@
 
 mod experiment;
 mod find;
+mod globals;
 mod hunks;
 mod last_passes;
 mod locate;

@@ -7,7 +7,7 @@ use super::search::{Sight, TRIES_TO_REPRODUCE};
 use super::series::Series;
 use super::spectrum::{self, Scores};
 use super::symptom::Symptom;
-use super::{Question, Stop};
+use super::{Question, Stop, globals};
 use crate::api::cause::{CauseFindings, CauseVerdict, Suspect};
 use crate::harness::Harness;
 use crate::launch::{Admitted, Trials};
@@ -16,7 +16,7 @@ use crate::registry::paths;
 use crate::run_plan::{RunOptions, RunRequest};
 use crate::{git, text};
 
-const MOST_SUSPECTS: usize = 20;
+const MOST_SUSPECTS: usize = 30;
 /// The most lines of one suspect, and how many of them come before the first that counts.
 const MOST_LINES: u32 = 14;
 const LINES_BEFORE: u32 = 2;
@@ -69,7 +69,13 @@ pub fn search(
         };
         Some(secrets.mask(&String::from_utf8_lossy(&content.ok()?)))
     };
-    series.inquiry.found.suspects = ranked(&scores, read);
+    let best = |lines: &BTreeMap<u32, f64>| lines.values().copied().fold(0.0, f64::max);
+    let mut files: Vec<_> = scores.iter().collect();
+    files.sort_by(|one, other| best(other.1).total_cmp(&best(one.1)));
+    let sources = files.into_iter().filter_map(|(path, _)| Some((path.clone(), read(path)?)));
+    let sources: BTreeMap<_, _> = sources.take(MOST_SUSPECTS).collect();
+    globals::add_to(&mut scores, &sources);
+    series.inquiry.found.suspects = ranked(&scores, &sources);
     series.say(if series.inquiry.found.suspects.is_empty() {
         "There is no earlier pass, and the failure names no line of the code under test."
     } else {
@@ -94,16 +100,16 @@ fn add_named_places(scores: &mut Scores, failed: &RunRecord) {
 }
 
 /// The best lines first. Each takes along the lines near it that are about as likely.
-fn ranked(scores: &Scores, read: impl Fn(&str) -> Option<String>) -> Vec<Suspect> {
+fn ranked(scores: &Scores, sources: &BTreeMap<String, String>) -> Vec<Suspect> {
     let lines = scores.iter().flat_map(|(path, lines)| lines.iter().map(move |(line, score)| (*score, &**path, *line)));
     let mut lines: Vec<_> = lines.collect();
     lines.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let (mut suspects, mut shown, mut sources) = (Vec::new(), HashSet::new(), HashMap::new());
+    let (mut suspects, mut shown) = (Vec::new(), HashSet::new());
     for (score, path, line) in lines {
         if suspects.len() == MOST_SUSPECTS {
             break;
         }
-        let Some(source) = sources.entry(path).or_insert_with(|| read(path)) else { continue };
+        let Some(source) = sources.get(path) else { continue };
         if shown.contains(&(path, line)) {
             continue;
         }
