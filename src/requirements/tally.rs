@@ -204,11 +204,12 @@ impl<'a> Tally<'a> {
             && failed.all(|case| self.status_of(record, case) == RequirementStatus::Waived);
         let allows_skips = record.fixture_mode != RunMode::Hil
             || self.criteria.targets.get(&record.test_id).is_some_and(|target| target.allow_skips);
+        let has_deselected = record.harness.as_ref().is_some_and(|harness| !harness.deselected.is_empty());
         is_excused.then_some(match record.summary {
             summary if summary.errors > 0 => Outcome::Errored,
             _ if is_weakened(record) => Outcome::Weakened,
             summary if summary.not_run > 0 || !record.problems.is_empty() => Outcome::Incomplete,
-            summary if summary.skipped > 0 && !allows_skips => Outcome::Incomplete,
+            summary if (summary.skipped > 0 || has_deselected) && !allows_skips => Outcome::Incomplete,
             _ => Outcome::Passed,
         })
     }

@@ -32,7 +32,7 @@ fn judged(today: &str, runs: &[Option<RunRecord>]) -> String {
     let mut tally = Tally::new(&criteria, today.parse().unwrap());
     for run in runs {
         match run {
-            Some(record) => drop(tally.add(record, record.git.commit.as_deref())),
+            Some(record) => _ = tally.add(record, record.git.commit.as_deref()),
             None => tally.add_missing("CT-1", RunMode::Hil, Outcome::Incomplete),
         }
     }

@@ -3,7 +3,7 @@
 
 local stringify = pandoc.utils.stringify
 -- Widths are counted in characters of table text.
-local PAGE, PADDING, LONGEST_WORD, PLOT, BOLD = 106, 2.5, 18, 60, 1.25
+local PAGE, PADDING, LONGEST_WORD, PLOT, BOLD, CAPITAL = 106, 2.5, 18, 60, 1.25, 1.35
 
 local function length(text)
   return utf8.len(text) or #text
@@ -18,9 +18,10 @@ local function needs(cell, weight)
   end
   local text, longest = stringify(pandoc.Div(cell)), 0
   for word in text:gmatch("[^ ]+") do
-    longest = math.max(longest, length(word))
+    local _, capitals = word:gsub("[A-Z]", "")
+    longest = math.max(longest, length(word) + capitals * (CAPITAL - 1))
   end
-  return math.min(longest * weight, LONGEST_WORD) + PADDING, math.min(length(text) * weight, PAGE) + PADDING
+  return math.min(longest * weight, LONGEST_WORD) + PADDING, math.min(math.max(length(text), longest) * weight, PAGE) + PADDING
 end
 
 local function styled(name, inlines)

@@ -13,8 +13,9 @@ def test_identity(uart, ct_result):
 
 
 def test_temperature_accuracy(uart, ct_result):
-    errors = [int(uart.ask(f"TEMP {code}")) / 1000 - (code * 330 / 4095 - 50) for code in range(0, 4096, 195)]
-    ct_result.measure("conversion_error", errors, unit="°C", min=-0.01, max=0.01)
+    codes = list(range(0, 4096, 195))
+    errors = [int(uart.ask(f"TEMP {code}")) / 1000 - (code * 330 / 4095 - 50) for code in codes]
+    ct_result.measure("conversion_error", errors, unit="°C", min=-0.01, max=0.01, x=codes, x_name="ADC code")
 
 
 def test_recovers_from_a_line_that_is_too_long(uart):

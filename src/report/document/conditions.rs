@@ -15,7 +15,7 @@ pub struct Conditions<'a> {
     pub group: &'a Group,
     pub all: &'a IndexMap<String, Condition>,
     criteria: &'a Criteria,
-    /// With their values, in the order of the runs.
+    /// With their values: numbers from low to high, and others in the order of the runs.
     varying: IndexMap<&'a str, IndexSet<String>>,
 }
 
@@ -64,6 +64,8 @@ impl<'a> Conditions<'a> {
             varying.entry(name.as_str()).or_default().insert(value.to_string());
         }
         varying.retain(|_, values| values.len() > 1);
+        let number = |value: &String| value.parse().unwrap_or(f64::MAX);
+        varying.values_mut().for_each(|values| values.sort_by(|a, b| f64::total_cmp(&number(a), &number(b))));
         Self { group, all, criteria, varying }
     }
 

@@ -147,7 +147,11 @@ fn plots(name: &str, measured: &Measured, conditions: &Conditions, assets: &mut 
     });
     plots.extend(histograms.take(MAX_HISTOGRAMS));
     if let Some((position, measurement)) = &measured.series {
-        let which = if measurement.passed { "The first series" } else { "The first series that was out of limits" };
+        let which = match measured.cells.values().map(|cell| cell.readings).sum() {
+            1_u64 => "The series",
+            _ if measurement.passed => "The first series",
+            _ => "The first series that was out of limits",
+        };
         let series = measurements::plot_of_series(measurement);
         plots.extend(series.map(|(plot, caption)| (plot, format!("{which}{}: {caption}.", under(*position)))));
     }

@@ -169,7 +169,7 @@ impl<'a> Site<'a> {
                 rows.push(row(*mode, if *has_run { "not published" } else { "never run" }));
             }
         }
-        rows.sort_by_key(|row| row.mode.as_str());
+        rows.sort_by_key(|row| (row.mode.as_str(), row.conditions.clone()));
         rows
     }
 
