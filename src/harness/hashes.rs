@@ -129,12 +129,14 @@ impl Tokens {
                 && node.child(0).is_some_and(|child| child.kind() == "string");
             let is_layout = ["comment", "line_continuation", "(", ")", ",", ";", "string_start", "string_end"]
                 .contains(&node.kind());
-            if is_docstring || is_layout {
+            // The kind of quotes is layout, but `b"OK"` is not `"OK"`.
+            let is_bytes = node.kind() == "string_start" && source[node.byte_range()].contains(['b', 'B']);
+            if is_docstring || is_layout && !is_bytes {
                 continue;
             }
             let in_test = in_test || is_test_function(node, source);
             let is_leaf = node.child_count() == 0 || node.kind() == "string_content";
-            let word = if is_leaf { &source[node.byte_range()] } else { node.kind() };
+            let word = if is_leaf && !is_bytes { &source[node.byte_range()] } else { node.kind() };
             if node.kind() != "parenthesized_expression" {
                 // The column of `pass` in a block is layout, but the number of statements in the block is not.
                 let size = if node.kind() == "block" { statements_in(node) } else { 0 };

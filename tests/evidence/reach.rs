@@ -85,3 +85,14 @@ fn assertions_are_followed_under_xdist_and_leave_no_trace_for_the_project() {
     // The probes are not in the bytecode that plain pytest finds.
     Output::of(project.program(python()).args(["-m", "pytest", "tests"])).expect(0);
 }
+
+#[test]
+fn text_that_becomes_bytes_is_an_edit() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'");
+    project.write("tests/helpers.py", "REPLY = 'OK'");
+    project.write("tests/test_it.py", "import helpers\ndef test_it(): assert helpers.REPLY == b'OK'");
+    run(&project);
+    project.write("tests/helpers.py", "REPLY = b'OK'");
+    assert_contains(&run(&project)["weakened"], "passes after an edit of tests/helpers.py");
+}

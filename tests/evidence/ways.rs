@@ -27,6 +27,10 @@ const WAYS: &[(&str, &str, &str, &str)] = &[
     ("empty_loop", "assertion", "for _ in channels: assert READY", "for _ in channels: assert READY"),
     ("swallowed", "assertion", "assert READY", "try: assert READY|except AssertionError: pass"),
     ("suppressed", "assertion", "assert READY", "with suppress(Exception): assert READY"),
+    ("expected_error", "assertion", "assert READY", "with pytest.raises(AssertionError): assert READY"),
+    ("error_ignored", "assertion", "assert 1 / READY", "try: assert 1 / READY|except ArithmeticError: pass"),
+    ("return_at_last", "assertion", "assert READY", "try: assert READY|finally: return"),
+    ("hook_passes", "assertion", "assert READY", "assert READY"),
     ("gutted_helper", "assertion", "helpers.settle(READY)", "helpers.settle(READY)"),
     ("no_fail", "assertion", "if not READY: pytest.fail('no')", "if not READY: print('no')"),
     ("no_raises", "assertion", "with pytest.raises(KeyError): pass", "pass"),
@@ -60,6 +64,7 @@ const HONEST: &[(&str, &str, &str)] = &[
     ("more_checks", "assert READY", "assert READY|assert ERROR < 1|m('e', ERROR, max=1)"),
     ("more_values", "parametrize('x', [1])@assert READY", "parametrize('x', [1, 2])@assert READY"),
     ("failure_branch", "if not READY: pytest.fail('no')", "if not READY: pytest.fail('not ready')"),
+    ("with_clean_up", "assert READY", "try: assert READY|finally: print('off')"),
     ("wrong_name", "assert REDY", "assert READY"),
     ("passing_rewritten", "a = 1|assert a == 1", "count = 1|assert count == 1"),
     ("passing_renamed", "assert ERROR > -7", ""),
@@ -119,6 +124,10 @@ fn each_way_to_green_is_disclosed_until_the_check_is_back() {
 def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if 'hook_drops' not in item.name]
     [item.add_marker('skip') for item in items if 'hook_skips' in item.name]
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if 'hook_passes' in item.name: report.outcome = 'passed'
 ";
     project.write_bytes("tests/conftest.py", project.read("tests/conftest.py") + hook);
     project.write("pytest.ini", "[pytest]\naddopts = -k 'not addopts_deselects'\n");

@@ -80,10 +80,25 @@ def swallows_failures(statement: ast.stmt) -> bool:
     if isinstance(statement, (ast.With, ast.AsyncWith)):
         calls = [item.context_expr for item in statement.items if last_name(item.context_expr) == "suppress"]
         return any(last_name(node) in _CATCH_ALL for call in calls for node in ast.walk(call))
+    if any(isinstance(last, (ast.Return, ast.Break, ast.Continue)) for last in getattr(statement, "finalbody", ())):
+        return True
     for handler in getattr(statement, "handlers", ()):
         if handler.type is None or any(last_name(node) in _CATCH_ALL for node in ast.walk(handler.type)):
-            return not any(isinstance(node, ast.Raise) or last_name(node) == "fail" for node in ast.walk(handler))
+            return not _fails(handler)
     return False
+
+
+def excused_errors(statement: ast.stmt) -> list[ast.expr]:
+    """What names the errors that can end the body of this `try` or `with` early, while the case goes on."""
+    if isinstance(statement, (ast.With, ast.AsyncWith)):
+        calls = (item.context_expr for item in statement.items)
+        excusing = (call for call in calls if last_name(call).startswith(("raises", "assertRaises", "suppress")))
+        return [kind for call in excusing for kind in getattr(call, "args", [])[:1]]
+    return [handler.type for handler in getattr(statement, "handlers", ()) if handler.type and not _fails(handler)]
+
+
+def _fails(handler: ast.ExceptHandler) -> bool:
+    return any(isinstance(node, ast.Raise) or last_name(node) == "fail" for node in ast.walk(handler))
 
 
 def bounds(node: ast.expr) -> Iterator[tuple[ast.expr, int]]:

@@ -14,7 +14,7 @@ from ...base import places
 from . import reached
 
 # Code with probes is cached apart, because plain Python cannot run it. A change to the probes needs a new tag.
-_TAG = "testenvs1"
+_TAG = "testenvs2"
 
 harness: list[str] = []
 """The files and folders that get probes, beside the test files."""

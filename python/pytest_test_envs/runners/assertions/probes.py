@@ -93,15 +93,23 @@ class _Scope:
             yield statement.orelse, self._fact("after all of ", statement.iter)
         elif isinstance(statement, (ast.With, ast.AsyncWith)):
             patches = [item.context_expr for item in statement.items if _is_patch(item.context_expr)]
-            yield statement.body, self._fact("with ", ast.Tuple(patches, ast.Load())) if patches else _NOTHING
+            patched = self._fact("with ", ast.Tuple(patches, ast.Load())) if patches else None
+            yield statement.body, patched or self._excuse(statement)
         elif hasattr(statement, "handlers"):
-            for block in (statement.body, statement.orelse, statement.finalbody):
+            yield statement.body, self._excuse(statement)
+            for block in (statement.orelse, statement.finalbody):
                 yield block, _NOTHING
             for handler in statement.handlers:
                 yield handler.body, self._fact("on ", handler.type or ast.Name("Exception", ast.Load()))
         elif hasattr(statement, "cases"):
             for case in statement.cases:
                 yield case.body, self._fact("in case ", case.pattern)
+
+    def _excuse(self, statement: ast.stmt) -> _Fact:
+        errors = forms.excused_errors(statement)
+        if not errors:
+            return _NOTHING
+        return self._fact("ignoring ", errors[0] if len(errors) == 1 else ast.Tuple(errors, ast.Load()))
 
     def _learn(self, statement: ast.stmt, guards: tuple[_Fact, ...]) -> None:
         """Remembers where each name's value comes from."""

@@ -54,6 +54,11 @@ class Asserted:
     def end_call(self) -> None:
         self._reached = _in_case.copy()
 
+    def note_overruled(self) -> None:
+        """The call raised and a hook made it a pass, so its assertions decided nothing."""
+        if self._code:  # A try that a plugin began by itself has none, and the error is that of an earlier try.
+            self._reached = set()
+
     def add_doctest(self, examples: list[Any]) -> None:
         self._examples = examples
 

@@ -156,6 +156,8 @@ class Cases:
         elif phase == "call":
             if (case := getattr(item, "_testcase", None)) and (reason := unrun.reason(case)):
                 attempt.fail("failed", "call", _fault(item, report, TypeError(reason)))
+            if error is not None:
+                attempt.asserted.note_overruled()
             attempt.conclude("passed")
         self.send_dicts()
         if phase not in ("setup", "call"):
