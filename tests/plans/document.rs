@@ -40,7 +40,7 @@ fn a_matrix_with_repeats_and_a_waiver_is_one_document() {
 
     let html = project.read(text(&plan["reports"]["html"]));
     assert_eq!((html.matches("<img src=\"data:image/svg").count(), html.matches("<img").count()), (2, 2));
-    assert_contains(&html, "&lt;b&gt;leaks&lt;/b&gt; | {{ 7 * 7 }}");
+    assert_contains(html.replace("<wbr>", ""), "&lt;b&gt;leaks&lt;/b&gt; | {{ 7 * 7 }}");
     let read = ["-X", "utf8", "-c", READ_DOCX, text(&plan["reports"]["docx"])];
     let docx = Output::of(project.program(python()).args(read)).expect(0).stdout;
     assert_eq!((docx.lines().next(), docx.matches("|Signature").count()), (Some("2 pictures"), 1));

@@ -11,7 +11,7 @@ fn an_error_in_a_plan_names_its_line() {
     let plans = [
         (step("target = 'CT-2'"), "step 2: `CT-2` is not a registered TEST ID or scope. Did you mean `CT-1`?"),
         (step("target = 'CT-1', matrix = { vcc = [3.0, 12] }"), "`vcc` of CT-1 must be a number from 3.0 to 3.6"),
-        (step("target = 'CT-1', matrix = { vdd = [3.0] }"), "Did you mean `vcc`?"),
+        (step("target = 'CT-1', matrix = { vc = [3.0] }"), "Did you mean `vcc`?"),
         (step("target = 'CT-1', matrix = { vcc = [] }"), "at least one value"),
         (step("target = 'CT-1', repeat = 0"), "at least 1"),
         (step("target = 'CT-1', repeats = 2"), "Did you mean `repeat`?"),
