@@ -214,7 +214,12 @@ fn markdown_tables(source: &str) -> Vec<(Columns, Vec<Row>)> {
             _ => {}
         }
     }
-    tables.into_iter().filter_map(|mut rows| Some((Columns::of(rows.first()?)?, rows.split_off(1)))).collect()
+    // An unusual heading above the titles must not hide requirements.
+    let columns = |header: &Row| {
+        let id = header.cells.iter().position(|cell| cell.trim().eq_ignore_ascii_case("id"));
+        Columns::of(header).or(id.map(|id| Columns { id, titles: vec![id + 1], chapter: None }))
+    };
+    tables.into_iter().filter_map(|mut rows| Some((columns(rows.first()?)?, rows.split_off(1)))).collect()
 }
 
 #[cfg(test)]
@@ -235,6 +240,7 @@ mod tests {
             ("a.CSV", b"ID;Title\r\nR-1;At 25 \xb0C\r\nR-2;a, b\r\n"),
             ("a.txt", &utf16.collect::<Vec<_>>()),
             ("a.csv", "Object Identifier,Object Heading,Object Text\nR-0,Power,\nR-1,,At 25 °C\nR-2,,\"a, b\"\n".as_bytes()),
+            ("b.md", "|ID|Title|\n|-|-|\n|R-1|At 25 °C|\n\n|ID|Safety rule|\n|-|-|\n|R-2|a, b|".as_bytes()),
             ("a.MD", "|a|b|\n|-|-|\n|1|2|\n\n|ID|Title|\n|-|-|\n|**R-1**|At 25 °C|\n\nText\n\n|Text|Id|\n|-|-|\n|a, `b`|R-2|".as_bytes()),
         ];
         for (path, bytes) in files {

@@ -148,7 +148,10 @@ impl<'a> Tally<'a> {
         let source = |case| Source { target: record.test_id.clone(), mode: record.fixture_mode, case };
         // A failure that the test itself expects is no pass, and nobody has approved it.
         let expects_failure = record.cases.iter().any(|case| case.status == CaseStatus::Xfailed);
-        let of_target = if expects_failure { of_run.max(RequirementStatus::Incomplete) } else { of_run };
+        // Only a HIL run of the target makes up for what its mock run skips.
+        let has_hil = self.criteria.targets.get(&record.test_id).is_some_and(|target| target.has_hil);
+        let has_skip = summary.skipped > 0 && (record.fixture_mode == RunMode::Hil || !has_hil);
+        let of_target = if expects_failure || has_skip { of_run.max(RequirementStatus::Incomplete) } else { of_run };
         record.about.verifies.iter().for_each(|id| self.note(id, source(None), of_target));
 
         // A case that passed says nothing if its run had the wrong firmware, or did not end in order.

@@ -62,6 +62,14 @@ fn only_whole_evidence_on_one_build_passes() {
             vec![good(), Some(run(Outcome::Passed, ["skipped", "passed", "passed"], json!({"fixture_mode": "mock"})))],
             "PASS passed: PASS, PASS",
         ),
+        (
+            vec![Some(run(Outcome::Passed, ["passed", "passed", "skipped"], json!({"verifies": ["R-1"]})))],
+            "SKIP incomplete: INCOMPLETE, PASS",
+        ),
+        (
+            vec![passed(json!({"fixture_mode": "mock"})), passed(json!({"test_id": "CT-2"}))],
+            "SKIP incomplete: INCOMPLETE, INCOMPLETE",
+        ),
         (vec![good(), None], "SKIP incomplete: INCOMPLETE, INCOMPLETE"),
         (vec![None], "SKIP incomplete: NOT TESTED, NOT TESTED"),
         (vec![passed(json!({"fixture_mode": "mock"}))], "SKIP incomplete: INCOMPLETE, INCOMPLETE"),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Evidence, PlanOutcome, RequirementStatus, Tally, key_of, natural_order};
-use crate::record::{Outcome, Status};
+use crate::record::{Outcome, RunMode, Status};
 use crate::text;
 
 const MAX_UNKNOWN: usize = 20;
@@ -72,13 +72,18 @@ impl Tally<'_> {
         let (key, none) = (key_of(id), Evidence::default());
         let evidence = self.evidence.get(&key).unwrap_or(&none);
         let needs_hardware = evidence.needs_hardware || self.criteria.needs_hardware.contains(&key);
+        let is_only_mocked = evidence.targets.iter().any(|(target, _)| {
+            self.criteria.targets.get(target).is_some_and(|target| target.has_hil)
+                && !evidence.targets.contains(&(target.clone(), RunMode::Hil))
+        });
+        let lacks_hardware = is_only_mocked || (needs_hardware && !evidence.has_hardware);
         let incomplete = |remark| (RequirementStatus::Incomplete, Some(remark));
         let (status, remark) = match evidence.counts.status() {
             RequirementStatus::Fail => (RequirementStatus::Fail, None),
             _ if evidence.cases.values().any(|has_run| !has_run) => incomplete("a case that verifies it was skipped"),
             status if status > RequirementStatus::Waived => (status, None),
             _ if !evidence.targets.is_disjoint(&self.with_gaps) => incomplete("a run that tests it has no result"),
-            _ if needs_hardware && !evidence.has_hardware => incomplete("its hardware test did not run on hardware"),
+            _ if lacks_hardware => incomplete("its hardware test did not run on hardware"),
             _ if self.builds.is_mixed() => incomplete("mixed evidence"),
             status => (status, (!evidence.has_hardware).then_some("without hardware")),
         };

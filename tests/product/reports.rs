@@ -130,7 +130,7 @@ fn starting_files_work_as_they_are_and_replace_nothing() {
     import(&project, "<testcase name='a'/>", &[]);
     project.write("templates/summary.md.j2", "ours");
     project.cli(&["templates"]).expect(0);
-    assert_eq!((project.files("templates").len(), project.read("templates/summary.md.j2")), (5, "ours".into()));
+    assert_eq!((project.files("templates").len(), project.read("templates/summary.md.j2")), (6, "ours".into()));
 
     project.cli(&["reference-docx"]).expect(0);
     let restyle =
