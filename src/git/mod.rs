@@ -135,7 +135,7 @@ impl Repository {
     }
 }
 
-fn is_source(path: &str) -> bool {
+pub fn is_source(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension))
 }
 

@@ -23,6 +23,9 @@ pub fn mark(store: &Store, record: &mut RunRecord, is_mine: bool, ours: impl FnO
     let (is_same, warning) = (is_same_code(&record.git, &ours), difference(record, &ours));
     let is_known = ours.commit.is_some() || record.git.commit.is_some();
     record.tested.other_code = warning.is_some() && !is_same && is_known;
+    if is_same && was_asked_here && record.tested.tested_code.is_some() {
+        keep_own_fixes(store, record);
+    }
     // A station of an earlier release does not say. Its result stays as it is, unless we asked for it.
     if was_asked_here {
         record.tested.tested_code.get_or_insert(if is_same { TestedCode::Caller } else { TestedCode::Station });

@@ -110,6 +110,11 @@ impl Shipment<'_> {
         }
         let (git, tree) = present.map_err(not_sent)?;
         let (mut sent, pack) = pack(objects, &tree, &commits, &answers).map_err(not_sent)?;
+        // A new file such as `test_credentials.py` is in no tree, and a PASS without it must say so.
+        let is_kept_back = |path: &&String| git::looks_secret(path) && git::is_source(path);
+        let new: Vec<_> =
+            git.left_out.keys().filter(is_kept_back).filter(|path| !sent.withheld.contains(path)).cloned().collect();
+        sent.withheld.extend(new);
         sent.bytes = pack.map_or(Ok(0), |pack| code::upload(&self.caller.link, self.run, pack))?;
         sent.known_artifacts = trial.map(|trial| trial.known_artifacts.clone()).unwrap_or_default();
         Ok(Some(CallersCode { git, required: true, sent: Some(sent) }))

@@ -81,6 +81,10 @@ fn approval_of(run: &RunRecord) -> Result<Approval> {
             run.fixture_mode, run.test_id, run.execution_id
         ))
     };
+    // Or a caller would decide what a station's lock says.
+    if run.tested.other_code && run.tested.tested_tree.is_some() {
+        return Err(refused("tested code that was sent from another checkout"));
+    }
     if run.outcome < Outcome::Failed || run.summary.not_run > 0 {
         return Err(refused(&format!("did not run all of its cases ({})", run.outcome)));
     }

@@ -44,12 +44,13 @@ fn an_uncommitted_fix_is_tested_with_the_stations_bench_files() {
     for file in ["psu.py", ".env", "ignored.txt", "signing.key", "test_envs.lock"] {
         caller.write(file, "VOLTS = 400");
     }
+    caller.write("wifi_secrets.h", "new, and source code");
     lab.configure(&caller, "");
     let rerun = host.call("rerun_failed", json!({}));
     assert_verdict(&rerun, "PASS", "passed");
     assert_eq!((&rerun["tested_code"], &rerun["fixed"]), (&json!("caller"), &json!(["tests/test_it.py::test_it"])));
     assert_contains(&rerun["warnings"], "bench used its own test_envs.toml, test_envs.lock, psu.py.");
-    assert_contains(&rerun["warnings"], "was not sent: signing.key");
+    assert_contains(&rerun["warnings"], "was not sent: signing.key, wifi_secrets.h.");
     let result = caller.result(&rerun);
     assert_eq!((&result["git"]["dirty"], &result["requested_by"]["user"]), (&json!(true), &json!(CALLER)));
     assert_eq!((text(&result["tested_tree"]).len(), &result["other_code"]), (40, &Value::Null));
@@ -57,6 +58,7 @@ fn an_uncommitted_fix_is_tested_with_the_stations_bench_files() {
     let check = host.call("flaky_check", json!({"test_id": "CT-1", "runs": 2, "station": "bench"}));
     assert_eq!((&check["pattern"], &check["tested_code"]), (&json!("PP"), &json!("caller")));
     assert_eq!(station.project.read("safe").lines().count(), 2, "safe_state runs in the station's own checkout");
+    assert_contains(station.project.cli(&["approve", "CT-1"]).expect(2).all(), "sent from another checkout");
     assert_eq!(state_of(&station.project), before);
     assert_eq!(latest(&station.project), json!([]), "nor is a caller's run the state of the station's checkout");
 
@@ -118,4 +120,17 @@ fn any_prefers_a_station_that_accepts_code_and_callers_stay_apart() {
     open.kill();
     let run = run_on(&bob, "any", &[]);
     assert_eq!((&run["test_name"], &run["tested_code"]), (&json!("closed"), &json!("station")));
+}
+
+#[test]
+fn a_colleagues_failure_is_not_fixed_by_the_stations_own_code() {
+    let lab = Lab::new(&["bench"]);
+    let project = lab.with_a_bug("bench");
+    project.write("board.py", "GAIN = 1");
+    let (station, alice) = lab.accepting(project);
+    let bob = lab.clone_of(&station.project, "caller", "bob");
+    bob.write("board.py", "GAIN = 22");
+    assert_eq!(run_on(&bob, "bench", &[])["status"], "FAIL");
+    let run = run_on(&alice, "bench", &["--code", "station"]);
+    assert_eq!([&run["status"], &run["fixed"]], [&json!("PASS"), &json!([])]);
 }
