@@ -60,7 +60,7 @@ fn main() {
         println!("{runs} runs");
         let all = RunFilter::default();
         measure("build the index", &store, 1, |index| index.count(&target, &all).unwrap());
-        measure("judge a failed run", &store, 9, |index| history::annotate(index, &mut failed.clone()));
+        measure("judge a failed run", &store, 9, |index| history::annotate(&store, index, &mut failed.clone()));
         measure("its last pass", &store, 9, |index| {
             last_pass::of(&store, index, &target, RunFilter::whole_before(&failed)).unwrap()
         });

@@ -135,7 +135,7 @@ fn listing(lines: &[(u32, &str)]) -> String {
     let indent = |code: &str| code.len() - code.trim_start_matches([' ', '\t']).len();
     let shared = lines.iter().map(|(_, code)| indent(code)).min().unwrap_or(0);
     let line = |(number, code): &(u32, &str)| {
-        format!("{number} {}\n", text::head(text::printable(code[shared..].as_bytes()).trim_end(), 160))
+        format!("{number} {}\n", text::head(text::printable(&code.as_bytes()[shared..]).trim_end(), 160))
     };
     lines.iter().map(line).collect()
 }

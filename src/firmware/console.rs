@@ -36,7 +36,9 @@ impl Console {
         let own = marks.iter().position(|mark| mark.case_id == case_id && !mark.has_passed);
         let (earlier, from_own) = marks.split_at(own.unwrap_or(marks.len()));
         let start = earlier.iter().rfind(|mark| mark.has_passed).and_then(|mark| self.end_at(mark)).unwrap_or(0);
-        let Some(end) = from_own.first().and_then(|mark| self.end_at(mark)) else { return vec![start..self.size] };
+        let Some(end) = from_own.first().and_then(|mark| self.end_at(mark)) else {
+            return std::iter::once(start..self.size).collect();
+        };
         // The file may be written late, from a buffer. But a later failure has the better right to what follows.
         let is_last_failure = from_own[1..].iter().all(|mark| mark.has_passed);
         std::iter::once(start..end).chain(is_last_failure.then_some(end..self.size)).collect()

@@ -146,7 +146,7 @@ pub fn line_of(source: &str, keys: &[String]) -> usize {
             DeValue::Table(table) => {
                 table.iter().find(|(key, _)| key.get_ref() == wanted).map(|(key, inner)| (key.span(), inner))
             }
-            DeValue::Array(list) => wanted.parse().ok().and_then(|at| list.iter().nth(at)).map(|it| (it.span(), it)),
+            DeValue::Array(list) => wanted.parse().ok().and_then(|at: usize| list.get(at)).map(|it| (it.span(), it)),
             _ => None,
         };
         let Some((span, inner)) = inner else { break };

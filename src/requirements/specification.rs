@@ -234,7 +234,7 @@ mod tests {
     #[test]
     fn each_tool_saves_the_same_two_requirements() {
         let utf16 = "\u{feff}ID\tName\r\nR-1\tAt 25 °C\r\nR-2\ta, b\r\n".encode_utf16().flat_map(u16::to_le_bytes);
-        let files: [(&str, &[u8]); 6] = [
+        let files: [(&str, &[u8]); 7] = [
             ("a.csv", "id,title\nR-1,At 25 °C\nR-2,\"a, b\"".as_bytes()),
             ("a.csv", "\u{feff}sep=;\r\nSpec, v2;;\r\n\r\nOwner;TEXT; Id \r\nx;At 25 °C;R-1\r\n;;\r\nx;a, b; R-2\r\n".as_bytes()),
             ("a.CSV", b"ID;Title\r\nR-1;At 25 \xb0C\r\nR-2;a, b\r\n"),

@@ -246,6 +246,7 @@ fn an_instruments_code_for_no_reading_or_an_overload_meets_no_limit() {
             ct_result.measure("ohms", float("inf"), min=1e6)
             ct_result.measure("sweep", [1, 9.9e37, 9.91e37], min=0)
             ct_result.measure("masked", np.ma.array([1, 2], mask=[0, 1]), min=0)
+            ct_result.measure("nines", 9.99999e37, min=0)
             ct_result.measure("only large", 9.8e37, min=0, max=float("inf"))
         "#,
     );
@@ -259,6 +260,7 @@ fn an_instruments_code_for_no_reading_or_an_overload_meets_no_limit() {
         ["Infinity", false],
         [[1, "Infinity", "NaN"], false],
         [[1, "NaN"], false],
+        ["Infinity", false],
         [9.8e37, true],
     ]);
     assert_eq!(judged, expected);

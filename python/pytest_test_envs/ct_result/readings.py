@@ -12,7 +12,7 @@ from ..base import text
 from . import exact
 from .exact import Exact, Real
 
-_NO_READING, _OVERLOAD = 9.91, 9.9
+_NO_READING, _OVERLOADS = 9.91, (9.9, 9.9999, 9.99999)
 """SCPI instruments send these times 1E37."""
 _SMALLEST_CODE, _LARGEST_CODE = 1e25, 1e50
 """A test may have changed the unit of a code, say from Hz to GHz or from A to pA."""
@@ -118,7 +118,9 @@ def _meaning_of_code(value: Real) -> float | None:
     if not _SMALLEST_CODE < size < _LARGEST_CODE:
         return None
     digits = float(f"{size:.5e}"[:7])  # A code that came as a 32-bit float has no more.
-    return {_NO_READING: math.nan, _OVERLOAD: math.inf if value > 0 else -math.inf}.get(digits)
+    if digits in _OVERLOADS:
+        return math.inf if value > 0 else -math.inf
+    return math.nan if digits == _NO_READING else None
 
 
 def _unit_of(value: object) -> object:
