@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::comments::CommentedOut;
-use super::document::Document;
+use super::document::ConfigFile;
 use super::node_ids::covers;
 use super::preload;
 use super::survey::{Declared, MarkedCase, Survey};
@@ -24,7 +24,7 @@ pub struct Checked {
 }
 
 pub fn check(registry: &Registry) -> Checked {
-    let text = Document::open(&registry.path).map(|document| document.text).unwrap_or_default();
+    let text = ConfigFile::open(&registry.path).map(|document| document.text).unwrap_or_default();
     let survey = Survey::of(registry);
     Checked {
         hints: Vec::from_iter(preload::hint(registry, &survey.sources)),

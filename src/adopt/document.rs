@@ -18,7 +18,7 @@ pub enum Saved {
     Unchanged,
 }
 
-pub struct Document {
+pub struct ConfigFile {
     pub path: PathBuf,
     /// With `\n` and no BOM. Empty for a new file.
     pub text: String,
@@ -27,7 +27,7 @@ pub struct Document {
     has_crlf: bool,
 }
 
-impl Document {
+impl ConfigFile {
     pub fn open(path: &Path) -> Result<Self> {
         let mut document =
             Self { path: path.to_owned(), text: String::new(), permissions: None, has_bom: false, has_crlf: false };

@@ -6,7 +6,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 
-use super::document::Document;
+use super::document::ConfigFile;
 use super::forwarded::{Forwarded, STATE_DIR};
 use crate::host;
 use crate::refusal::{AtPath, Result};
@@ -48,7 +48,7 @@ impl McpHost {
     /// The settings with the server in them. An entry that is already there gets only the variables that it lacks.
     pub(super) fn with_server(
         self,
-        settings: &Document,
+        settings: &ConfigFile,
         registry: &Registry,
         warnings: &mut Vec<String>,
     ) -> Result<String> {

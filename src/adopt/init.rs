@@ -7,7 +7,7 @@ use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::comments::CommentedOut;
-use super::document::Document;
+use super::document::ConfigFile;
 pub use super::document::Saved;
 use super::draft::{self, NewTarget};
 use super::hosts::McpHost;
@@ -61,7 +61,7 @@ pub fn registry_path(explicit: Option<&Path>) -> PathBuf {
 pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     let empty = Registry::parse(path, "version = 1")
         .map_err(|cause| cause.code.because(format!("{cause}. Run `test-envs init` in the project's folder.")))?;
-    let document = Document::open(&empty.path)?;
+    let document = ConfigFile::open(&empty.path)?;
     let is_first = document.text.trim().is_empty();
     let text = if is_first { draft::opening(&empty.root) } else { document.text.clone() };
     let before = Registry::parse(path, &text)?;
@@ -81,10 +81,10 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     let mut warnings = check::warnings(&after, &survey, &unwanted);
     let mut edits = vec![(after.store().relative(&after.path), document, text)];
     if let Some((file, rules)) = ignore_rules::for_reports(&after.store()).filter(|_| is_first) {
-        edits.push((after.store().relative(&file), Document::open(&file)?, rules));
+        edits.push((after.store().relative(&file), ConfigFile::open(&file)?, rules));
     }
     for host in hosts {
-        let settings = Document::open(&after.root.join(host.file()))?;
+        let settings = ConfigFile::open(&after.root.join(host.file()))?;
         let text = host.with_server(&settings, &after, &mut warnings)?;
         edits.push((host.file().to_owned(), settings, text));
     }

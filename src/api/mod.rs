@@ -4,11 +4,13 @@
 
 pub mod approval;
 pub mod campaigns;
+pub mod cases;
 pub mod cause;
 pub mod coverage;
 pub mod diagnosis;
 pub mod diff;
 pub mod envs;
+pub mod execution;
 pub mod gate;
 pub mod history;
 pub mod lab;

@@ -1,100 +1,17 @@
 //! The replies about one run.
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::campaigns::CampaignReply;
-use super::cause::{CauseFindings, FixFindings, InquiryReply};
-use super::plans::PlanReply;
 use super::questions::OpenQuestion;
 use crate::record::advice::Advice;
 use crate::record::fold::Progress;
 use crate::record::{
-    AllowedBy, Answer, Attachment, Attempt, CaseProgress, CaseStatus, CoverageSummary, Drift, ExecutionId, Failure,
-    FailureHistory, FirmwareFrame, FlakyCheck, Frame, Kind, Measurement, Outcome, Params, Phase, Question, ReportPaths,
-    RequestedBy, Requester, RunMode, RunRecord, Status, Summary, TestType, Tested, Weakening,
+    AllowedBy, CaseProgress, CoverageSummary, Drift, ExecutionId, Failure, FirmwareFrame, FlakyCheck, Frame, Kind,
+    Outcome, Params, Question, ReportPaths, RequestedBy, Requester, RunMode, RunRecord, Status, Summary, TestType,
+    Tested, Weakening,
 };
 use crate::refusal::Refusal;
-use crate::requirements::PlanOutcome;
 use crate::text;
-
-/// What an execution id stands for, as far as it has come.
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-pub enum Execution {
-    Ended(Box<RunReply>),
-    Unfinished(Box<RunningReply>),
-    Case(Box<CaseReply>),
-    Campaign(Box<CampaignReply>),
-    Plan(Box<PlanReply>),
-    Cause(Box<InquiryReply<CauseFindings>>),
-    Fix(Box<InquiryReply<FixFindings>>),
-}
-
-impl Execution {
-    pub fn id(&self) -> &ExecutionId {
-        match self {
-            Self::Ended(run) => &run.head.execution_id,
-            Self::Unfinished(run) => &run.execution_id,
-            Self::Case(case) => &case.run.head.execution_id,
-            Self::Campaign(campaign) => &campaign.execution_id,
-            Self::Plan(plan) => &plan.execution_id,
-            Self::Cause(reply) => &reply.execution_id,
-            Self::Fix(reply) => &reply.execution_id,
-        }
-    }
-
-    pub fn status(&self) -> Status {
-        match self {
-            Self::Ended(run) => run.head.status,
-            Self::Unfinished(run) => run.status,
-            Self::Case(case) => case.run.head.status,
-            Self::Campaign(campaign) => campaign.status,
-            Self::Plan(plan) => plan.status,
-            Self::Cause(reply) => reply.status,
-            Self::Fix(reply) => reply.status,
-        }
-    }
-
-    pub fn outcome(&self) -> Option<Outcome> {
-        match self {
-            Self::Ended(run) => Some(run.head.outcome),
-            Self::Unfinished(run) => Some(run.outcome),
-            Self::Case(case) => Some(case.run.head.outcome),
-            Self::Campaign(_) => None,
-            Self::Plan(plan) => match plan.outcome {
-                PlanOutcome::Plain(outcome) => Some(outcome),
-                PlanOutcome::Waived | PlanOutcome::MixedEvidence => None,
-            },
-            Self::Cause(reply) => reply.outcome,
-            Self::Fix(reply) => reply.outcome,
-        }
-    }
-
-    pub fn question(&self) -> Option<OpenQuestion> {
-        match self {
-            Self::Unfinished(run) => run.open_question(),
-            Self::Campaign(campaign) => campaign.question.clone(),
-            Self::Plan(plan) => plan.question.clone(),
-            Self::Cause(reply) => reply.question.clone(),
-            Self::Fix(reply) => reply.question.clone(),
-            _ => None,
-        }
-    }
-
-    /// What it is doing now.
-    pub fn activity(&self) -> Option<String> {
-        match self {
-            Self::Unfinished(run) => run.progress().in_words(),
-            Self::Campaign(campaign) => campaign.activity.clone(),
-            Self::Plan(plan) => plan.activity.clone(),
-            Self::Cause(reply) => reply.activity.clone(),
-            Self::Fix(reply) => reply.activity.clone(),
-            Self::Ended(_) | Self::Case(_) => None,
-        }
-    }
-}
 
 /// How every reply about a finished run starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -355,50 +272,6 @@ pub struct Count {
 pub enum StationAnswer {
     Busy,
     Lost,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CaseReply {
-    #[serde(flatten)]
-    pub run: ShortRun,
-    pub case: CaseInFull,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CaseInFull {
-    pub id: String,
-    pub status: CaseStatus,
-    pub duration_seconds: f64,
-    pub flaky: bool,
-    pub history: Option<FailureHistory>,
-    pub reason: Option<String>,
-    pub note: Option<String>,
-    pub phase: Option<Phase>,
-    pub message: String,
-    pub location: Option<String>,
-    pub traceback: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub firmware_frames: Vec<FirmwareFrame>,
-    /// For each frame, from the innermost out.
-    pub locals: IndexMap<String, IndexMap<String, String>>,
-    pub later_faults: Vec<LaterFault>,
-    pub output: String,
-    pub attempts: Vec<Attempt>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub answers: Vec<Answer>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub verifies: Vec<String>,
-    pub measurements: Vec<Measurement>,
-    pub metrics: Map<String, Value>,
-    pub statistics: Map<String, Value>,
-    pub attachments: Vec<Attachment>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct LaterFault {
-    pub phase: Option<Phase>,
-    pub message: String,
-    pub location: Option<String>,
 }
 
 /// Stations send this too.

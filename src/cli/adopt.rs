@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use console::style;
 
-use super::{Context, print, print_runs};
+use super::{Terminal, print, print_runs};
 use crate::adopt::hosts::McpHost;
 use crate::adopt::import::{ImportRequest, Origin};
 use crate::adopt::init;
@@ -60,7 +60,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         match self {
             Self::Init { host } => cli.show(setup::init(&cli.service, host)?, describe_init),
             Self::Check { strict } => {
@@ -112,7 +112,7 @@ fn describe_init(adopted: &init::Adopted) -> String {
     )
 }
 
-fn show_import(cli: &Context, reply: ImportReply) {
+fn show_import(cli: &Terminal, reply: ImportReply) {
     let remark = |was_there| if was_there { "already imported" } else { "imported" };
     let row = |one: &ImportedRun<ShortRun>| {
         [print_runs::headline(&one.run.head), vec![remark(one.already_imported).into()]].concat()

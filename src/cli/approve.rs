@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::print::{self, safe, table};
 use super::print_runs::headline;
-use super::{Context, REFUSED};
+use super::{REFUSED, Terminal};
 use crate::api::approval::ApprovalReply;
 use crate::refusal::Result;
 use crate::service::approve::approve;
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let asks = !self.yes && !cli.json && io::stdin().is_terminal() && io::stdout().is_terminal();
         let reply = approve(&cli.service, &self.name, |reply| {
             if !cli.json {

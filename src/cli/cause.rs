@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use console::style;
 
-use super::Context;
+use super::Terminal;
 use super::print::{self, safe, table};
 use super::print_runs::{COMMAND_NAMES, Details, indented};
 use super::runs::attended;
@@ -41,14 +41,14 @@ pub struct TrialFlags {
 }
 
 impl TrialFlags {
-    fn into_args(self, cli: &Context) -> Result<TrialArgs> {
+    fn into_args(self, cli: &Terminal) -> Result<TrialArgs> {
         let execution_id = self.execution_id.map_or_else(|| cause::latest_failure(&cli.service), Ok)?;
         Ok(TrialArgs { execution_id, max_runs: self.max_runs, wait_seconds: None, station: self.station })
     }
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         attended(cli, |call| match self {
             Self::Cause { flags, good } => {
                 cause::find_cause(&cli.service, call, CauseArgs { trials: flags.into_args(cli)?, good })

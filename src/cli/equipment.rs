@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::print::{self, safe};
 use super::project::facts;
-use super::{Context, flag_set_by};
+use super::{Terminal, flag_set_by};
 use crate::api::envs::EquipmentReply;
 use crate::refusal::Result;
 use crate::service::equipment;
@@ -35,7 +35,7 @@ enum Action {
 }
 
 impl Args {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let service = &cli.service;
         let reply = match self.action.unwrap_or(Action::List) {
             Action::List => equipment::list(service),

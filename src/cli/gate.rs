@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::Local;
 use serde::Serialize;
 
-use super::Context;
+use super::Terminal;
 use super::print::{self, safe};
 use crate::api::gate::{ActivityReply, AllowArgs, GrantsReply, ShownGrant};
 use crate::gate::Terms;
@@ -43,7 +43,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let service = &cli.service;
         match self {
             Self::Allow { names, revoke: true, .. } => show(cli, &gate::revoke(service, &names)?, grants_text),
@@ -60,7 +60,7 @@ impl Command {
 }
 
 /// No tool gives these replies, so nothing is cut from them.
-fn show<T: Serialize>(cli: &Context, reply: &T, for_people: fn(&T) -> String) {
+fn show<T: Serialize>(cli: &Terminal, reply: &T, for_people: fn(&T) -> String) {
     print::line(&if cli.json { serde_json::json!(reply).to_string() } else { for_people(reply) });
 }
 

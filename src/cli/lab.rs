@@ -9,7 +9,7 @@ use super::gate::terms_text;
 use super::print::{self, safe};
 use super::project::facts;
 use super::reports::warnings;
-use super::{Context, flag_set_by};
+use super::{Terminal, flag_set_by};
 use crate::api::lab::StationReply;
 use crate::host::LAB_CREDENTIALS;
 use crate::lab::init::{self, Changes, Written};
@@ -56,7 +56,7 @@ pub enum Lab {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         match self {
             Self::Station => {
                 let must_stop = flag_set_by(&[SIGINT, SIGTERM]);

@@ -81,12 +81,12 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-pub struct Context {
+pub struct Terminal {
     pub service: Service,
     pub json: bool,
 }
 
-impl Context {
+impl Terminal {
     /// A call that waits to the end.
     pub fn call(&self) -> Call {
         Call::new(std::time::Duration::MAX, mcp::budget::LIMIT)
@@ -126,7 +126,7 @@ pub fn main() -> ExitCode {
     }
     let words = help::grouped(Cli::command()).get_matches();
     let Cli { registry, json, command } = Cli::from_arg_matches(&words).unwrap_or_else(|usage| usage.exit());
-    let cli = Context { service: Service::new(registry, Requester::Cli), json };
+    let cli = Terminal { service: Service::new(registry, Requester::Cli), json };
     dispatch(command, &cli).unwrap_or_else(|refusal| {
         if json {
             print::line(&json!({"error": refusal}).to_string());
@@ -136,7 +136,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(command: Command, cli: &Context) -> Result<ExitCode> {
+fn dispatch(command: Command, cli: &Terminal) -> Result<ExitCode> {
     match command {
         Command::Serve => {
             let served = mcp::serve(Service::new(cli.service.registry_path().map(Into::into), Requester::Mcp));

@@ -7,7 +7,7 @@ use console::style;
 use super::params::ParamFlags;
 use super::print::{self, safe, table};
 use super::reports::warnings;
-use super::{Context, print_runs, runs};
+use super::{Terminal, print_runs, runs};
 use crate::api::campaigns::{CampaignRun, RunLine};
 use crate::api::plans::{DryRun, DryRunReply, PlanArgs, PlanReply};
 use crate::record::{CodeChoice, PandocFormat, Status};
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let Self { name, dry_run, resume, detach, params, pandoc, station, code } = self;
         let args = PlanArgs { plan: name, params: params.given()?, resume, pandoc, station, code, wait_seconds: None };
         if dry_run {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Context;
+use super::Terminal;
 use super::gate::terms_text;
 use super::print::{self, safe};
 use crate::api::envs::{EnvsArgs, EnvsReply};
@@ -43,7 +43,7 @@ pub enum Schema {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         match self {
             Self::List { query, full } => {
                 let call = if cli.json { cli.call() } else { Call { page_bytes: usize::MAX, ..cli.call() } };

@@ -11,7 +11,7 @@ use std::time::Duration;
 use console::style;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
-use super::Context;
+use super::Terminal;
 use super::print::safe;
 use crate::api::questions::OpenQuestion;
 use crate::record::{ExecutionId, Requester, Via};
@@ -34,7 +34,7 @@ pub struct AnswerArgs {
 }
 
 impl AnswerArgs {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let id = ExecutionId::try_from(self.execution_id)?;
         let reply = questions::answer(&cli.service, &id, self.question.as_deref(), &self.value, Via::Command)?;
         cli.show(reply, |reply| safe(&format!("{}\nAnswered: {}", reply.answer.text, reply.answer.answer)));
@@ -43,7 +43,7 @@ impl AnswerArgs {
 }
 
 /// Lets `call` put each question to the person at this terminal. Without one, it prints how to answer.
-pub fn attend(cli: &Context, call: &mut Call, bar: Option<ProgressBar>) {
+pub fn attend(cli: &Terminal, call: &mut Call, bar: Option<ProgressBar>) {
     let service = Service::new(cli.service.registry_path().map(Into::into), Requester::Cli);
     let prompt = Mutex::new(Prompt { service, bar, shown: HashSet::new(), asking: None, lines: None });
     call.on_questions = Some(Box::new(move |open| {

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use indicatif::DecimalBytes;
 
 use super::print::{self, safe};
-use super::{Context, REFUSED, print_runs};
+use super::{REFUSED, Terminal, print_runs};
 use crate::api::reports::{ExportArgs, PruneArgs, PruneReply, PublishReply};
 use crate::api::runs::RunReply;
 use crate::one_of;
@@ -73,7 +73,7 @@ pub struct Run {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let service = &cli.service;
         match self {
             Self::Report { run: Run { name_or_id }, pandoc, no_markdown, junit, summary } => {

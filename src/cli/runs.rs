@@ -7,9 +7,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::params::ParamFlags;
-use super::{Context, flag_set_by, print, print_runs, questions};
+use super::{Terminal, flag_set_by, print, print_runs, questions};
+use crate::api::execution::Execution;
 use crate::api::run_requests::{AllArgs, CancelArgs, FlakyArgs, GetRunArgs, LogArgs, RerunArgs, RunArgs};
-use crate::api::runs::Execution;
 use crate::one_of;
 use crate::record::{CodeChoice, CoverageFormat, ModeChoice, PandocFormat};
 use crate::refusal::{Refusal, Result};
@@ -147,7 +147,7 @@ impl TryFrom<RunFlags> for RunArgs {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let service = &cli.service;
         match self {
             Self::Run { name, mode: ModeFlag { mode }, setup, flags, .. } => {
@@ -203,7 +203,7 @@ impl Command {
 }
 
 /// Waits for what `start` starts, with progress on a terminal. Ctrl-C cancels it in order.
-pub(super) fn attended(cli: &Context, start: impl FnOnce(&Call) -> Result<Execution>) -> Result<ExitCode> {
+pub(super) fn attended(cli: &Terminal, start: impl FnOnce(&Call) -> Result<Execution>) -> Result<ExitCode> {
     let mut call = Call { cancelled: flag_set_by(&[signal_hook::consts::SIGINT]), ..cli.call() };
     let bar = io::stderr().is_terminal().then(progress_bar);
     if let Some(bar) = bar.clone() {
@@ -231,14 +231,14 @@ fn progress_bar() -> ProgressBar {
     bar
 }
 
-fn show(cli: &Context, reply: Execution) {
+fn show(cli: &Terminal, reply: Execution) {
     match reply {
         Execution::Campaign(_) | Execution::Plan(_) => cli.show_whole(reply, print_runs::execution),
         _ => cli.show(reply, print_runs::execution),
     }
 }
 
-fn log(cli: &Context, mut args: LogArgs, follow: bool) -> Result<ExitCode> {
+fn log(cli: &Terminal, mut args: LogArgs, follow: bool) -> Result<ExitCode> {
     loop {
         let page = inspect::get_run_log(&cli.service, &cli.call(), args.clone())?;
         if cli.json {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use console::style;
 
-use super::Context;
+use super::Terminal;
 use super::print::{self, safe};
 use super::print_runs::with_params;
 use crate::api::coverage::{CoverageArgs, CoverageReply};
@@ -89,7 +89,7 @@ pub struct Page {
 }
 
 impl Command {
-    pub fn run(self, cli: &Context) -> Result<ExitCode> {
+    pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let (service, call) = (&cli.service, &cli.call());
         match self {
             Self::History { name, case, mode, branch, limit, page: Page { cursor } } => {

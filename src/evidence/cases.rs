@@ -15,7 +15,7 @@ use crate::text;
 /// Stands for a case's own function among the edited files.
 const OWN_CODE: &str = "its own code";
 
-pub struct Comparison<'a> {
+pub struct CaseComparison<'a> {
     record: &'a RunRecord,
     harness: &'a HarnessRecord,
     cases: HashMap<&'a str, &'a Case>,
@@ -31,7 +31,7 @@ pub struct Comparison<'a> {
     pub doubts: Vec<Doubt>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> CaseComparison<'a> {
     /// `is_settled` says that a person has accepted what `previous` owed.
     pub fn new(
         record: &'a RunRecord,

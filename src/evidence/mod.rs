@@ -7,7 +7,7 @@ pub mod lock;
 
 use std::collections::BTreeMap;
 
-use self::cases::Comparison;
+use self::cases::CaseComparison;
 use self::lock::{Approval, Lock};
 use crate::harness::LOCK_FILE;
 use crate::record::{Carried, Demands, HarnessRecord, Kind, Outcome, RunRecord, Status, Weakening, WeakeningKind};
@@ -51,7 +51,7 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
     harness.approvals = approvals.iter().map(|(_, approval)| approval.run.clone()).collect();
 
     let mut comparison =
-        Comparison::new(record, &harness, previous.as_ref(), previous.as_ref().is_some_and(is_settled));
+        CaseComparison::new(record, &harness, previous.as_ref(), previous.as_ref().is_some_and(is_settled));
     let mut weakened = comparison.with(&closest(&approvals, record));
     let doubts = std::mem::take(&mut comparison.doubts);
     let mut carried = comparison.carried();

@@ -17,7 +17,7 @@ pub enum Address {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Entry {
+pub struct DumpEntry {
     pub address: Option<Address>,
     /// Where a debugger has already said that it is.
     pub place: Option<Place>,
@@ -36,7 +36,7 @@ pub struct Dump {
     /// It may be left over from a call that has returned.
     pub link_register: Option<u64>,
     /// From the innermost out.
-    pub backtrace: Vec<Entry>,
+    pub backtrace: Vec<DumpEntry>,
 }
 
 struct Patterns {
@@ -126,17 +126,17 @@ impl Reader {
             for (number, pair) in PATTERNS.address_in_backtrace.captures_iter(&found[1]).enumerate() {
                 // ESP-IDF has already moved each address of a pair back into its call.
                 let kind = if number == 0 || pair.get(2).is_some() { Address::Exact } else { Address::Return };
-                self.add(number == 0, Entry { address: hex(&pair, 1).map(kind), place: None });
+                self.add(number == 0, DumpEntry { address: hex(&pair, 1).map(kind), place: None });
             }
         } else if let Some(found) = PATTERNS.call_trace.captures(line) {
             let is_first = &found[1] == "0";
             if is_first && &found[2] == "lr" {
                 // On Arm64 the trace starts with the caller.
-                self.add(true, Entry { address: self.open.program_counter.map(Address::Exact), place: None });
+                self.add(true, DumpEntry { address: self.open.program_counter.map(Address::Exact), place: None });
             }
             let is_exact = is_first && &found[2] == "ra";
             let kind = if is_exact { Address::Exact } else { Address::Return };
-            self.add(is_exact, Entry { address: hex(&found, 3).map(kind), place: None });
+            self.add(is_exact, DumpEntry { address: hex(&found, 3).map(kind), place: None });
         } else if let Some(found) = PATTERNS.gdb_frame.captures(line).filter(|it| (2..5).any(|n| it.get(n).is_some())) {
             let is_first = &found[1] == "0";
             if !is_first && self.open.backtrace.is_empty() && found.get(2).is_none() {
@@ -145,7 +145,7 @@ impl Reader {
             let was_interrupted = std::mem::replace(&mut self.is_after_exception, found.get(4).is_some());
             let kind = if is_first || was_interrupted { Address::Exact } else { Address::Return };
             let place = found.get(3).map(|name| Place { function: name.as_str().into(), file: String::new(), line: 0 });
-            self.add(is_first, Entry { address: hex(&found, 2).map(kind), place });
+            self.add(is_first, DumpEntry { address: hex(&found, 2).map(kind), place });
             self.read_gdb_place(line);
         } else if self.lines_since_entry <= 4 && line.starts_with([' ', '\t']) {
             self.read_gdb_place(line);
@@ -165,7 +165,7 @@ impl Reader {
         }
     }
 
-    fn add(&mut self, is_first: bool, entry: Entry) {
+    fn add(&mut self, is_first: bool, entry: DumpEntry) {
         if is_first && !self.open.backtrace.is_empty() {
             self.close();
         }

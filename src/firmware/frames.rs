@@ -7,7 +7,7 @@ use std::ops::Range;
 use indexmap::IndexSet;
 
 use super::console::Console;
-use super::dumps::{self, Address, Dump, Entry};
+use super::dumps::{self, Address, Dump, DumpEntry};
 use super::symbols::Symbols;
 use crate::record::{Attachment, Case, CaseMark, Elf, FirmwareFrame, OnFailureOutput, Outcome, RunRecord, Status};
 use crate::report::StoredFile;
@@ -178,7 +178,7 @@ impl Search<'_> {
         std::iter::once(counter).chain(caller).flat_map(|address| self.frames_at(address)).collect()
     }
 
-    fn frames_of(&mut self, Entry { address, place }: &Entry) -> Vec<FirmwareFrame> {
+    fn frames_of(&mut self, DumpEntry { address, place }: &DumpEntry) -> Vec<FirmwareFrame> {
         let Some(place) = place.as_ref().filter(|place| place.line > 0) else {
             return address.map(|address| self.frames_at(address)).unwrap_or_default();
         };

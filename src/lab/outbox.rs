@@ -14,7 +14,7 @@ use crate::refusal::{AtPath, Code, Refusal, Result};
 use crate::store::Store;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Entry {
+pub struct OutboxEntry {
     pub id: ExecutionId,
     #[serde(rename = "wishes")]
     pub reports: ReportOptions,
@@ -52,7 +52,7 @@ impl Outbox {
     }
 
     /// Does not wait for the disk: `sync` does, once the run is on its way.
-    pub fn write(&self, entry: &Entry) -> Result<()> {
+    pub fn write(&self, entry: &OutboxEntry) -> Result<()> {
         let path = self.path(&entry.id);
         files::create_ignored_folder(&self.folder).at(&self.folder)?;
         files::replace(&path, &json(entry), Durability::Derived).at(&path)
@@ -64,7 +64,7 @@ impl Outbox {
         file.and_then(|file| file.sync_all()).and_then(|()| files::sync_folder(&self.folder)).at(&path)
     }
 
-    pub fn entries(&self) -> Vec<Result<Entry>> {
+    pub fn entries(&self) -> Vec<Result<OutboxEntry>> {
         let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
         paths.map(|path| files::read_json(&path).at(&path)).collect()

@@ -12,7 +12,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use self::specification::Specification;
-pub use self::tally::{Builds, Counts, Evidence, Source, Tally};
+pub use self::tally::{Builds, Counts, RequirementEvidence, Source, Tally};
 pub use self::verdict::{JudgedRequirement, Verdict};
 use crate::record::{Mode, Outcome, Status, TargetKey};
 use crate::refusal::Result;

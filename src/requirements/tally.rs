@@ -57,7 +57,7 @@ pub struct Source {
 }
 
 #[derive(Debug, Default)]
-pub struct Evidence {
+pub struct RequirementEvidence {
     /// As it was first written.
     pub id: String,
     pub counts: Counts,
@@ -103,7 +103,7 @@ pub struct Tally<'a> {
     pub runs: Counts,
     pub builds: Builds,
     /// By the key of the requirement's id.
-    pub evidence: BTreeMap<String, Evidence>,
+    pub evidence: BTreeMap<String, RequirementEvidence>,
     /// For each waiver, how many failures it is about, in force or not.
     pub waiver_matches: Vec<u64>,
     /// The worst outcome that no waiver excuses.
@@ -223,8 +223,10 @@ impl<'a> Tally<'a> {
         self.worst = std::cmp::max_by_key(self.worst, outcome, rank);
     }
 
-    fn evidence_for(&mut self, id: &str) -> &mut Evidence {
-        self.evidence.entry(key_of(id)).or_insert_with(|| Evidence { id: id.trim().to_owned(), ..Evidence::default() })
+    fn evidence_for(&mut self, id: &str) -> &mut RequirementEvidence {
+        self.evidence
+            .entry(key_of(id))
+            .or_insert_with(|| RequirementEvidence { id: id.trim().to_owned(), ..RequirementEvidence::default() })
     }
 
     fn note(&mut self, id: &str, source: Source, status: RequirementStatus) {

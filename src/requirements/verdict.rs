@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Evidence, PlanOutcome, RequirementStatus, Tally, key_of, natural_order};
+use super::{Counts, PlanOutcome, RequirementEvidence, RequirementStatus, Tally, key_of, natural_order};
 use crate::record::{Outcome, RunMode, Status};
 use crate::text;
 
@@ -69,7 +69,7 @@ impl Tally<'_> {
     }
 
     fn judge(&self, id: &str) -> JudgedRequirement {
-        let (key, none) = (key_of(id), Evidence::default());
+        let (key, none) = (key_of(id), RequirementEvidence::default());
         let evidence = self.evidence.get(&key).unwrap_or(&none);
         let needs_hardware = evidence.needs_hardware || self.criteria.needs_hardware.contains(&key);
         let is_only_mocked = evidence.targets.iter().any(|(target, _)| {

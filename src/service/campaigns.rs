@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use super::{Call, Service, run_reply};
 use crate::api::campaigns::{CampaignRun, Stage};
+use crate::api::execution::Execution;
 use crate::api::plans::PlanFindings;
 use crate::api::run_requests::AllArgs;
-use crate::api::runs::Execution;
 use crate::campaign::all::All;
 use crate::campaign::{self, CampaignHandle};
 use crate::launch::{self, Admitted, WaitLimit};

@@ -2,8 +2,9 @@
 
 use super::{Call, Service, run_reply};
 use crate::api;
+use crate::api::execution::Execution;
 use crate::api::run_requests::{CancelArgs, GetRunArgs, LogArgs};
-use crate::api::runs::{Execution, LogPage};
+use crate::api::runs::LogPage;
 use crate::campaign::{CampaignHandle, CampaignState};
 use crate::launch::{RunHandle, RunState, WaitLimit, log};
 use crate::record::ExecutionId;

@@ -1,9 +1,9 @@
 //! Answers to a run's questions. The terminal, the command and a host's form all come here, and no tool does.
 
 use super::{Call, Service, inspect};
+use crate::api::execution::Execution;
 use crate::api::questions::{AnswerReply, OpenQuestion};
 use crate::api::run_requests::{CancelArgs, GetRunArgs};
-use crate::api::runs::Execution;
 use crate::campaign::CampaignHandle;
 use crate::host;
 use crate::launch::{Followed, RunHandle};

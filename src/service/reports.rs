@@ -4,8 +4,9 @@ use chrono::Utc;
 
 use super::plans::documents::Documented;
 use super::{Call, Service, lab, run_reply};
+use crate::api::execution::Execution;
 use crate::api::reports::{PruneArgs, PruneReply, PrunedRun, PublishAllReply, PublishArgs, PublishReply, UpdateArgs};
-use crate::api::runs::{Execution, RunReply};
+use crate::api::runs::RunReply;
 use crate::record::{ExecutionId, PandocFormat, RunRecord, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;

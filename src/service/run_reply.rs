@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cause;
 use crate::api::campaigns::{CampaignReply, Findings, Stage};
-use crate::api::runs::{
-    CaseInFull, CaseReply, CollectionError, CutLists, Execution, LaterFault, RunHead, RunReply, ShortRun, ShownFailure,
-    ShownGroup, SlowCase,
-};
+use crate::api::cases::{CaseInFull, CaseReply, LaterFault};
+use crate::api::execution::Execution;
+use crate::api::runs::{CollectionError, CutLists, RunHead, RunReply, ShortRun, ShownFailure, ShownGroup, SlowCase};
 use crate::campaign::CampaignState;
 use crate::launch::RunState;
 use crate::record::advice::Advice;

@@ -1,8 +1,8 @@
 //! The operations that start one run.
 
 use super::{Call, Service, run_reply};
+use crate::api::execution::Execution;
 use crate::api::run_requests::{FlakyArgs, PytestArgs, RerunArgs, RunArgs, UnittestArgs};
-use crate::api::runs::Execution;
 use crate::lab::member::{Access, Role, token};
 use crate::lab::own_requests;
 use crate::launch::{Admitted, RunHandle};

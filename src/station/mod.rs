@@ -24,7 +24,7 @@ use crate::lab::code;
 use crate::lab::link::{self, Link};
 use crate::lab::member::{Access, Role};
 use crate::lab::messages::{self, Announcement, Query};
-use crate::lab::outbox::{Entry, Outbox};
+use crate::lab::outbox::{Outbox, OutboxEntry};
 use crate::lab::subjects::{self, ANY};
 use crate::record::ExecutionId;
 use crate::refusal::{Code, Result};
@@ -43,7 +43,7 @@ const START_TIME: Duration = Duration::from_secs(60);
 /// Spent in full only while the broker still holds the connection of a process that has lost its power or cable.
 const NAMESAKE_TIME: Duration = Duration::from_secs(2);
 
-enum Event {
+enum StationEvent {
     Requested,
     Claimed(ExecutionId),
     Asked(Box<Message>),
@@ -58,8 +58,8 @@ struct Station<'a> {
     outbox: Outbox,
     launcher: Launcher,
     uploader: Sender<Notice>,
-    sender: Sender<Event>,
-    events: Receiver<Event>,
+    sender: Sender<StationEvent>,
+    events: Receiver<StationEvent>,
     announcement: Announcement,
     /// The runs that end with this process.
     attached_runs: usize,
@@ -77,7 +77,7 @@ pub fn run(registry: &Registry, must_stop: &AtomicBool) -> Result<()> {
     let (sender, events) = mpsc::channel();
     let changes = sender.clone();
     monitor::start(name.clone(), registry.path.clone(), store.clone(), move |announcement| {
-        changes.send(Event::Changed(announcement.into())).is_ok()
+        changes.send(StationEvent::Changed(announcement.into())).is_ok()
     });
     let (uploader, uploader_thread) = uploader::start(store.clone(), outbox.clone());
     let mut station = Station {
@@ -156,17 +156,19 @@ impl Station<'_> {
     /// Ends in an error when the link breaks.
     fn serve(&mut self, link: &Arc<Link>) -> Result<()> {
         let me = link.access.member.token();
-        let listen = |subject, event: fn(Message) -> Option<Event>| {
+        let listen = |subject, event: fn(Message) -> Option<StationEvent>| {
             let sender = self.sender.clone();
             link.subscribe(subject, move |message| {
                 event(message).into_iter().for_each(|event| drop(sender.send(event)))
             })
         };
-        let mut subscriptions = vec![listen(subjects::question(&me), |question| Some(Event::Asked(question.into())))?];
+        let mut subscriptions =
+            vec![listen(subjects::question(&me), |question| Some(StationEvent::Asked(question.into())))?];
         for to in [&*me, ANY] {
-            subscriptions.push(listen(subjects::stored(&subjects::request(to, "*", "*")), |_| Some(Event::Requested))?);
+            subscriptions
+                .push(listen(subjects::stored(&subjects::request(to, "*", "*")), |_| Some(StationEvent::Requested))?);
             subscriptions.push(listen(subjects::stored(&subjects::claim(to, "*")), |claim| {
-                Some(Event::Claimed(subjects::station_and_run(&claim.subject)?.1.id))
+                Some(StationEvent::Claimed(subjects::station_and_run(&claim.subject)?.1.id))
             })?);
         }
         let _ = self.uploader.send(Notice::Connected(link.clone()));
@@ -187,14 +189,14 @@ impl Station<'_> {
             let events: Vec<_> = self.events.recv_timeout(pause).into_iter().chain(self.events.try_iter()).collect();
             for event in events {
                 match event {
-                    Event::Requested => has_news = true,
-                    Event::Claimed(id) => intake.forget(&id),
-                    Event::Asked(question) => self.answer(link, *question),
+                    StationEvent::Requested => has_news = true,
+                    StationEvent::Claimed(id) => intake.forget(&id),
+                    StationEvent::Asked(question) => self.answer(link, *question),
                     other => self.note(other),
                 }
             }
             let sender = self.sender.clone();
-            let wake = move || drop(sender.send(Event::Requested));
+            let wake = move || drop(sender.send(StationEvent::Requested));
             let taken = match self.must_stop.load(Ordering::Relaxed) {
                 true => None,
                 false => intake.take(link, run::is_free(&self.store), || Registry::load(&self.registry_path), wake)?,
@@ -210,16 +212,16 @@ impl Station<'_> {
         Ok(())
     }
 
-    fn note(&mut self, event: Event) {
+    fn note(&mut self, event: StationEvent) {
         match event {
-            Event::Changed(announcement) => self.announcement = *announcement,
-            Event::Ended { detached } => self.attached_runs -= usize::from(!detached),
-            Event::Requested | Event::Claimed(_) | Event::Asked(_) => {}
+            StationEvent::Changed(announcement) => self.announcement = *announcement,
+            StationEvent::Ended { detached } => self.attached_runs -= usize::from(!detached),
+            StationEvent::Requested | StationEvent::Claimed(_) | StationEvent::Asked(_) => {}
         }
     }
 
     fn start(&mut self, Taken { id, reports, plan, code }: Taken) {
-        let mut entry = Entry { id, reports, refusal: None, delivered_at: None };
+        let mut entry = OutboxEntry { id, reports, refusal: None, delivered_at: None };
         let started = plan.and_then(|plan| {
             let what = format!("{} ({}) for {}", plan.target.name, plan.mode(), entry.reports.caller);
             self.outbox.write(&entry)?;
@@ -265,7 +267,7 @@ impl Station<'_> {
             }
             drop(code);
             let _ = uploader.send(Notice::Look);
-            let _ = station.send(Event::Ended { detached });
+            let _ = station.send(StationEvent::Ended { detached });
         });
         Ok(())
     }

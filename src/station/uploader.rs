@@ -14,7 +14,7 @@ use super::say;
 use crate::lab::bundle;
 use crate::lab::link::{Link, json};
 use crate::lab::messages::{self, CHUNK_BYTES, Ended, Parcel, Started};
-use crate::lab::outbox::{Entry, Outbox};
+use crate::lab::outbox::{Outbox, OutboxEntry};
 use crate::lab::subjects::{self, FILES, RUNS};
 use crate::record::{ExecutionId, Kind, RunRecord};
 use crate::refusal::{AtPath, Result};
@@ -30,14 +30,14 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 pub enum Notice {
     Connected(Arc<Link>),
-    Taken(Entry),
+    Taken(OutboxEntry),
     /// Some run has ended.
     Look,
     Stop,
 }
 
 struct Delivery {
-    entry: Entry,
+    entry: OutboxEntry,
     /// What the present link is known to have been told.
     told_start: bool,
     told_end: bool,
@@ -46,7 +46,7 @@ struct Delivery {
 }
 
 impl Delivery {
-    fn new(entry: Entry) -> (ExecutionId, Self) {
+    fn new(entry: OutboxEntry) -> (ExecutionId, Self) {
         (entry.id.clone(), Self { entry, told_start: false, told_end: false, failures: 0, not_before: Instant::now() })
     }
 }
@@ -127,7 +127,7 @@ impl Uploader {
     }
 
     /// Nothing while the run goes on.
-    fn end_of(&self, link: &Link, entry: &Entry) -> Result<Option<Ended>> {
+    fn end_of(&self, link: &Link, entry: &OutboxEntry) -> Result<Option<Ended>> {
         if let Some(refusal) = &entry.refusal {
             return Ok(Some(Ended::Refused(refusal.clone())));
         }
@@ -145,7 +145,7 @@ impl Uploader {
         }))
     }
 
-    fn upload(&self, link: &Link, entry: &Entry, record: RunRecord) -> Result<Parcel> {
+    fn upload(&self, link: &Link, entry: &OutboxEntry, record: RunRecord) -> Result<Parcel> {
         say(format_args!("{} ended: {} {}", entry.id, record.status, record.outcome));
         let folder = self.store.dir();
         let mut archive = tempfile::spooled_tempfile_in(4 * CHUNK_BYTES as usize, &folder);

@@ -23,7 +23,7 @@ pub trait Paged: Serialize + Sized {
     }
 
     /// The run or campaign that this reply shows, if it can be a task.
-    fn execution(&self) -> Option<&api::runs::Execution> {
+    fn execution(&self) -> Option<&api::execution::Execution> {
         None
     }
 }

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::Paged;
 use crate::api::campaigns::{CampaignReply, CampaignRun};
-use crate::api::runs::{
-    CaseReply, Execution, ImportedRun, ImportedRuns, LogPage, RunReply, RunningReply, ShownFailure,
-};
+use crate::api::cases::CaseReply;
+use crate::api::execution::Execution;
+use crate::api::runs::{ImportedRun, ImportedRuns, LogPage, RunReply, RunningReply, ShownFailure};
 use crate::mcp::budget::{self, LIMIT};
 use crate::record::{FirmwareFrame, Frame, Status};
 use crate::text;

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::gathered::{Condition, Group};
+use super::gathered::{Condition, RunGroup};
 use crate::record::{ExecutionId, ParamValue, RunMode};
 use crate::report::view::Capped;
 use crate::requirements::{Counts, Criteria, RequirementStatus};
@@ -12,7 +12,7 @@ const MAX_COLUMNS: usize = 8;
 const MAX_ROWS: usize = 200;
 
 pub struct Conditions<'a> {
-    pub group: &'a Group,
+    pub group: &'a RunGroup,
     pub all: &'a IndexMap<String, Condition>,
     criteria: &'a Criteria,
     /// With their values: numbers from low to high, and others in the order of the runs.
@@ -58,7 +58,7 @@ pub fn in_words(counts: &Counts) -> String {
 }
 
 impl<'a> Conditions<'a> {
-    pub fn of(criteria: &'a Criteria, group: &'a Group, all: &'a IndexMap<String, Condition>) -> Self {
+    pub fn of(criteria: &'a Criteria, group: &'a RunGroup, all: &'a IndexMap<String, Condition>) -> Self {
         let mut varying: IndexMap<_, IndexSet<_>> = IndexMap::new();
         for (name, value) in all.values().flat_map(|condition| condition.params.iter()) {
             varying.entry(name.as_str()).or_default().insert(value.to_string());

@@ -22,7 +22,7 @@ const MAX_CELLS: usize = 20_000;
 const MAX_SERIES: usize = 12;
 
 /// A target's name and mode.
-pub type Group = (String, RunMode);
+pub type RunGroup = (String, RunMode);
 
 /// The runs of one group with the same parameters.
 #[derive(Default)]
@@ -65,7 +65,7 @@ pub struct Trouble {
 }
 
 #[derive(Serialize)]
-pub struct Answered {
+pub struct GivenAnswer {
     pub target: String,
     pub conditions: String,
     #[serde(flatten)]
@@ -74,16 +74,16 @@ pub struct Answered {
 
 #[derive(Default)]
 pub struct Gathered {
-    pub groups: IndexMap<Group, IndexMap<String, Condition>>,
+    pub groups: IndexMap<RunGroup, IndexMap<String, Condition>>,
     /// By group, case and name.
     pub measured: IndexMap<(usize, String, String), Measured>,
     cell_count: usize,
     series_count: usize,
     pub readings_left_out: u64,
     /// By group, case and the word for its status.
-    pub troubles: IndexMap<(Group, Option<String>, String), Trouble>,
+    pub troubles: IndexMap<(RunGroup, Option<String>, String), Trouble>,
     pub troubles_left_out: u64,
-    pub answers: Vec<Answered>,
+    pub answers: Vec<GivenAnswer>,
     pub answers_left_out: u64,
     /// These five have the number of runs for each entry.
     pub commits: IndexMap<String, u64>,
@@ -139,7 +139,7 @@ impl Gathered {
             case.measurements.iter().for_each(|measurement| self.add_measurement(place, case, measurement));
             let room = MAX_ANSWERS - self.answers.len();
             self.answers_left_out += case.answers.len().saturating_sub(room) as u64;
-            self.answers.extend(case.answers.iter().take(room).map(|answer| Answered {
+            self.answers.extend(case.answers.iter().take(room).map(|answer| GivenAnswer {
                 target: record.test_id.clone(),
                 conditions: record.about.params.to_string(),
                 answer: answer.clone(),
@@ -147,7 +147,14 @@ impl Gathered {
         }
     }
 
-    pub fn add_missing(&mut self, tally: &mut Tally, group: Group, params: &Params, outcome: Outcome, message: &str) {
+    pub fn add_missing(
+        &mut self,
+        tally: &mut Tally,
+        group: RunGroup,
+        params: &Params,
+        outcome: Outcome,
+        message: &str,
+    ) {
         tally.add_missing(&group.0, group.1, outcome);
         self.condition(&group, params).1.counts.add(RequirementStatus::NotTested);
         let trouble =
@@ -175,7 +182,7 @@ impl Gathered {
     }
 
     /// With the positions of the group and of the condition.
-    fn condition(&mut self, group: &Group, params: &Params) -> ((usize, usize), &mut Condition) {
+    fn condition(&mut self, group: &RunGroup, params: &Params) -> ((usize, usize), &mut Condition) {
         let of_group = self.groups.entry(group.clone());
         let group_position = of_group.index();
         let entry = of_group.or_default().entry(params.key());
@@ -207,7 +214,7 @@ impl Gathered {
         self.period = Some(self.period.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
     }
 
-    fn add_trouble(&mut self, key: (Group, Option<String>, String), first: Trouble) {
+    fn add_trouble(&mut self, key: (RunGroup, Option<String>, String), first: Trouble) {
         // Skips may not use up the room of failures.
         let room = if key.2 == "skipped" { MAX_ROWS / 4 } else { MAX_ROWS };
         if self.troubles.len() < room || self.troubles.contains_key(&key) {

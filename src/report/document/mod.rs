@@ -13,7 +13,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use self::gathered::Gathered;
-use self::view::View;
+use self::view::DocumentView;
 use super::assets::Assets;
 use super::templates::{self, Templates};
 use super::{Format, docx, html, save};
@@ -152,7 +152,7 @@ impl<'a> Document<'a> {
     }
 
     pub(super) fn source(&self, templates: &mut Templates, assets: &mut Assets) -> io::Result<String> {
-        let view = View::of(self, assets);
+        let view = DocumentView::of(self, assets);
         templates.render(templates::DOCUMENT, assets, Serde(&view).into())
     }
 }

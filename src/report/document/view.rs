@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Document;
 use super::conditions::{Conditions, Grid, RunsRow, in_words};
 use super::figures::Figures;
-use super::gathered::{Answered, Trouble};
+use super::gathered::{GivenAnswer, Trouble};
 use crate::record::{ExecutionId, RunMode, Status};
 use crate::registry::plans::Waiver;
 use crate::report::assets::Assets;
@@ -19,7 +19,7 @@ use crate::requirements::{Counts, Criteria, JudgedRequirement, PlanOutcome, Requ
 const MAX_RUN_ROWS: usize = 300;
 
 #[derive(Serialize)]
-pub struct View<'a> {
+pub struct DocumentView<'a> {
     title: &'a str,
     execution_id: &'a ExecutionId,
     status: Status,
@@ -48,7 +48,7 @@ pub struct View<'a> {
     grids: Vec<Grid<'a>>,
     measurements: Figures<'a>,
     waivers: Vec<WaiverRow<'a>>,
-    answers: Capped<&'a Answered>,
+    answers: Capped<&'a GivenAnswer>,
     runs: Capped<RunsRow<'a>>,
 }
 
@@ -90,7 +90,7 @@ struct WaiverRow<'a> {
     failures: u64,
 }
 
-impl<'a> View<'a> {
+impl<'a> DocumentView<'a> {
     pub fn of(document: &'a Document, assets: &mut Assets) -> Self {
         let Document { heading, gathered, tally, verdict, .. } = document;
         let criteria = heading.criteria;

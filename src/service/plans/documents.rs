@@ -2,9 +2,9 @@
 
 use super::ID_ENDING;
 use crate::api::campaigns::Findings;
+use crate::api::execution::Execution;
 use crate::api::plans::PlanFindings;
 use crate::api::reports::PublishReply;
-use crate::api::runs::Execution;
 use crate::campaign::{self, Campaign, CampaignHandle, CampaignState};
 use crate::record::{ExecutionId, PandocFormat, Status};
 use crate::refusal::{Code, Result};

@@ -9,8 +9,8 @@ use std::collections::HashMap;
 
 use super::{Call, Service, campaigns, lab};
 use crate::api::campaigns::{CampaignRun, Stage};
+use crate::api::execution::Execution;
 use crate::api::plans::{DryRun, DryRunReply, PlanArgs, PlanFindings};
-use crate::api::runs::Execution;
 use crate::campaign::plan::{Plan, is_any, request_for};
 use crate::campaign::{self, CampaignHandle};
 use crate::gate;

@@ -2,7 +2,7 @@
 
 mod shift;
 
-use self::shift::{MAX_VALUES, MIN_VALUES, Rise, Shape};
+use self::shift::{MAX_VALUES, MIN_VALUES, Rise, ShiftShape};
 use crate::record::{Drift, Kind, Number, RunRecord};
 use crate::store::index::{Index, Point, RunFilter, judged_points};
 
@@ -48,9 +48,9 @@ impl<'a> Movement<'a> {
         let rise = limit.is_finite().then(|| shift::find(&values, limit, rows))??;
         let first = match rise.shape {
             // A step away from the other limit, to a safer place, is a fix.
-            Shape::Step if margin(rise.to) >= margin(rise.from) => return None,
-            Shape::Step => rise.from,
-            Shape::Slope => values[values.len() - 1 - rise.length],
+            ShiftShape::Step if margin(rise.to) >= margin(rise.from) => return None,
+            ShiftShape::Step => rise.from,
+            ShiftShape::Slope => values[values.len() - 1 - rise.length],
         };
         Some(Self { sign, limit, rise, first, latest: sign * now.value.0, unit: now.unit.as_deref() })
     }
@@ -79,8 +79,8 @@ impl<'a> Movement<'a> {
             _ => format!(": at this rate it gets there in about {runs_left} runs"),
         };
         match shape {
-            Shape::Step => format!("{verb} in one step {way} for the last {length} runs, {place}"),
-            Shape::Slope => format!("{verb} steadily {way} over {} runs, {place}{forecast}", length + 1),
+            ShiftShape::Step => format!("{verb} in one step {way} for the last {length} runs, {place}"),
+            ShiftShape::Slope => format!("{verb} steadily {way} over {} runs, {place}{forecast}", length + 1),
         }
     }
 }

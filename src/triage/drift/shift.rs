@@ -14,14 +14,14 @@ const MIN_ORDERS: f64 = 56.0;
 const LATEST: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum ShiftShape {
     Step,
     Slope,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rise {
-    pub shape: Shape,
+    pub shape: ShiftShape,
     /// How many of the latest values it covers.
     pub length: usize,
     /// The fitted level before it, and at the latest value.
@@ -56,9 +56,9 @@ pub fn find(values: &[f64], limit: f64, rows: usize) -> Option<Rise> {
         slope_product += step_product;
         slope_sum += height;
         slope_squares += height * height;
-        let step = (Shape::Step, step_product, height, height, 1.0);
+        let step = (ShiftShape::Step, step_product, height, height, 1.0);
         for (shape, product, sum, squares, top) in
-            [step, (Shape::Slope, slope_product, slope_sum, slope_squares, height)]
+            [step, (ShiftShape::Slope, slope_product, slope_sum, slope_squares, height)]
         {
             let size = product / (squares - sum * sum / total);
             let (share, from) = (size * product / variation, mean - size * sum / total);
@@ -89,8 +89,8 @@ impl Rise {
         let orders = MIN_ORDERS * if before < USUAL_BEFORE_STEP { 6.0 } else { 1.0 };
         let orders = orders * if may_flicker { rows as f64 } else { 1.0 };
         let (is_long_enough, after) = match self.shape {
-            Shape::Step => (before >= MIN_BEFORE_STEP && choices(count, self.length) >= orders, self.length),
-            Shape::Slope => (self.length >= LATEST && !may_flicker, LATEST.max(self.length / 2)),
+            ShiftShape::Step => (before >= MIN_BEFORE_STEP && choices(count, self.length) >= orders, self.length),
+            ShiftShape::Slope => (self.length >= LATEST && !may_flicker, LATEST.max(self.length / 2)),
         };
         let (earlier, latest) = (&values[..count - after], &values[count - after.min(LATEST)..]);
         let out_of_order = latest.iter().flat_map(|late| earlier.iter().filter(move |early| *early >= late));
@@ -168,12 +168,13 @@ mod tests {
     fn slopes_and_steps_are_found() {
         let mut random = Rng::with_seed(3);
         // The steady runs, the runs that moved, and by how many standard deviations: in each run, or once.
-        let slopes = [(0, 8, 3.0), (0, 12, 1.0), (0, 20, 0.4), (15, 5, 2.0)].map(|row| (Shape::Slope, row));
+        let slopes = [(0, 8, 3.0), (0, 12, 1.0), (0, 20, 0.4), (15, 5, 2.0)].map(|row| (ShiftShape::Slope, row));
         let steps =
-            [(5, 3, 15.0), (10, 2, 15.0), (10, 3, 8.0), (15, 5, 5.0), (4, 8, 9.0)].map(|row| (Shape::Step, row));
+            [(5, 3, 15.0), (10, 2, 15.0), (10, 3, 8.0), (15, 5, 5.0), (4, 8, 9.0)].map(|row| (ShiftShape::Step, row));
         for (shape, (steady, moved, size)) in slopes.into_iter().chain(steps) {
             let heights = (0..steady + moved).map(|run: usize| (run + 1).saturating_sub(steady) as f64);
-            let levels: Vec<_> = heights.map(|it| size * if shape == Shape::Step { it.min(1.0) } else { it }).collect();
+            let levels: Vec<_> =
+                heights.map(|it| size * if shape == ShiftShape::Step { it.min(1.0) } else { it }).collect();
             let is_found = |_: &u32| {
                 let values: Vec<_> = levels.iter().map(|level| level + normal(&mut random)).collect();
                 find(&values, FAR_LIMIT, 1).is_some()
@@ -189,8 +190,8 @@ mod tests {
         let after = |latest: &[f64]| find(&[&steady, latest].concat(), FAR_LIMIT, 1).map(|it| (it.shape, it.length));
         assert_eq!(after(&[9.0]), None);
         assert_eq!(after(&[9.0, 9.1, 8.9, 9.0, 0.0]), None);
-        assert_eq!(after(&[9.0, 9.1, 8.9, 9.0]), Some((Shape::Step, 4)));
-        assert_eq!(after(&[2.0, 4.1, 5.9, 8.0]), Some((Shape::Slope, 4)));
+        assert_eq!(after(&[9.0, 9.1, 8.9, 9.0]), Some((ShiftShape::Step, 4)));
+        assert_eq!(after(&[2.0, 4.1, 5.9, 8.0]), Some((ShiftShape::Slope, 4)));
         assert!(find(&[1.0, 2.0, 3.0, 4.0, 5.0], FAR_LIMIT, 1).is_some());
     }
 }

@@ -20,7 +20,7 @@ const MAX_FILES: usize = 12;
 const DEVICES: &str = "devices";
 
 #[derive(Debug, Serialize)]
-pub struct Suspect {
+pub struct SuspectFile {
     #[serde(flatten)]
     pub change: Change,
     pub link: Option<FailureLink>,
@@ -112,7 +112,7 @@ impl Evidence {
             ];
             ties.into_iter().find_map(|(holds, link)| holds.then_some(link))
         };
-        let suspect = |change: &Change| Suspect { link: link(&change.path), change: change.clone() };
+        let suspect = |change: &Change| SuspectFile { link: link(&change.path), change: change.clone() };
         self.files = comparison.changes.iter().map(suspect).collect();
         self.files.sort_by_key(|file| (file.link.is_none(), file.link, file.change.status == ChangeKind::Added));
         self.more_files = self.files.split_off(self.files.len().min(MAX_FILES)).len();
@@ -126,8 +126,9 @@ impl Evidence {
             let shared_words = identifiers(hunk).filter(|word| words.contains(word)).collect::<BTreeSet<_>>();
             100 * usize::from(holds_failing_line) + shared_words.len()
         };
-        let patch =
-            |file: &Suspect| Ok(Patch { path: file.change.path.clone(), text: mask(&comparison.patch(&file.change)?) });
+        let patch = |file: &SuspectFile| {
+            Ok(Patch { path: file.change.path.clone(), text: mask(&comparison.patch(&file.change)?) })
+        };
         let excerpt = excerpt::of(&self.files.iter().map(patch).collect::<io::Result<Vec<_>>>()?, budget, worth);
         self.diff = excerpt.text;
         if excerpt.cut || self.more_files > 0 {

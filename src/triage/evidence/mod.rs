@@ -8,7 +8,7 @@ mod source;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use self::changes::{Links, Suspect};
+use self::changes::{Links, SuspectFile};
 use self::file_ends::EndOfFile;
 use self::source::Sources;
 use super::{Mask, last_pass};
@@ -57,7 +57,7 @@ pub struct Evidence {
     /// The interpreter, the tools and the devices, where they differ from the last pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed_environment: Vec<String>,
-    pub files: Vec<Suspect>,
+    pub files: Vec<SuspectFile>,
     #[serde(skip_serializing_if = "is_zero")]
     pub more_files: usize,
     pub diff: String,
