@@ -75,7 +75,8 @@ impl Symptom {
     }
 
     pub fn passing_in<'a>(&self, trial: &'a RunRecord) -> HashSet<&'a str> {
-        self.among(trial, |case| case.status == CaseStatus::Passed && !has_failed(case))
+        let is_own_code = trial.outcome != Outcome::WrongFirmware;
+        self.among(trial, |case| is_own_code && case.status == CaseStatus::Passed && !has_failed(case))
     }
 
     /// A few of the cases that `is_meant` takes, for a sentence.

@@ -8,17 +8,22 @@ use super::{FEWEST_TO_PROVE, Stop, Version};
 use crate::api::cause::{FixFindings, FixVerdict};
 use crate::record::{CaseRef, Outcome, RunRecord, Status};
 
+/// Cases that need those before them fail every time that they run alone.
+const TRIES_ALONE: u32 = 3;
+
 struct Proof<'a> {
     experiment: Experiment<'a, FixFindings>,
     old: &'a Version,
     new: Version,
     /// The cases that have failed on the old code.
     reproduced: HashSet<String>,
+    /// The trials until today's code failed the cases alone, if it did.
+    failed_alone: Option<FixFindings>,
 }
 
 pub fn run<'a>(experiment: Experiment<'a, FixFindings>, old: &'a Version) {
     let new = Version::named("today's code", experiment.trials.today().clone());
-    let mut proof = Proof { experiment, old, new, reproduced: HashSet::new() };
+    let mut proof = Proof { experiment, old, new, reproduced: HashSet::new(), failed_alone: None };
     let ending = proof.decide();
     let mut series = proof.experiment.series;
     series.inquiry.found.verdict = Some(ending.unwrap_or_else(|stop| {
@@ -47,10 +52,11 @@ impl Proof<'_> {
                 return self.proved();
             }
             match (turn, self.run(turn)?) {
-                (Turn::New, Sight::Fail) | (_, Sight::Unclear) if self.experiment.can_widen() => {
+                (Turn::New, sight @ Sight::Fail) | (_, sight @ Sight::Unclear) if self.experiment.can_widen() => {
                     // Alone, a case may fail on any code, because it needs what those before it set up.
                     (self.experiment.is_wide, has_failed_alone) = (true, true);
-                    self.experiment.series.inquiry.found = FixFindings::default();
+                    let so_far = std::mem::take(&mut self.experiment.series.inquiry.found);
+                    self.failed_alone = self.failed_alone.take().or((sight == Sight::Fail).then_some(so_far));
                     self.reproduced.clear();
                 }
                 (Turn::New, Sight::Fail) => return Ok(FixVerdict::NotFixed),
@@ -81,11 +87,23 @@ impl Proof<'_> {
         Ok(sight)
     }
 
-    fn proved(&self) -> Result<FixVerdict, Stop> {
+    fn proved(&mut self) -> Result<FixVerdict, Stop> {
         let trials = self.experiment.trials;
         if trials.under_harness(&self.old.subject)? == trials.under_harness(&self.new.subject)? {
             return Err(Stop::Obstacle("Today's code is the code that failed, so its passes were luck.".into()));
         }
+        let Some(failed_alone) = self.failed_alone.take() else { return Ok(FixVerdict::Fixed) };
+        // That failure was put down to the order of the cases. It may also be one that has only become rarer.
+        self.experiment.is_wide = false;
+        for _ in 0..TRIES_ALONE {
+            if self.experiment.run(&self.new)? == Sight::Pass {
+                self.experiment.series.inquiry.found = failed_alone;
+                self.experiment.series.say("Today's code fails less often, but it still fails.");
+                return Ok(FixVerdict::NotFixed);
+            }
+        }
+        let warning = "The cases fail when they run alone, so the proof ran them with the others.";
+        self.experiment.series.inquiry.warnings.push(warning.into());
         Ok(FixVerdict::Fixed)
     }
 

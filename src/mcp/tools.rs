@@ -141,7 +141,8 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
             "get_run_log",
             Reads,
             inspect::get_run_log,
-            "Returns a page of a run's output, or the lines that match `search`. Works while it runs. Try get_run first.",
+            "Returns a page of a run's output or of a `file` from its `files`, or the lines that match `search`. \
+             The output works while it runs. Try get_run first.",
         ),
         tool(
             "cancel_run",

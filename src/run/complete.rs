@@ -53,8 +53,5 @@ pub fn complete(store: &Store, index: &Index, mut fold: Fold, duration: f64) -> 
     if record.kind != Kind::Trial {
         triage::history::annotate(store, index, &mut record);
     }
-    if record.outcome == Outcome::WrongFirmware {
-        record.fixed.clear();
-    }
     record
 }

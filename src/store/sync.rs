@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 
 use super::{RESULT_SUFFIX, Store};
-use crate::record::{Case, CaseStatus, ExecutionId, Kind, RunRecord, TargetKey};
+use crate::record::{Case, CaseStatus, ExecutionId, Kind, Outcome, RunRecord, TargetKey};
 
 /// A change to these tables needs a new file name in `index`, so that two releases can share a project.
 pub const TABLES: &str = "
@@ -184,8 +184,8 @@ impl Folder<'_> {
             serde_json::json!(row).to_string(),
             params,
         ])?;
-        // What a trial found on other code says nothing about a case today.
-        if added == 0 || record.kind == Kind::Trial {
+        // What a trial or a board with the wrong firmware found on other code says nothing about a case today.
+        if added == 0 || record.kind == Kind::Trial || record.outcome == Outcome::WrongFirmware {
             return Ok(());
         }
         let run = self.db.last_insert_rowid();

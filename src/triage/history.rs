@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::evidence;
-use crate::record::{CaseStatus, Doubt, DoubtKind, FailureHistory, Kind, RunRecord, Status, advice};
+use crate::record::{CaseStatus, Doubt, DoubtKind, FailureHistory, Kind, Outcome, RunRecord, Status, advice};
 use crate::store::Store;
 use crate::store::index::{CaseHistory, Index, RunFilter};
 
@@ -17,7 +17,9 @@ pub fn annotate(store: &Store, index: &Index, record: &mut RunRecord) {
         Ok(by_case) => {
             let previous = index.latest(&record.target(), &RunFilter::whole_before(record));
             record.previous_run = previous.ok().flatten().map(|row| row.execution_id);
-            label_cases(record, by_case);
+            if record.outcome != Outcome::WrongFirmware {
+                label_cases(record, by_case);
+            }
             record.warnings.extend(damage_warnings(index.damaged(&record.target()).unwrap_or_default()));
         }
         Err(refusal) => record.warnings.push(format!("Earlier runs were not compared. {refusal}")),

@@ -31,3 +31,16 @@ fn only_a_change_of_the_code_is_a_fix() {
     let counts = ["before", "after"].map(|side| json!([proof[side]["runs"], proof[side]["failures"]]));
     assert_eq!(counts, [json!([5, 5]), json!([5, 0])]);
 }
+
+#[test]
+fn a_failure_that_only_became_rarer_is_not_fixed() {
+    let project = shop();
+    plant(&project);
+    let failed = run(&project, "FAIL");
+    let mark = project.state_dir().join("has-failed");
+    let once = format!(
+        "import os; first = not os.path.exists({mark:?}); open({mark:?}, 'w').close(); return price - 1 - first"
+    );
+    edit(&project, "shop.py", BUG, &once);
+    assert_eq!(verify(&project, &failed, "FAIL", "not_fixed")["after"]["failures"], 1);
+}

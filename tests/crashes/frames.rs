@@ -151,8 +151,12 @@ fn a_board_that_reports_another_build_proves_nothing() {
     let crashed = run_with("'0123456789abcdef'", "not f'PC=0x{PC:08x}'");
     assert_verdict(&crashed, "ERROR", "wrong_firmware");
     assert_eq!(crashed["failures"][0].get("firmware_frames"), None);
+    let after_it = run_with("BUILD_ID", "True");
+    assert_eq!(after_it["fixed"], json!([]), "the failure was not this code's");
+    assert_eq!(run_with("BUILD_ID", "False")["failures"][0]["history"], "new");
     let passed = run_with("BUILD_ID[:2]", "True");
     assert_verdict(&passed, "ERROR", "wrong_firmware");
     assert_eq!(passed["fixed"], json!([]));
     assert_contains(&passed["next"], "but fw.elf is");
+    assert_eq!(run_with("BUILD_ID", "False")["failures"][0]["history"], "recurring");
 }
