@@ -10,6 +10,8 @@ use crate::text;
 const MOST_TO_NAME: usize = 200;
 /// Python's way of not building.
 const LOADING_ERRORS: [&str; 4] = ["SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError"];
+/// What Python raises if a test uses a name or an argument that the code does not have.
+const MISFIT_ERRORS: [&str; 3] = ["AttributeError", "NameError", "TypeError"];
 
 pub struct Symptom {
     /// Empty if the run failed as a whole, as with a collection error.
@@ -77,6 +79,16 @@ impl Symptom {
     pub fn passing_in<'a>(&self, trial: &'a RunRecord) -> HashSet<&'a str> {
         let is_own_code = trial.outcome != Outcome::WrongFirmware;
         self.among(trial, |case| is_own_code && case.status == CaseStatus::Passed && !has_failed(case))
+    }
+
+    /// The cases that fail in `trial` for want of a name or an argument, which is not how they failed in `failed`.
+    pub fn misfits<'a>(failed: &RunRecord, trial: &'a RunRecord) -> HashSet<&'a str> {
+        let misfit = |case: &Case| {
+            case.faults.first().and_then(|fault| MISFIT_ERRORS.into_iter().find(|name| fault.message.starts_with(name)))
+        };
+        let known: HashSet<_> = failed.cases.iter().filter_map(|case| Some((&*case.id, misfit(case)?))).collect();
+        let is_new = |case: &&Case| misfit(case).is_some_and(|error| !known.contains(&(&*case.id, error)));
+        trial.cases.iter().filter(is_new).map(|case| &*case.id).collect()
     }
 
     /// A few of the cases that `is_meant` takes, for a sentence.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::experiment::Experiment;
 use super::search::{Count, Sight, Turn, next_turn};
+use super::symptom::Symptom;
 use super::{FEWEST_TO_PROVE, Stop, Version};
 use crate::api::cause::{FixFindings, FixVerdict};
 use crate::record::{CaseRef, Outcome, RunRecord, Status};
@@ -19,11 +20,13 @@ struct Proof<'a> {
     reproduced: HashSet<String>,
     /// The trials until today's code failed the cases alone, if it did.
     failed_alone: Option<FixFindings>,
+    /// Today's test of a case does not fit the old code.
+    has_misfit: bool,
 }
 
 pub fn run<'a>(experiment: Experiment<'a, FixFindings>, old: &'a Version) {
     let new = Version::named("today's code", experiment.trials.today().clone());
-    let mut proof = Proof { experiment, old, new, reproduced: HashSet::new(), failed_alone: None };
+    let mut proof = Proof { experiment, old, new, reproduced: HashSet::new(), failed_alone: None, has_misfit: false };
     let ending = proof.decide();
     let mut series = proof.experiment.series;
     series.inquiry.found.verdict = Some(ending.unwrap_or_else(|stop| {
@@ -81,7 +84,10 @@ impl Proof<'_> {
         if let Some(trial) = self.experiment.latest.as_ref().filter(|_| sight == Sight::Fail || side.failures == 0) {
             (side.execution_id, side.artifacts) = (Some(trial.execution_id.clone()), trial.artifacts.clone());
             if turn == Turn::Old {
-                self.reproduced.extend(self.experiment.symptom.failing_in(trial).into_iter().map(str::to_owned));
+                let misfits = Symptom::misfits(&self.experiment.series.question.failed, trial);
+                let failing = self.experiment.symptom.failing_in(trial);
+                self.has_misfit |= !failing.is_disjoint(&misfits);
+                self.reproduced.extend(failing.difference(&misfits).map(|id| (*id).to_owned()));
             }
         }
         Ok(sight)
@@ -110,6 +116,12 @@ impl Proof<'_> {
     fn not_reproduced(&mut self) -> FixVerdict {
         let cases = self.experiment.symptom.names(|id| !self.reproduced.contains(id));
         let (series, cases) = (&mut self.experiment.series, if cases.is_empty() { "the target" } else { &cases });
+        if self.has_misfit {
+            series.say(format!(
+                "The old code now fails in another way, because today's tests use something that it lacks: {cases}."
+            ));
+            return FixVerdict::Inconclusive;
+        }
         let runs = series.inquiry.found.before.runs;
         series.say(format!("With today's tests the old code passes too, {runs} times: {cases}."));
         FixVerdict::NotReproduced

@@ -44,3 +44,13 @@ fn a_failure_that_only_became_rarer_is_not_fixed() {
     edit(&project, "shop.py", BUG, &once);
     assert_eq!(verify(&project, &failed, "FAIL", "not_fixed")["after"]["failures"], 1);
 }
+
+#[test]
+fn a_test_that_only_needs_a_new_name_proves_nothing() {
+    let project = shop();
+    plant(&project);
+    let failed = run(&project, "FAIL");
+    edit(&project, "shop.py", "# first", "NET = 3");
+    edit(&project, "tests/test_it.py", "== 4", "== shop.NET");
+    assert_contains(&verify(&project, &failed, "SKIP", "inconclusive")["message"], "fails in another way");
+}
