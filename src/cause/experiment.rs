@@ -1,7 +1,7 @@
 //! Tries versions of the code for the symptom, and remembers what each showed.
 
 use super::search::{Rate, Sight, TRIES_TO_REPRODUCE};
-use super::series::Series;
+use super::series::TrialSeries;
 use super::symptom::Symptom;
 use super::{Stop, Version};
 use crate::api::cause::Conclusion;
@@ -14,7 +14,7 @@ use crate::run_plan::RunRequest;
 const MOST_UNCLEAR: u32 = 12;
 
 pub struct Experiment<'a, Found> {
-    pub series: Series<Found>,
+    pub series: TrialSeries<Found>,
     pub trials: &'a Trials,
     pub symptom: Symptom,
     pub rate: Rate,
@@ -37,13 +37,13 @@ struct Done {
 }
 
 /// What a trial showed, or an equal one that stood in for it.
-pub enum Evidence {
+pub enum TrialEvidence {
     Own(Sight),
     Borrowed(Sight),
 }
 
 impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
-    pub fn new(series: Series<Found>, trials: &'a Trials) -> Self {
+    pub fn new(series: TrialSeries<Found>, trials: &'a Trials) -> Self {
         let failed = &series.question.failed;
         Self {
             symptom: Symptom::of(failed),
@@ -78,12 +78,12 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
     }
 
     pub fn run(&mut self, version: &Version) -> Result<Sight, Stop> {
-        let (Evidence::Own(sight) | Evidence::Borrowed(sight)) = self.look(version, false)?;
+        let (TrialEvidence::Own(sight) | TrialEvidence::Borrowed(sight)) = self.look(version, false)?;
         Ok(sight)
     }
 
     /// With `may_borrow`, no test runs if an earlier trial had the same files or built the same artifacts.
-    pub fn look(&mut self, version: &Version, may_borrow: bool) -> Result<Evidence, Stop> {
+    pub fn look(&mut self, version: &Version, may_borrow: bool) -> Result<TrialEvidence, Stop> {
         let tree = match self.trials.under_harness(&version.subject) {
             Ok(tree) => tree,
             Err(refusal) => {
@@ -93,7 +93,7 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         };
         let may_borrow = may_borrow && self.rate.may_be_steady();
         if let Some(sight) = self.sight_of(|done| done.tree == tree).filter(|_| may_borrow) {
-            return Ok(Evidence::Borrowed(sight));
+            return Ok(TrialEvidence::Borrowed(sight));
         }
         let known = if may_borrow { self.artifacts_that_decide(&tree) } else { Vec::new() };
         let (question, is_todays) = (&self.series.question, self.todays_tree.as_ref() == Some(&tree));
@@ -102,7 +102,7 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         let run = self.trials.admit(&version.subject, RunRequest { only, ..request }, known)?;
         let trial = self.series.run(run, &version.label, is_todays)?;
         if let Some(sight) = self.sight_of(|done| done.artifacts == trial.artifacts).filter(|_| trial.same_artifacts) {
-            return Ok(Evidence::Borrowed(sight));
+            return Ok(TrialEvidence::Borrowed(sight));
         }
         let sight = self.symptom.in_trial(&trial);
         let said =
@@ -126,8 +126,8 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         let mut may_borrow = may_borrow && passes(&self.done) == 0;
         loop {
             match self.look(version, std::mem::take(&mut may_borrow))? {
-                Evidence::Own(Sight::Pass) if passes(&self.done) < needed => {}
-                Evidence::Own(sight) | Evidence::Borrowed(sight) => return Ok(sight),
+                TrialEvidence::Own(Sight::Pass) if passes(&self.done) < needed => {}
+                TrialEvidence::Own(sight) | TrialEvidence::Borrowed(sight) => return Ok(sight),
             }
         }
     }
@@ -147,7 +147,7 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         ))
     }
 
-    fn count(&mut self, sight: Sight) -> Result<Evidence, Stop> {
+    fn count(&mut self, sight: Sight) -> Result<TrialEvidence, Stop> {
         self.unclear_in_a_row = if sight == Sight::Unclear { self.unclear_in_a_row + 1 } else { 0 };
         if self.unclear_in_a_row == MOST_UNCLEAR {
             return Err(Stop::Obstacle(format!(
@@ -155,7 +155,7 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
                 self.problem
             )));
         }
-        Ok(Evidence::Own(sight))
+        Ok(TrialEvidence::Own(sight))
     }
 
     /// One failure outweighs any passes.

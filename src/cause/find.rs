@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::experiment::Experiment;
-use super::hunks::{Cutter, Piece};
+use super::hunks::{ChangePiece, Cutter};
 use super::locate::{Line, Located, TRIALS_AFTER_BISECTION, candidate, list_commits};
 use super::search::{self, Rate, Sight};
-use super::series::Series;
+use super::series::TrialSeries;
 use super::{Stop, Version, suspects};
 use crate::api::cause::{Candidate, CauseFindings, CauseVerdict};
 use crate::scratch::Subject;
@@ -26,7 +26,7 @@ struct Search<'a> {
 struct Guilty {
     from: String,
     to: String,
-    pieces: Vec<Piece>,
+    pieces: Vec<ChangePiece>,
 }
 
 /// `passes` is the code that once passed, the latest first.
@@ -36,7 +36,7 @@ pub fn run(experiment: Experiment<CauseFindings>, passes: &[Version], bad: Versi
     conclude(search.experiment.series, ending);
 }
 
-pub fn conclude(mut series: Series<CauseFindings>, ending: Result<CauseVerdict, Stop>) {
+pub fn conclude(mut series: TrialSeries<CauseFindings>, ending: Result<CauseVerdict, Stop>) {
     let verdict = ending.unwrap_or_else(|stop| {
         series.explain(stop);
         CauseVerdict::Inconclusive
@@ -222,7 +222,7 @@ impl Search<'_> {
         Ok(Guilty { from, to, pieces })
     }
 
-    fn show(&mut self, pieces: &[Piece]) -> Result<(), Stop> {
+    fn show(&mut self, pieces: &[ChangePiece]) -> Result<(), Stop> {
         let secrets = self.experiment.series.question.secrets();
         let hunks = pieces.iter().take(MOST_HUNKS_KEPT).map(|piece| self.cutter.show(piece, |line| secrets.mask(line)));
         let found = &mut self.experiment.series.inquiry.found;
@@ -275,10 +275,10 @@ impl Search<'_> {
     }
 
     fn has_none(&self, version: &Version, guilty: &Guilty) -> bool {
-        self.agrees(version, &guilty.from, &guilty.pieces.iter().map(Piece::reversed).collect::<Vec<_>>())
+        self.agrees(version, &guilty.from, &guilty.pieces.iter().map(ChangePiece::reversed).collect::<Vec<_>>())
     }
 
-    fn agrees(&self, version: &Version, with: &str, pieces: &[Piece]) -> bool {
+    fn agrees(&self, version: &Version, with: &str, pieces: &[ChangePiece]) -> bool {
         self.tree_of(version).is_ok_and(|tree| self.cutter.are_in(with, &tree, pieces).unwrap_or(false))
     }
 

@@ -14,7 +14,7 @@ const MAX_LINE_BYTES: usize = 300;
 
 /// A change to one file.
 #[derive(Clone)]
-pub struct Piece {
+pub struct ChangePiece {
     /// From the top of the repository.
     path: String,
     old: Option<Entry>,
@@ -32,7 +32,7 @@ struct Span {
     heading: String,
 }
 
-impl Piece {
+impl ChangePiece {
     pub fn reversed(&self) -> Self {
         let span = self.span.clone().map(|Span { old, new, heading }| Span { old: new, new: old, heading });
         Self { path: self.path.clone(), old: self.new.clone(), new: self.old.clone(), span }
@@ -51,28 +51,29 @@ pub struct Cutter<'a>(pub &'a Objects);
 
 impl Cutter<'_> {
     /// A piece for each file that differs.
-    pub fn files(self, from: &str, to: &str) -> io::Result<Vec<Piece>> {
+    pub fn files(self, from: &str, to: &str) -> io::Result<Vec<ChangePiece>> {
         let mut old: HashMap<_, _> = self.0.differences(to, from)?.into_iter().map(|it| (it.path, it.entry)).collect();
-        let piece = |Edit { path, entry }| Piece { old: old.remove(&path).flatten(), path, new: entry, span: None };
+        let piece =
+            |Edit { path, entry }| ChangePiece { old: old.remove(&path).flatten(), path, new: entry, span: None };
         Ok(self.0.differences(from, to)?.into_iter().map(piece).collect())
     }
 
     /// A piece for each stretch of changed lines. A new, deleted or binary file stays whole.
-    pub fn split(self, files: &[Piece]) -> io::Result<Vec<Piece>> {
+    pub fn split(self, files: &[ChangePiece]) -> io::Result<Vec<ChangePiece>> {
         let mut pieces = Vec::new();
         for file in files {
             let spans = self.spans(file.old.as_ref(), file.new.as_ref())?;
             pieces.extend(spans.is_empty().then(|| file.clone()));
-            pieces.extend(spans.into_iter().map(|span| Piece { span: Some(span), ..file.clone() }));
+            pieces.extend(spans.into_iter().map(|span| ChangePiece { span: Some(span), ..file.clone() }));
         }
         Ok(pieces)
     }
 
     /// `pieces` were cut from a difference that starts at `from`, and are in its order.
-    pub fn apply(self, from: &str, pieces: &[Piece]) -> io::Result<String> {
+    pub fn apply(self, from: &str, pieces: &[ChangePiece]) -> io::Result<String> {
         let mut edits = Vec::new();
         for of_file in by_file(pieces) {
-            let Piece { path, old, new, span } = &of_file[0];
+            let ChangePiece { path, old, new, span } = &of_file[0];
             let mut entry = new.clone();
             if let (Some(entry), Some(_)) = (&mut entry, span) {
                 let content = self.content(new.as_ref())?;
@@ -85,10 +86,10 @@ impl Cutter<'_> {
     }
 
     /// `later` without `pieces`, which lead to `to`. A later change to the same lines goes too.
-    pub fn undo(self, to: &str, later: &str, pieces: &[Piece]) -> io::Result<String> {
+    pub fn undo(self, to: &str, later: &str, pieces: &[ChangePiece]) -> io::Result<String> {
         let (since, mut edits) = (self.since(to, later, pieces)?, Vec::new());
         for (of_file, now) in by_file(pieces).zip(since) {
-            let Piece { old, new, span, .. } = &of_file[0];
+            let ChangePiece { old, new, span, .. } = &of_file[0];
             let mut entry = old.clone();
             if let (Some(entry), Some(_)) = (&mut entry, span) {
                 let (old_content, later_content) = (self.content(old.as_ref())?, self.content(now.entry.as_ref())?);
@@ -105,7 +106,7 @@ impl Cutter<'_> {
     }
 
     /// Whether `other` has all of `pieces` just as `to` has them.
-    pub fn are_in(self, to: &str, other: &str, pieces: &[Piece]) -> io::Result<bool> {
+    pub fn are_in(self, to: &str, other: &str, pieces: &[ChangePiece]) -> io::Result<bool> {
         for (of_file, now) in by_file(pieces).zip(self.since(to, other, pieces)?) {
             let new = of_file[0].new.as_ref();
             let spans = self.spans(new, now.entry.as_ref())?;
@@ -117,7 +118,7 @@ impl Cutter<'_> {
         Ok(true)
     }
 
-    pub fn show(self, piece: &Piece, mask: impl Fn(&str) -> String) -> io::Result<Hunk> {
+    pub fn show(self, piece: &ChangePiece, mask: impl Fn(&str) -> String) -> io::Result<Hunk> {
         let above = "../".repeat(self.0.prefix().matches('/').count());
         let path = piece.path.strip_prefix(self.0.prefix()).map_or_else(|| above + &piece.path, str::to_owned);
         let line = piece.span.as_ref().map_or(1, |span| span.new.start + 1);
@@ -137,11 +138,11 @@ impl Cutter<'_> {
     }
 
     /// For each file of `pieces`, where it is in `other` and what it holds there.
-    fn since(self, to: &str, other: &str, pieces: &[Piece]) -> io::Result<Vec<Edit>> {
+    fn since(self, to: &str, other: &str, pieces: &[ChangePiece]) -> io::Result<Vec<Edit>> {
         let edits = self.0.differences(to, other)?;
         let edit_of = |path: &str| edits.iter().find(|edit| edit.path == path).cloned();
-        let now = |of_file: &[Piece]| {
-            let Piece { path, new, .. } = &of_file[0];
+        let now = |of_file: &[ChangePiece]| {
+            let ChangePiece { path, new, .. } = &of_file[0];
             let edit = edit_of(path).unwrap_or_else(|| Edit { path: path.clone(), entry: new.clone() });
             if edit.entry.is_some() || new.is_none() {
                 return Ok(edit);
@@ -166,7 +167,7 @@ impl Cutter<'_> {
     }
 }
 
-fn by_file(pieces: &[Piece]) -> impl Iterator<Item = &[Piece]> {
+fn by_file(pieces: &[ChangePiece]) -> impl Iterator<Item = &[ChangePiece]> {
     pieces.chunk_by(|one, other| one.path == other.path)
 }
 

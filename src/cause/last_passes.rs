@@ -2,7 +2,7 @@
 
 use super::search::Sight;
 use super::symptom::Symptom;
-use super::{Question, Version};
+use super::{CauseRequest, Version};
 use crate::launch::Trials;
 use crate::record::{CaseRef, RunRecord};
 use crate::store::index::{Index, RunFilter};
@@ -12,7 +12,7 @@ use crate::triage::last_pass;
 const WINDOW: usize = 30;
 
 /// The code of the last pass. Then that of a much earlier one, in case the last was luck.
-pub fn before(question: &Question, trials: &Trials, warnings: &mut Vec<String>) -> Vec<Version> {
+pub fn before(question: &CauseRequest, trials: &Trials, warnings: &mut Vec<String>) -> Vec<Version> {
     let (store, failed) = (question.registry.store(), &question.failed);
     let (index, target, symptom) = (Index::new(&store), failed.target(), Symptom::of(failed));
     let case_id = symptom.cases.first().map(CaseRef::recorded_id);

@@ -1,7 +1,7 @@
 //! Bisects a line of commits, and goes on into the branch that a guilty merge brought.
 
-use super::experiment::{Evidence, Experiment};
-use super::search::{Bisection, Sight, Step};
+use super::experiment::{Experiment, TrialEvidence};
+use super::search::{Bisection, SearchStep, Sight};
 use super::{Stop, Version};
 use crate::api::cause::{Candidate, CauseFindings};
 use crate::text;
@@ -34,13 +34,13 @@ impl Line {
         loop {
             experiment.rate = self.bisection.rate();
             match self.bisection.next() {
-                Step::Try(position) => self.run(experiment, position)?,
-                Step::Found(range) => {
+                SearchStep::Try(position) => self.run(experiment, position)?,
+                SearchStep::Found(range) => {
                     let base = self.versions[range.start() - 1].clone();
                     return within_merge(experiment, Located { base, candidates: self.versions[range].to_vec() })
                         .map(Some);
                 }
-                Step::StartFails | Step::StartIsUnclear => return Ok(None),
+                SearchStep::StartFails | SearchStep::StartIsUnclear => return Ok(None),
             }
         }
     }
@@ -50,8 +50,8 @@ impl Line {
         list_commits(&mut experiment.series.inquiry.found, left);
         experiment.series.expected = self.bisection.trials_left() + TRIALS_AFTER_BISECTION;
         match experiment.look(&self.versions[position], self.bisection.may_borrow(position))? {
-            Evidence::Own(sight) => self.bisection.note(position, sight),
-            Evidence::Borrowed(sight) => self.bisection.borrow(position, sight),
+            TrialEvidence::Own(sight) => self.bisection.note(position, sight),
+            TrialEvidence::Borrowed(sight) => self.bisection.borrow(position, sight),
         }
         Ok(())
     }

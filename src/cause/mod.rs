@@ -16,7 +16,7 @@ mod verify;
 use std::io;
 
 use self::experiment::Experiment;
-use self::series::Series;
+use self::series::TrialSeries;
 use self::symptom::Symptom;
 use crate::api::campaigns::Findings;
 use crate::api::cause::{CauseFindings, Conclusion, Inquiry};
@@ -36,7 +36,7 @@ const FEWEST_TO_FIND: u32 = 6;
 const FEWEST_TO_PROVE: u32 = 10;
 
 /// A failed run, and how its trials are to be made.
-pub struct Question {
+pub struct CauseRequest {
     pub registry: Registry,
     pub failed: RunRecord,
     pub mode: Mode,
@@ -87,7 +87,7 @@ impl Version {
     }
 }
 
-impl Question {
+impl CauseRequest {
     /// `good` is a revision, as the caller wrote it.
     pub fn find_cause(self, good: Option<&str>) -> Result<Script> {
         let mut inquiry = self.inquiry();
@@ -107,7 +107,7 @@ impl Question {
             None => last_passes::before(&self, &trials, &mut inquiry.warnings),
         };
         self.check_gate(if passes.is_empty() { 1 } else { FEWEST_TO_FIND })?;
-        Ok(self.script(inquiry, Findings::Cause, move |series: Series<CauseFindings>| {
+        Ok(self.script(inquiry, Findings::Cause, move |series: TrialSeries<CauseFindings>| {
             find::run(Experiment::new(series, &trials), &passes, bad);
         }))
     }
@@ -176,10 +176,10 @@ impl Question {
         self,
         inquiry: Inquiry<Found>,
         as_findings: fn(Box<Inquiry<Found>>) -> Findings,
-        code: impl FnOnce(Series<Found>) + Send + 'static,
+        code: impl FnOnce(TrialSeries<Found>) + Send + 'static,
     ) -> Script {
         Script::new(as_findings(inquiry.clone().into()), move |link| {
-            code(Series::new(self, link, inquiry, as_findings))
+            code(TrialSeries::new(self, link, inquiry, as_findings))
         })
     }
 

@@ -1,14 +1,14 @@
 //! The runs of one inquiry, one after the other, within `max_runs`.
 
-use super::{Question, Stop};
+use super::{CauseRequest, Stop};
 use crate::api::campaigns::{CampaignRun, Findings, Stage};
 use crate::api::cause::{Conclusion, Firmware, Inquiry};
 use crate::campaign::script::DriverLink;
 use crate::launch::Admitted;
 use crate::record::{Mode, Outcome, RunRecord, Status};
 
-pub struct Series<Found> {
-    pub question: Question,
+pub struct TrialSeries<Found> {
+    pub question: CauseRequest,
     pub inquiry: Inquiry<Found>,
     /// An estimate of the trials that are still needed.
     pub expected: u32,
@@ -18,9 +18,9 @@ pub struct Series<Found> {
     is_unsafe: bool,
 }
 
-impl<Found: Conclusion + Clone> Series<Found> {
+impl<Found: Conclusion + Clone> TrialSeries<Found> {
     pub fn new(
-        question: Question,
+        question: CauseRequest,
         link: DriverLink,
         inquiry: Inquiry<Found>,
         as_findings: fn(Box<Inquiry<Found>>) -> Findings,
@@ -30,7 +30,7 @@ impl<Found: Conclusion + Clone> Series<Found> {
 
     /// `code` names what `run` tests.
     pub fn run(&mut self, run: Admitted, code: &str, is_todays: bool) -> Result<RunRecord, Stop> {
-        let Question { failed, mode, max_runs, registry, station, .. } = &self.question;
+        let CauseRequest { failed, mode, max_runs, registry, station, .. } = &self.question;
         if self.runs == *max_runs {
             return Err(Stop::OutOfRuns);
         }

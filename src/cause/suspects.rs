@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 
 use super::search::{Sight, TRIES_TO_REPRODUCE};
-use super::series::Series;
+use super::series::TrialSeries;
 use super::spectrum::{self, Scores};
 use super::symptom::Symptom;
-use super::{Question, Stop, globals};
+use super::{CauseRequest, Stop, globals};
 use crate::api::cause::{CauseFindings, CauseVerdict, Suspect};
 use crate::harness::Harness;
 use crate::launch::{Admitted, Trials};
@@ -26,14 +26,14 @@ const TRACEBACK_BONUS: f64 = 0.01;
 const FIRMWARE_SCORE: f64 = 2.0;
 
 /// The whole target, since the passing cases are the other half of the evidence.
-pub fn request(question: &Question) -> RunRequest {
+pub fn request(question: &CauseRequest) -> RunRequest {
     let request = question.request();
     RunRequest { only: None, options: RunOptions { trace_steps: true, ..request.options }, ..request }
 }
 
 /// `tested` is the tree that `run` tests, unless it tests the project's own folder.
 pub fn search(
-    series: &mut Series<CauseFindings>,
+    series: &mut TrialSeries<CauseFindings>,
     run: &Admitted,
     tested: Option<(&Trials, &str)>,
 ) -> Result<CauseVerdict, Stop> {
@@ -54,7 +54,7 @@ pub fn search(
         };
         scores = spectrum::of(&series.question.registry.store(), &trial, &symptom.failing_in(&trial));
     }
-    let Question { registry, failed, mode, .. } = &series.question;
+    let CauseRequest { registry, failed, mode, .. } = &series.question;
     add_named_places(&mut scores, failed);
     let harness = Harness::of_key(registry, &failed.target(), *mode);
     scores.retain(|path, _| !harness.contains(path) && !git::looks_secret(path));

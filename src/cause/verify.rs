@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::experiment::Experiment;
-use super::search::{Count, Sight, Turn, next_turn};
+use super::search::{FailureCount, Sight, Turn, next_turn};
 use super::symptom::Symptom;
 use super::{FEWEST_TO_PROVE, Stop, Version};
 use crate::api::cause::{FixFindings, FixVerdict};
@@ -43,7 +43,7 @@ impl Proof<'_> {
             let FixFindings { before, after, .. } = &self.experiment.series.inquiry.found;
             let is_missing = |case: &CaseRef| !self.reproduced.contains(case.recorded_id());
             let is_reproduced = before.failures > 0 && !self.experiment.symptom.cases.iter().any(is_missing);
-            let turn = match next_turn(Count { runs: before.runs, failures: before.failures }, after.runs) {
+            let turn = match next_turn(FailureCount { runs: before.runs, failures: before.failures }, after.runs) {
                 turn if is_reproduced => turn,
                 _ if before.runs > 0 && after.runs == 0 => Turn::New,
                 _ if before.runs < tries => Turn::Old,

@@ -8,7 +8,7 @@ use crate::api::execution::Execution;
 use crate::api::questions::OpenQuestion;
 use crate::campaign::script::Script;
 use crate::campaign::{self, Campaign, CampaignHandle};
-use crate::cause::Question;
+use crate::cause::CauseRequest;
 use crate::record::advice::TOOL_NAMES;
 use crate::record::{ExecutionId, Kind, Mode, RunMode, RunRecord, Status};
 use crate::refusal::{Code, Result};
@@ -22,7 +22,7 @@ pub fn find_cause(service: &Service, call: &Call, args: CauseArgs) -> Result<Exe
 }
 
 pub fn verify_fix(service: &Service, call: &Call, args: TrialArgs) -> Result<Execution> {
-    inquire(service, call, args, "verify", Question::verify_fix)
+    inquire(service, call, args, "verify", CauseRequest::verify_fix)
 }
 
 fn inquire(
@@ -30,7 +30,7 @@ fn inquire(
     call: &Call,
     args: TrialArgs,
     kind: &str,
-    script_for: impl FnOnce(Question) -> Result<Script>,
+    script_for: impl FnOnce(CauseRequest) -> Result<Script>,
 ) -> Result<Execution> {
     let (registry, limit) = (service.registry()?, call.limit(args.wait_seconds)?);
     let max_runs = args.max_runs.unwrap_or(DEFAULT_MAX_RUNS);
@@ -44,7 +44,8 @@ fn inquire(
     let failed = run_to_repeat(&registry, Some(args.execution_id))?;
     let (mode, station) = (mode_of_trials(&failed)?, args.station.or_else(|| station_of(&registry, &failed)));
     let initiator = service.initiator(call);
-    let question = Question { registry: registry.clone(), failed, mode, station: station.clone(), max_runs, initiator };
+    let question =
+        CauseRequest { registry: registry.clone(), failed, mode, station: station.clone(), max_runs, initiator };
     service.answered.check(&registry, station.as_deref(), &[question.request()])?.remove(0)?;
     let id = ExecutionId::for_campaign(kind);
     campaign::start(&registry, &service.launcher, id.clone(), Vec::new(), script_for(question)?)?;

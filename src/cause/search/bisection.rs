@@ -29,7 +29,7 @@ struct Tally {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum SearchStep {
     Try(usize),
     /// The first bad commit is the last of these, or one of the others, which cannot be tested.
     Found(RangeInclusive<usize>),
@@ -80,14 +80,14 @@ impl Bisection {
         !tally.was_run() && tally.borrowed.is_none() && (1..self.last()).contains(&position)
     }
 
-    pub fn next(&self) -> Step {
+    pub fn next(&self) -> SearchStep {
         let start = self.tallies[0];
         if start.failures > 0 {
-            return Step::StartFails;
+            return SearchStep::StartFails;
         } else if !start.is_testable() {
-            return Step::StartIsUnclear;
+            return SearchStep::StartIsUnclear;
         } else if !start.was_run() {
-            return Step::Try(0);
+            return SearchStep::Try(0);
         }
         let (weights, mut first, mut chance) = (self.weights(), 0, 0.0);
         for (position, tally) in self.tallies.iter().enumerate() {
@@ -99,13 +99,13 @@ impl Bisection {
                 // The two commits that the answer rests on are run themselves.
                 let ends = [first.max(1) - 1, position].into_iter().filter(|end| *end < self.last());
                 return ends.into_iter().find(|end| !self.tallies[*end].was_run()).map_or_else(
-                    || if position == 0 { Step::Try(0) } else { Step::Found(first..=position) },
-                    Step::Try,
+                    || if position == 0 { SearchStep::Try(0) } else { SearchStep::Found(first..=position) },
+                    SearchStep::Try,
                 );
             }
             (first, chance) = (position + 1, 0.0);
         }
-        Step::Try(self.most_telling(&weights))
+        SearchStep::Try(self.most_telling(&weights))
     }
 
     /// The positions that may still be the first bad one.

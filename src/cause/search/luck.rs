@@ -6,7 +6,7 @@ const LUCK: f64 = 0.005;
 const OLD_GOES_FIRST: u64 = 0x9E37_79B9_7F4A_7C15;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Count {
+pub struct FailureCount {
     pub runs: u32,
     pub failures: u32,
 }
@@ -19,7 +19,7 @@ pub enum Turn {
 }
 
 /// For old code that has failed, and new code that has passed `new_runs` times and never failed.
-pub fn next_turn(old: Count, new_runs: u32) -> Turn {
+pub fn next_turn(old: FailureCount, new_runs: u32) -> Turn {
     // Fisher's exact test: the chance that equal code would put every failure on the old side.
     let luck: f64 =
         (0..old.failures).map(|nth| f64::from(old.runs - nth) / f64::from(old.runs + new_runs - nth)).product();

@@ -7,8 +7,8 @@ mod reduce;
 #[cfg(test)]
 mod tests;
 
-pub use self::bisection::{Bisection, Step};
-pub use self::luck::{Count, Turn, next_turn};
+pub use self::bisection::{Bisection, SearchStep};
+pub use self::luck::{FailureCount, Turn, next_turn};
 pub use self::rate::Rate;
 pub use self::reduce::fewest;
 

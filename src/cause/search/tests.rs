@@ -27,11 +27,11 @@ fn search(commits: usize, mut trial: impl FnMut(usize) -> Sight) -> Ending {
     let mut bisection = Bisection::new(commits + 1, rate);
     loop {
         match bisection.next() {
-            Step::Try(position) if runs < 100 => bisection.note(position, trial(position)),
-            Step::Found(_) if bisection.rate().may_be_steady() && trial(commits) == Sight::Pass => {
+            SearchStep::Try(position) if runs < 100 => bisection.note(position, trial(position)),
+            SearchStep::Found(_) if bisection.rate().may_be_steady() && trial(commits) == Sight::Pass => {
                 bisection.note(commits, Sight::Pass);
             }
-            Step::Found(range) => return Ending { found: Some(range), runs },
+            SearchStep::Found(range) => return Ending { found: Some(range), runs },
             _ => return Ending { found: None, runs },
         }
         runs += 1;
@@ -95,10 +95,10 @@ fn a_borrowed_result_that_is_wrong_does_not_decide() {
     for (guilty, borrowed) in [(3, Sight::Pass), (12, Sight::Fail)] {
         let mut bisection = Bisection::new(17, Rate::LIKELY_STEADY.after(true));
         bisection.borrow(8, borrowed);
-        while let Step::Try(position) = bisection.next() {
+        while let SearchStep::Try(position) = bisection.next() {
             bisection.note(position, sight(position >= guilty));
         }
-        assert_eq!(bisection.next(), Step::Found(guilty..=guilty));
+        assert_eq!(bisection.next(), SearchStep::Found(guilty..=guilty));
     }
 }
 
@@ -126,11 +126,13 @@ fn exactly_the_changes_that_fail_together_are_kept() {
 
 /// The runs that it took, if the fix counts as proved.
 fn prove(mut fails: impl FnMut(Turn) -> bool) -> Option<u32> {
-    let (mut old, mut new_runs) = (Count::default(), 0);
+    let (mut old, mut new_runs) = (FailureCount::default(), 0);
     while old.runs + new_runs < 100 {
         match next_turn(old, new_runs) {
             Turn::Proved => return Some(old.runs + new_runs),
-            Turn::Old => old = Count { runs: old.runs + 1, failures: old.failures + u32::from(fails(Turn::Old)) },
+            Turn::Old => {
+                old = FailureCount { runs: old.runs + 1, failures: old.failures + u32::from(fails(Turn::Old)) }
+            }
             Turn::New if fails(Turn::New) => return None,
             Turn::New => new_runs += 1,
         }
