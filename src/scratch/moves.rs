@@ -53,7 +53,8 @@ impl Moves {
             let after = start + top.len();
             let end = word[after..].find([':', ';', ' ', '"', '\'', ',']).map_or(word.len(), |length| after + length);
             // Not the end of some longer path.
-            let is_whole = !word[..start].rsplit([':', ';', ' ', '=', ',']).next().is_some_and(|it| it.contains('/'));
+            let before = word[..start].rsplit([':', ';', ' ', '=', ',', '"', '\'', '@']).next().unwrap_or_default();
+            let is_whole = before.is_empty() || (before.starts_with('-') && !before.contains('/'));
             let path = PathBuf::from(format!("{top}{}", &word[after..end]));
             if start >= done && is_whole && self.path(&path) != path {
                 moved = moved + &word[done..start] + &self.to.to_string_lossy();

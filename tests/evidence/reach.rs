@@ -66,7 +66,7 @@ fn a_result_without_a_record_of_its_harness_raises_no_alarm() {
 
 #[test]
 fn assertions_are_followed_under_xdist_and_leave_no_trace_for_the_project() {
-    let project = Project::new();
+    let project = Project::with_python(python());
     project.registry("[pytest.CT-1]\npath = 'tests'\nargs = ['-n', '1']");
     project.write(
         "tests/test_it.py",

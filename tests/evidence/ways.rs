@@ -231,7 +231,7 @@ fn booting_another_image_is_disclosed_everywhere() {
     assert_contains(&project.read(text(&green["reports"]["markdown"]))[..400], said);
     assert_contains(project.cli(&["run", "CT-1"]).all(), said);
     assert_contains(project.cli(&["report", text(&green["execution_id"]), "--summary", "-"]).all(), said);
-    assert_contains(&project.serve().call("run_test_all", json!({"fixture_mode": "hil"}))["runs"][0], said);
+    assert_contains(&project.serve().call("run_test_all", json!({"fixture_mode": "hil"}))["pytest"][0], said);
     project.cli(&["publish", "--all"]).expect(0);
     assert_contains(project.read("docs/tests/index.md"), "with weakened checks");
 }
