@@ -8,7 +8,7 @@ use super::comments::CommentedOut;
 use super::document::ConfigFile;
 use super::node_ids::covers;
 use super::preload;
-use super::survey::{Declared, MarkedCase, Survey};
+use super::survey::{Declared, MarkedCase, ProjectSurvey};
 use crate::record::{Mode, TestType};
 use crate::registry::{Registry, Target, paths};
 use crate::requirements::Criteria;
@@ -25,7 +25,7 @@ pub struct Checked {
 
 pub fn check(registry: &Registry) -> Checked {
     let text = ConfigFile::open(&registry.path).map(|document| document.text).unwrap_or_default();
-    let survey = Survey::of(registry);
+    let survey = ProjectSurvey::of(registry);
     Checked {
         hints: Vec::from_iter(preload::hint(registry, &survey.sources)),
         test_ids: registry.file.pytest.len(),
@@ -34,7 +34,7 @@ pub fn check(registry: &Registry) -> Checked {
     }
 }
 
-pub(super) fn warnings(registry: &Registry, survey: &Survey, unwanted: &CommentedOut) -> Vec<String> {
+pub(super) fn warnings(registry: &Registry, survey: &ProjectSurvey, unwanted: &CommentedOut) -> Vec<String> {
     let mut warnings = survey.warnings.clone();
     warnings.extend(registry.declared_variables().flat_map(|(_, warnings)| warnings).collect::<BTreeSet<_>>());
     for (name, plan) in &registry.file.plan {
@@ -90,7 +90,7 @@ fn and_more(count: usize) -> String {
 }
 
 /// The unmarked tests in hardware folders that no HIL-only TEST ID keeps out of the scopes.
-pub(super) fn ungated<'a>(registry: &Registry, survey: &'a Survey) -> impl Iterator<Item = &'a str> + use<'a> {
+pub(super) fn ungated<'a>(registry: &Registry, survey: &'a ProjectSurvey) -> impl Iterator<Item = &'a str> + use<'a> {
     let hil_only = registry.targets_of(TestType::TestId).filter(|target| !target.modes().contains(&Mode::Mock));
     let gated: Vec<_> = hil_only.flat_map(|target| paths_on_disk(registry, target)).collect();
     survey.hardware_tests.iter().map(String::as_str).filter(move |test| !gated.iter().any(|path| covers(path, test)))
@@ -153,7 +153,7 @@ fn drift(registry: &Registry, target: Target, declared: &Declared, unwanted: &Co
 }
 
 /// Node ids of TEST IDs that no longer lead to a case with that marker.
-fn stale_node_ids(registry: &Registry, survey: &Survey) -> Vec<String> {
+fn stale_node_ids(registry: &Registry, survey: &ProjectSurvey) -> Vec<String> {
     let owners = survey.owners();
     let mut found = Vec::new();
     for target in registry.targets_of(TestType::TestId) {

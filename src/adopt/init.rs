@@ -12,7 +12,7 @@ pub use super::document::Saved;
 use super::draft::{self, NewTarget};
 use super::hosts::McpHost;
 use super::node_ids::{covers, enclosing, folder_named, last_part, parents};
-use super::survey::{Declared, MarkedCase, PlainFile, Survey, hardware_folder};
+use super::survey::{Declared, MarkedCase, PlainFile, ProjectSurvey, hardware_folder};
 use super::{check, ignore_rules, preload};
 use crate::record::{Mode, TestType};
 use crate::refusal::Result;
@@ -65,7 +65,7 @@ pub fn init(path: &Path, hosts: &[McpHost]) -> Result<Adopted> {
     let is_first = document.text.trim().is_empty();
     let text = if is_first { draft::opening(&empty.root) } else { document.text.clone() };
     let before = Registry::parse(path, &text)?;
-    let survey = Survey::of(&before);
+    let survey = ProjectSurvey::of(&before);
 
     let (mut added, unwanted) = (Vec::new(), CommentedOut::in_text(&text));
     let extended = extend_test_ids(&text, &before, &survey, &unwanted, &mut added);
@@ -112,7 +112,7 @@ fn needs_setup(registry: &Registry) -> bool {
 fn extend_test_ids(
     text: &str,
     registry: &Registry,
-    survey: &Survey,
+    survey: &ProjectSurvey,
     unwanted: &CommentedOut,
     added: &mut Vec<Addition>,
 ) -> Result<String, toml_edit::TomlError> {
@@ -144,7 +144,7 @@ fn append_paths(item: &mut Item, paths: &[String]) {
     }
 }
 
-fn new_targets(registry: &Registry, survey: &Survey) -> Vec<NewTarget> {
+fn new_targets(registry: &Registry, survey: &ProjectSurvey) -> Vec<NewTarget> {
     let mut names: HashSet<_> = registry.targets().map(|target| target.name.to_lowercase()).collect();
     let unregistered = survey.declared.iter().filter(|(name, _)| names.insert((*name).clone()));
     let mut targets: Vec<_> = unregistered.map(|(_, declared)| marked_test_id(declared)).collect();
@@ -196,7 +196,7 @@ fn outermost<'a>(cases: impl Iterator<Item = &'a MarkedCase>) -> Vec<String> {
 }
 
 /// A scope for each outermost folder that holds test files. Files in the root are listed one by one.
-fn by_folder(survey: &Survey, files: &[&PlainFile]) -> BTreeMap<String, Vec<String>> {
+fn by_folder(survey: &ProjectSurvey, files: &[&PlainFile]) -> BTreeMap<String, Vec<String>> {
     let is_collected = |path: &str| survey.settings.is_in_test_paths(path);
     let homes: Vec<_> = (files.iter().map(|file| file.path.as_str()).filter(|path| is_collected(path)))
         .map(|path| {
@@ -216,7 +216,7 @@ fn by_folder(survey: &Survey, files: &[&PlainFile]) -> BTreeMap<String, Vec<Stri
 }
 
 /// Doctests can be in any file, so the scopes are what plain pytest would start from.
-fn whole_test_paths(survey: &Survey, is_new: impl Fn(&str) -> bool) -> BTreeMap<String, Vec<String>> {
+fn whole_test_paths(survey: &ProjectSurvey, is_new: impl Fn(&str) -> bool) -> BTreeMap<String, Vec<String>> {
     let paths = Some(survey.settings.test_paths.clone()).filter(|paths| !paths.is_empty()).unwrap_or(vec![".".into()]);
     paths.into_iter().filter(|path| is_new(path)).map(|path| (path.clone(), vec![path])).collect()
 }

@@ -18,7 +18,7 @@ use crate::text;
 /// Unmarked tests in a folder of this name are taken to need hardware.
 const HARDWARE_FOLDERS: [&str; 2] = ["hil", "hardware"];
 
-pub struct Survey {
+pub struct ProjectSurvey {
     pub settings: PytestSettings,
     /// By the name in lower case.
     pub declared: IndexMap<String, Declared>,
@@ -81,7 +81,7 @@ impl Declared {
     }
 }
 
-impl Survey {
+impl ProjectSurvey {
     pub fn of(registry: &Registry) -> Self {
         let root = &registry.root;
         let survey = Self::with(registry, PytestSettings::of(root));

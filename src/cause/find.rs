@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::experiment::Experiment;
 use super::hunks::{ChangePiece, Cutter};
-use super::locate::{Line, Located, TRIALS_AFTER_BISECTION, candidate, list_commits};
+use super::locate::{Lineage, Located, TRIALS_AFTER_BISECTION, candidate, list_commits};
 use super::search::{self, Rate, Sight};
 use super::series::TrialSeries;
 use super::{Stop, Version, suspects};
@@ -155,7 +155,7 @@ impl Search<'_> {
 
     /// The first of `versions` has just passed.
     fn along(&mut self, versions: Vec<Version>) -> Result<CauseVerdict, Stop> {
-        let mut line = Line::new(&self.experiment, versions);
+        let mut line = Lineage::new(&self.experiment, versions);
         line.bisection.note(0, Sight::Pass);
         loop {
             self.experiment.series.inquiry.found = CauseFindings::default();
@@ -232,7 +232,7 @@ impl Search<'_> {
     }
 
     /// The search has met a failure that a later commit repaired. Returns the versions from that commit on.
-    fn after_repair(&mut self, line: &Line, guilty: &Guilty) -> Result<Option<Vec<Version>>, Stop> {
+    fn after_repair(&mut self, line: &Lineage, guilty: &Guilty) -> Result<Option<Vec<Version>>, Stop> {
         let later = &line.versions[line.bisection.left().last().copied().unwrap_or_default()..];
         let later = &later[later.partition_point(|version| self.has(version, guilty))..];
         let passes = later.len() > 1 && self.experiment.run(&later[0])? == Sight::Pass;

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 
 use crate::api::cause::Hunk;
-use crate::git::{self, Edit, Entry, Objects};
+use crate::git::{self, Edit, Objects, TreeEntry};
 use crate::text;
 
 const CONTEXT_LINES: usize = 2;
@@ -17,8 +17,8 @@ const MAX_LINE_BYTES: usize = 300;
 pub struct ChangePiece {
     /// From the top of the repository.
     path: String,
-    old: Option<Entry>,
-    new: Option<Entry>,
+    old: Option<TreeEntry>,
+    new: Option<TreeEntry>,
     /// Missing if the piece is the whole file.
     span: Option<Span>,
 }
@@ -155,11 +155,11 @@ impl Cutter<'_> {
         by_file(pieces).map(now).collect()
     }
 
-    fn content(self, entry: Option<&Entry>) -> io::Result<Vec<u8>> {
+    fn content(self, entry: Option<&TreeEntry>) -> io::Result<Vec<u8>> {
         entry.map_or(Ok(Vec::new()), |entry| self.0.read_blob(&entry.id))
     }
 
-    fn spans(self, old: Option<&Entry>, new: Option<&Entry>) -> io::Result<Vec<Span>> {
+    fn spans(self, old: Option<&TreeEntry>, new: Option<&TreeEntry>) -> io::Result<Vec<Span>> {
         let Some((old, new)) = old.zip(new).filter(|(old, new)| old.id != new.id) else { return Ok(Vec::new()) };
         let options = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "-U0", "--inter-hunk-context=0"];
         let diff = self.0.ask(&[&options[..], &[&old.id, &new.id]].concat(), &[])?;

@@ -11,7 +11,7 @@ pub const TRIALS_AFTER_BISECTION: u32 = 3;
 const MOST_COMMITS_KEPT: usize = 100;
 
 /// Versions from one that should pass to one that fails, and what the trials say of them.
-pub struct Line {
+pub struct Lineage {
     pub versions: Vec<Version>,
     pub bisection: Bisection,
 }
@@ -24,7 +24,7 @@ pub struct Located {
     pub candidates: Vec<Version>,
 }
 
-impl Line {
+impl Lineage {
     pub fn new(experiment: &Experiment<CauseFindings>, versions: Vec<Version>) -> Self {
         Self { bisection: Bisection::new(versions.len(), experiment.rate), versions }
     }
@@ -69,7 +69,7 @@ fn within_merge(experiment: &mut Experiment<CauseFindings>, mut located: Located
         versions.extend(commits.into_iter().map(Version::of_commit));
         // Without its commit, so that the search does not go into this merge again.
         versions.push(Version { commit: None, ..merge.clone() });
-        let mut line = Line::new(experiment, versions);
+        let mut line = Lineage::new(experiment, versions);
         if located.base.subject == line.versions[0].subject {
             line.bisection.note(0, Sight::Pass);
         }

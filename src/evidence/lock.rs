@@ -21,7 +21,7 @@ const HEADING: &str =
 
 /// Approvals by the target's name in lower case, and then by mode and parameters.
 #[derive(Debug, Default)]
-pub struct Lock(BTreeMap<String, BTreeMap<String, Approval>>);
+pub struct Approvals(BTreeMap<String, BTreeMap<String, Approval>>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -117,7 +117,7 @@ fn quoted(key: &str) -> String {
     toml_edit::Key::new(key).to_string()
 }
 
-impl Lock {
+impl Approvals {
     /// Empty if there is no such file.
     pub fn read(root: &Path) -> Result<Self> {
         let damaged = |cause: String| {

@@ -8,7 +8,7 @@ pub mod lock;
 use std::collections::BTreeMap;
 
 use self::cases::CaseComparison;
-use self::lock::{Approval, Lock};
+use self::lock::{Approval, Approvals};
 use crate::harness::LOCK_FILE;
 use crate::record::{Carried, Demands, HarnessRecord, Kind, Outcome, RunRecord, Status, Weakening, WeakeningKind};
 use crate::store::Store;
@@ -32,9 +32,9 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
     let previous = previous.filter(|run| run.harness.is_some());
     let before = previous.as_ref().and_then(|run| run.harness.as_ref());
 
-    let (lock, damage) = match Lock::read(&store.root) {
+    let (lock, damage) = match Approvals::read(&store.root) {
         Ok(lock) => (lock, None),
-        Err(refusal) => (Lock::default(), Some(refusal.message)),
+        Err(refusal) => (Approvals::default(), Some(refusal.message)),
     };
     let approvals: Vec<_> = harness.demands.keys().flat_map(|name| lock.approvals_of(name)).collect();
     let seen = |run: &RunRecord| run.harness.as_ref().map(|harness| harness.approvals.clone()).unwrap_or_default();

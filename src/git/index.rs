@@ -1,4 +1,4 @@
-//! Git's index: what it lists, and a copy that can be changed in its place.
+//! Git's index: what it lists, and a spare one that can be changed in its place.
 
 use std::fs::File;
 use std::io;
@@ -10,20 +10,24 @@ use super::Repository;
 
 pub const LIST: [&str; 4] = ["ls-files", "--stage", "-v", "-z"];
 
+#[derive(Clone, Copy)]
 pub struct TrackedFile<'a> {
     /// `S` for skip-worktree, and in lower case for assume-unchanged.
     tag: &'a str,
     pub mode: &'a str,
     pub object: &'a str,
     pub path: &'a str,
+    /// As `update-index --index-info` reads it.
+    pub line: &'a str,
 }
 
 /// Reads what `LIST` prints.
 pub fn entries(listing: &str) -> impl Iterator<Item = TrackedFile<'_>> {
     listing.split('\0').filter_map(|entry| {
-        let (about, path) = entry.split_once('\t')?;
-        let mut fields = about.split(' ');
-        Some(TrackedFile { tag: fields.next()?, mode: fields.next()?, object: fields.next()?, path })
+        let (tag, line) = (entry.get(..1)?, entry.get(2..)?);
+        let (about, path) = line.split_once('\t')?;
+        // Between the six digits of the mode and the one of the stage.
+        Some(TrackedFile { tag, mode: about.get(..6)?, object: about.get(7..about.len() - 2)?, path, line })
     })
 }
 
@@ -42,11 +46,15 @@ impl TrackedFile<'_> {
     }
 }
 
-pub struct IndexCopy(TempDir);
+pub struct SpareIndex(TempDir);
 
-impl IndexCopy {
-    pub fn of(repository: &Repository) -> io::Result<Self> {
-        let copy = Self(tempfile::tempdir()?);
+impl SpareIndex {
+    pub fn empty() -> io::Result<Self> {
+        tempfile::tempdir().map(Self)
+    }
+
+    pub fn copy_of(repository: &Repository) -> io::Result<Self> {
+        let copy = Self::empty()?;
         let index = match repository.top.join(".git") {
             git_dir if git_dir.is_dir() => git_dir.join("index"),
             _ => repository.top.join(repository.ask(&["rev-parse", "--git-path", "index"])?.trim_end()),

@@ -4,6 +4,8 @@ mod ancestry;
 mod branch;
 mod command;
 mod diff;
+mod edit;
+mod for_run;
 mod index;
 mod objects;
 mod packs;
@@ -19,18 +21,17 @@ use std::sync::LazyLock;
 use glob::{MatchOptions, Pattern};
 
 pub use self::ancestry::Commit;
-use self::command::Filters;
 pub use self::diff::{Change, ChangeKind, Comparison};
-pub use self::objects::{Edit, Entry, Objects, TreeListing, is_hash};
+pub use self::edit::{Edit, TreeEntry};
+pub use self::for_run::RunSnapshot;
+pub use self::objects::{Objects, TreeListing, is_hash};
 pub use self::same_code::{CodeState, code_change};
 pub use self::second_tree::SecondTree;
-use self::snapshot::Ignored;
 pub use self::snapshot::Snapshot;
 use crate::record::{ExecutionId, Git};
 use crate::registry::paths;
 use crate::store::Store;
 
-const CACHE_FOLDERS: [&str; 3] = ["__pycache__", ".pytest_cache", ".hypothesis"];
 /// What a store writes, for one whose folder is the project root itself.
 const STORE_AREAS: [&str; 7] = ["campaigns", "results", "markdown", "pandocs", "attachments", "coverage", "notes"];
 const SECRET_NAMES: [&str; 22] = [
@@ -67,34 +68,8 @@ pub fn snapshot(store: &Store, generated: &[String]) -> Git {
     Repository::of(store, generated).and_then(|repository| repository.snapshot().ok()).unwrap_or_default().git
 }
 
-/// The state of the code for a run's result, and a warning if git could not tell it.
-/// If it has a fingerprint, `see` has had each file.
-pub fn snapshot_for_run(store: &Store, generated: &[String], see: &mut dyn FnMut(&str, &str)) -> (Git, Option<String>) {
-    let snapshot = Repository::of(store, generated).map(|repository| {
-        repository.snapshot_with(Filters::Run).inspect(|snapshot| {
-            if snapshot.git.fingerprint.is_some() {
-                repository.each_file(snapshot, see);
-            }
-        })
-    });
-    let (git, cause) = match snapshot {
-        Some(Ok(snapshot)) => (snapshot.git, snapshot.not_stored),
-        Some(Err(cause)) if !cause.get_ref().is_some_and(|cause| cause.is::<Ignored>()) => {
-            (Git::default(), Some(cause))
-        }
-        _ => (Git::default(), None),
-    };
-    let lack = if git.dirty.is_some() { "its uncommitted changes" } else { "its commit" };
-    let warning = cause.map(|cause| {
-        format!(
-            "The result lacks {lack}, so it cannot be compared with other code. Make git work in the project for the \
-             account that runs the tests. It failed with: {cause}"
-        )
-    });
-    (git, warning)
-}
-
 /// Paths are relative to the top of the work tree, unless a name says otherwise.
+#[derive(Clone)]
 pub struct Repository {
     top: PathBuf,
     /// The project root: empty, or ending in `/`.
@@ -123,8 +98,11 @@ impl Repository {
 
     fn is_generated(&self, path: &str) -> bool {
         self.own_folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/')))
-            || path.split('/').any(|part| CACHE_FOLDERS.contains(&part))
-            || is_stored_run(path)
+            || path.as_bytes().split(|byte| *byte == b'/').any(|part| match part {
+                b"__pycache__" | b".pytest_cache" | b".hypothesis" => true,
+                b"pytest" | b"unittest" => is_stored_run(path),
+                _ => false,
+            })
             || self.generated.iter().any(|glob| glob.matches_with(path, ANY_CASE))
     }
 

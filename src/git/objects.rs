@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::edit::{self, Base, Edit, TreeEntry};
 use super::{Repository, command};
 use crate::files::{self, Durability};
 use crate::process;
 
 /// For commands that read or write every file of a tree.
 pub(super) const SLOW_LIMIT: Duration = Duration::from_secs(600);
-pub(super) const FOLDER_MODE: &str = "040000";
 
 pub struct Objects {
     pub(super) dir: PathBuf,
@@ -21,20 +21,6 @@ pub struct Objects {
     pub(super) git_dir: PathBuf,
     pub(super) common_dir: PathBuf,
     pub(super) format: String,
-}
-
-/// A change to a tree. The path is from the top of the repository.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Edit {
-    pub path: String,
-    /// Nothing deletes the path.
-    pub entry: Option<Entry>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Entry {
-    pub mode: String,
-    pub id: String,
 }
 
 /// A line of a tree's listing.
@@ -130,27 +116,18 @@ impl Objects {
         let fields: Vec<_> = listing.split_terminator('\0').collect();
         let edit = |pair: &[&str]| {
             let [_, mode, _, id, status] = pair[0].split(' ').collect::<Vec<_>>()[..] else { return None };
-            let entry = (status != "D").then(|| Entry { mode: mode.into(), id: id.into() });
+            let entry = (status != "D").then(|| TreeEntry { mode: mode.into(), id: id.into() });
             Some(Edit { path: pair[1].into(), entry })
         };
         Ok(fields.chunks_exact(2).filter_map(edit).collect())
     }
 
-    /// It reads only the folders on the way to each edit, so the size of the tree does not matter.
     pub fn edit(&self, tree: &str, edits: &[Edit]) -> io::Result<String> {
         if edits.is_empty() {
             return Ok(tree.into());
         }
-        let mut script = format!("commit refs/edit\ncommitter a <a> 0 +0000\ndata 0\nM {FOLDER_MODE} {tree} \"\"\n");
-        // A file may make way for a folder of its name.
-        script.extend(edits.iter().filter(|edit| edit.entry.is_none()).map(|edit| format!("D {}\n", edit.quoted())));
-        for (edit, Entry { mode, id }) in edits.iter().filter_map(|edit| Some((edit, edit.entry.as_ref()?))) {
-            script += &format!("M {mode} {id} {}\n", edit.quoted());
-        }
-        // The reset keeps the ref from being written, so that two processes do not meet there.
-        script += "ls \"\"\n\nreset refs/edit\n\n";
-        let answer = self.ask(&["-c", "core.ignoreCase=false", "fast-import", "--quiet"], script.as_bytes())?;
-        answer.split_whitespace().nth(2).map_or_else(|| self.empty_tree(), |tree| Ok(tree.into()))
+        let answer = self.ask(&edit::APPLY, edit::script(Base::Tree(tree), edits).as_bytes())?;
+        edit::tree_in(&answer).map_or_else(|| self.empty_tree(), Ok)
     }
 
     /// Makes the objects in `folder` readable here.
@@ -170,12 +147,6 @@ impl Objects {
         }
         let mut below = fs::read_dir(folder).into_iter().flatten().flatten();
         below.try_for_each(|entry| if entry.file_type()?.is_dir() { self.see_modules(&entry.path()) } else { Ok(()) })
-    }
-}
-
-impl Edit {
-    fn quoted(&self) -> String {
-        format!("\"{}\"", self.path.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
     }
 }
 

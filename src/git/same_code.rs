@@ -26,7 +26,7 @@ pub struct CodeState {
 
 impl CodeState {
     pub fn now(store: &Store, generated: &[String]) -> Self {
-        let git = super::snapshot_for_run(store, generated, &mut |_, _| {}).0;
+        let git = super::RunSnapshot::begin(store, generated).finish(&mut |_, _| {}).0;
         Self { sources: git.dirty.is_none().then(|| digest_of_sources(store)), git }
     }
 

@@ -1,13 +1,16 @@
 //! Names the files as they are now, uncommitted and untracked ones included.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
-use super::command::Filters;
-use super::work_tree::{Dirty, Scan, WorkTree};
-use super::{Repository, index, looks_secret};
+use super::command::{self, Filters};
+use super::edit::{self, Base, Edit, TreeEntry};
+use super::index::{self, TrackedFile};
+use super::work_tree::{Dirty, Scan, WorkTree, both};
+use super::{Repository, looks_secret};
 use crate::record::Git;
 
 /// Changed files past these limits are known by their size and time alone.
@@ -23,15 +26,91 @@ pub struct Snapshot {
     pub git: Git,
     /// Changed files whose content the tree lacks.
     pub left_out: Vec<Dirty>,
-    /// The files of the tree, as `index::LIST` prints them.
-    pub(super) listing: String,
     /// Why git could not store the changes.
     pub(super) not_stored: Option<io::Error>,
+}
+
+/// All that a snapshot needs of the work tree. The files may change while the rest is worked out.
+pub struct FilesRead {
+    work_tree: WorkTree,
+    snapshot: Snapshot,
+    /// The user's index, as `index::LIST` prints it.
+    listing: String,
+    stored: Vec<Dirty>,
+    /// One for each file that is left out.
+    stamps: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("the repository at {} ignores this project", .0.display())]
 pub struct Ignored(PathBuf);
+
+impl FilesRead {
+    /// Whether the snapshot will have a fingerprint.
+    pub fn knows_every_file(&self) -> bool {
+        self.snapshot.not_stored.is_none() && !self.snapshot.left_out.iter().any(|file| file.opaque)
+    }
+
+    /// If it knows every file, `see` gets each one's path from the project root, and what stands for its content.
+    pub(super) fn finish(self, see: &mut dyn FnMut(&str, &str)) -> io::Result<Snapshot> {
+        let knows_every_file = self.knows_every_file();
+        let Self { work_tree, mut snapshot, listing, stored, stamps } = self;
+        if snapshot.not_stored.is_some() {
+            return Ok(snapshot);
+        }
+        let repository = &work_tree.repository;
+        let changed = if stored.is_empty() { String::new() } else { work_tree.listing()? };
+        let mut edits: BTreeMap<_, _> = stored.iter().map(|file| (file.path.as_str(), None)).collect();
+        edits.extend(index::entries(&changed).map(|file| (file.path, Some(file))));
+        let mut files: Vec<_> = index::entries(&listing).filter(|file| !edits.contains_key(file.path)).collect();
+        files.extend(edits.values().flatten());
+        files.sort_by_key(|file| file.path);
+        files.retain(|file| !repository.is_generated(file.path));
+
+        let left_out = || snapshot.left_out.iter().map(|file| file.path.as_str()).zip(&stamps);
+        let show_each = || {
+            let left_out = left_out().map(|(path, stamp)| (path, stamp.as_str()));
+            for (path, version) in files.iter().map(|file| (file.path, file.object)).chain(left_out) {
+                match path.strip_prefix(&repository.prefix) {
+                    Some(within) => see(within, version),
+                    None => see(&format!("../{path}"), version),
+                }
+            }
+        };
+        let commit = snapshot.git.commit.as_deref();
+        let write = || (!edits.is_empty() || commit.is_none()).then(|| repository.write_tree(commit, &edits));
+        let (_, (mut digest, tree)) = both(|| knows_every_file.then(show_each), || both(|| digest_of(&files), write));
+        left_out().for_each(|(path, stamp)| digest.update(format!("{path} {stamp}\0")));
+        match tree.transpose() {
+            Ok(tree) => snapshot.git.tree = tree,
+            Err(cause) => return Ok(snapshot.without(stored, cause)),
+        }
+        let recorded = snapshot.left_out.iter().zip(stamps).take(MAX_RECORDED);
+        snapshot.git.left_out =
+            recorded.map(|(file, stamp)| (file.path.clone(), (!file.opaque).then_some(stamp))).collect();
+        snapshot.git.fingerprint = knows_every_file.then(|| hex::encode(&digest.finalize()[..20]));
+        Ok(snapshot)
+    }
+}
+
+impl Snapshot {
+    /// A repository that cannot be written to still has a commit and a branch to record.
+    fn without(mut self, files: Vec<Dirty>, cause: io::Error) -> Self {
+        self.left_out.splice(..0, files);
+        Self { not_stored: Some(cause), ..self }
+    }
+}
+
+/// A tree's own id would change when someone commits reports.
+fn digest_of(files: &[TrackedFile]) -> Sha256 {
+    let mut digest = Sha256::new();
+    for file in files {
+        // As `git ls-tree` prints it. Stored fingerprints depend on that.
+        let kind = if file.is_submodule() { " commit " } else { " blob " };
+        [file.mode, kind, file.object, "\t", file.path, "\0"].iter().for_each(|part| digest.update(part));
+    }
+    digest
+}
 
 impl Repository {
     /// Runs none of the project's programs.
@@ -40,66 +119,41 @@ impl Repository {
     }
 
     pub(super) fn snapshot_with(&self, filters: Filters) -> io::Result<Snapshot> {
-        let mut work_tree = WorkTree::of(self, filters)?;
-        let Scan { mut git, dirty, mut listing } = work_tree.scan()?;
-        git.dirty = Some(!dirty.is_empty());
-        let (kept, left_out) = self.within_limits(dirty);
-        let (mut digest, has_project) = if kept.is_empty() && git.commit.is_some() {
-            self.digest_of(&listing)
-        } else {
-            match work_tree.write_tree(&kept, |listing| (self.digest_of(listing), listing.to_owned())) {
-                Ok((tree, (digest, changed))) => {
-                    (git.tree, listing) = (Some(tree), changed);
-                    digest
-                }
-                // A repository that cannot be written to still has a commit and a branch to record.
-                Err(cause) => {
-                    let left_out = kept.into_iter().chain(left_out).collect();
-                    return Ok(Snapshot { git, left_out, listing, not_stored: Some(cause) });
-                }
-            }
-        };
-        if !has_project && !left_out.iter().any(|file| file.path.starts_with(&self.prefix)) {
-            return Err(io::Error::other(Ignored(self.top.clone())));
-        }
-        for file in &left_out {
-            let stamp = self.stamp_of(file);
-            digest.update(format!("{} {stamp}\0", file.path));
-            if git.left_out.len() < MAX_RECORDED {
-                git.left_out.insert(file.path.clone(), (!file.opaque).then_some(stamp));
-            }
-        }
-        git.fingerprint = (!left_out.iter().any(|file| file.opaque)).then(|| hex::encode(&digest.finalize()[..20]));
-        Ok(Snapshot { git, left_out, listing, not_stored: None })
+        self.read_work_tree(filters)?.finish(&mut |_, _| {})
     }
 
-    /// Gives `see` each file's path from the project root, and what stands for its content.
-    pub(super) fn each_file(&self, snapshot: &Snapshot, see: &mut dyn FnMut(&str, &str)) {
-        let mut see = |path: &str, version: &str| match path.strip_prefix(&self.prefix) {
-            Some(within) => see(within, version),
-            None => see(&format!("../{path}"), version),
-        };
-        let files = index::entries(&snapshot.listing).filter(|file| !self.is_generated(file.path));
-        files.for_each(|file| see(file.path, file.object));
-        snapshot.left_out.iter().for_each(|file| see(&file.path, &self.stamp_of(file)));
+    pub(super) fn read_work_tree(&self, filters: Filters) -> io::Result<FilesRead> {
+        let mut work_tree = WorkTree::of(self.clone(), filters)?;
+        let Scan { mut git, dirty, listing } = work_tree.scan()?;
+        let mut paths = index::entries(&listing).map(|file| file.path).chain(dirty.iter().map(|file| &*file.path));
+        if !paths.any(|path| path.starts_with(&self.prefix) && !self.is_generated(path)) {
+            return Err(io::Error::other(Ignored(self.top.clone())));
+        }
+        git.dirty = Some(!dirty.is_empty());
+        let (mut stored, left_out) = self.within_limits(dirty);
+        let stamps = left_out.iter().map(|file| self.stamp_of(file)).collect();
+        let mut snapshot = Snapshot { git, left_out, not_stored: None };
+        if !stored.is_empty()
+            && let Err(cause) = work_tree.store(&stored, &listing)
+        {
+            snapshot = snapshot.without(std::mem::take(&mut stored), cause);
+        }
+        Ok(FilesRead { work_tree, snapshot, listing, stored, stamps })
+    }
+
+    fn write_tree(&self, commit: Option<&str>, files: &BTreeMap<&str, Option<TrackedFile>>) -> io::Result<String> {
+        let entry = |file: TrackedFile| TreeEntry { mode: file.mode.into(), id: file.object.into() };
+        let edits: Vec<_> =
+            files.iter().map(|(&path, file)| Edit { path: path.into(), entry: file.map(entry) }).collect();
+        let script = edit::script(commit.map_or(Base::Empty, Base::Commit), &edits);
+        let answer = command::output(&mut self.git(&edit::APPLY)?, script.as_bytes())?;
+        edit::tree_in(&answer).map_or_else(|| self.empty_tree(), Ok)
     }
 
     fn stamp_of(&self, file: &Dirty) -> String {
         let metadata = fs::symlink_metadata(self.top.join(&file.path)).ok();
         let stamp = metadata.map(|metadata| (metadata.len(), metadata.modified().ok()));
         hex::encode(&Sha256::digest(format!("{stamp:?}"))[..6])
-    }
-
-    /// Of the code's files, and whether any is the project's. A tree's own id would change when someone commits reports.
-    fn digest_of(&self, listing: &str) -> (Sha256, bool) {
-        let (mut digest, mut has_project) = (Sha256::new(), false);
-        for file in index::entries(listing).filter(|file| !self.is_generated(file.path)) {
-            has_project |= file.path.starts_with(&self.prefix);
-            // As `git ls-tree` prints it. Stored fingerprints depend on that.
-            let kind = if file.is_submodule() { " commit " } else { " blob " };
-            [file.mode, kind, file.object, "\t", file.path, "\0"].iter().for_each(|part| digest.update(part));
-        }
-        (digest, has_project)
     }
 
     fn within_limits(&self, mut dirty: Vec<Dirty>) -> (Vec<Dirty>, Vec<Dirty>) {

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::command::Filters;
-use super::objects::{Edit, Entry, FOLDER_MODE, Objects, slow_output};
+use super::edit::{Edit, FOLDER_MODE, TreeEntry};
+use super::objects::{Objects, slow_output};
 use super::{Repository, looks_secret};
 use crate::record::Git;
 
@@ -93,7 +94,7 @@ impl Objects {
 }
 
 fn folder_at(path: &str, tree: String) -> Edit {
-    Edit { path: path.into(), entry: Some(Entry { mode: FOLDER_MODE.into(), id: tree }) }
+    Edit { path: path.into(), entry: Some(TreeEntry { mode: FOLDER_MODE.into(), id: tree }) }
 }
 
 pub(super) fn too_large(max_bytes: u64, largest: &str) -> io::Error {

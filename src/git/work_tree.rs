@@ -1,19 +1,19 @@
 //! Which files differ from the commit. In a large repository each question takes long, so they are asked at once.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::{io, panic, thread};
 
 use super::Repository;
 use super::command::{self, Filters};
-use super::index::{self, IndexCopy};
+use super::index::{self, SpareIndex};
 use crate::record::Git;
 
-pub struct WorkTree<'a> {
-    repository: &'a Repository,
+pub struct WorkTree {
+    pub repository: Repository,
     /// What turns the filters off.
     settings: Vec<String>,
     /// Stands in for the user's index, once something has to be changed in it.
-    copy: Option<IndexCopy>,
+    index: Option<SpareIndex>,
 }
 
 pub struct Scan {
@@ -33,13 +33,13 @@ pub struct Dirty {
     pub(super) needs_filter: bool,
 }
 
-impl<'a> WorkTree<'a> {
-    pub fn of(repository: &'a Repository, filters: Filters) -> io::Result<Self> {
+impl WorkTree {
+    pub fn of(repository: Repository, filters: Filters) -> io::Result<Self> {
         let settings = match filters {
             Filters::Run => Vec::new(),
             Filters::Off => command::without_programs(&repository.top, 0)?,
         };
-        Ok(Self { repository, settings, copy: None })
+        Ok(Self { repository, settings, index: None })
     }
 
     pub fn scan(&mut self) -> io::Result<Scan> {
@@ -53,23 +53,21 @@ impl<'a> WorkTree<'a> {
         Ok(Scan { git, dirty, listing })
     }
 
-    /// The tree with `files` as they are now, and what `read` makes of its listing. Like `git stash create`, this adds
-    /// objects that nothing refers to, and git removes them in time.
-    pub fn write_tree<T: Send>(
-        &mut self,
-        files: &[Dirty],
-        read: impl FnOnce(&str) -> T + Send,
-    ) -> io::Result<(String, T)> {
-        self.update_index(&["--add", "--remove", "--replace"], files.iter().map(|file| file.path.as_str()))?;
-        // It reads the index whole before or after `write-tree` replaces it, and both list the same.
-        let listed = || self.listing().map(|listing| read(&listing));
-        let write = || self.ask(&["write-tree", "--missing-ok"], &[]);
-        // Windows cannot replace a file that is being read.
-        let (tree, listed) = if cfg!(windows) { (write(), listed()) } else { both(write, listed) };
-        Ok((tree?.trim_end().to_owned(), listed?))
+    /// Stores `files` as they are now. Afterwards `listing` has only them, since a large index is slow to write. Like
+    /// `git stash create`, this adds objects that nothing refers to, and git removes them in time.
+    pub fn store(&mut self, files: &[Dirty], listing: &str) -> io::Result<()> {
+        let paths: BTreeSet<_> = files.iter().map(|file| file.path.as_str()).collect();
+        self.index = Some(SpareIndex::empty()?);
+        self.settings.push("core.sparseCheckout=false".into());
+        // A file's old entry decides its mode and its line ends, where the file system cannot.
+        let known = with_nuls(index::entries(listing).filter(|file| paths.contains(file.path)).map(|file| file.line));
+        if !known.is_empty() {
+            self.ask(&["update-index", "-z", "--index-info"], known.as_bytes())?;
+        }
+        self.update_index(&["--add", "--remove", "--replace"], paths.into_iter())
     }
 
-    fn listing(&self) -> io::Result<String> {
+    pub fn listing(&self) -> io::Result<String> {
         let listing = self.ask(&index::LIST, &[])?;
         let is_whole = listing.is_empty() || listing.ends_with('\0');
         if is_whole { Ok(listing) } else { Err(io::Error::other("the repository has too many files to list")) }
@@ -128,8 +126,8 @@ impl<'a> WorkTree<'a> {
     }
 
     fn update_index<'p>(&mut self, flags: &[&str], paths: impl Iterator<Item = &'p str>) -> io::Result<()> {
-        if self.copy.is_none() {
-            self.copy = Some(IndexCopy::of(self.repository)?);
+        if self.index.is_none() {
+            self.index = Some(SpareIndex::copy_of(&self.repository)?);
         }
         self.ask(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), with_nuls(paths).as_bytes()).map(drop)
     }
@@ -141,7 +139,7 @@ impl<'a> WorkTree<'a> {
 
     fn ask(&self, args: &[&str], input: &[u8]) -> io::Result<String> {
         let mut git = command::git(&self.repository.top, &self.settings, args)?;
-        command::output(git.envs(self.copy.iter().map(|copy| ("GIT_INDEX_FILE", copy.path()))), input)
+        command::output(git.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index.path()))), input)
     }
 }
 
@@ -179,7 +177,7 @@ fn with_nuls<'p>(paths: impl Iterator<Item = &'p str>) -> String {
     paths.flat_map(|path| [path, "\0"]).collect()
 }
 
-fn both<A, B: Send>(one: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
+pub fn both<A, B: Send>(one: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
     thread::scope(|scope| {
         let other = scope.spawn(other);
         (one(), other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))

@@ -37,21 +37,21 @@ impl HarnessPlan {
     }
 }
 
-pub struct Survey<'a> {
-    plan: &'a HarnessPlan,
-    root: &'a Path,
+pub struct Survey {
+    plan: HarnessPlan,
     hashes: Hashes,
     files: BTreeMap<String, FileDigest>,
     reads_documents: bool,
     imports_tests: bool,
     /// The harness files that `add` was told of.
     seen: HashSet<String>,
+    is_from_disk: bool,
     compiled: Sha256,
     others: Sha256,
 }
 
-impl<'a> Survey<'a> {
-    pub fn begin(plan: &'a HarnessPlan, root: &'a Path, cache_dir: &Path) -> Self {
+impl Survey {
+    pub fn begin(plan: &HarnessPlan, root: &Path, cache_dir: &Path) -> Self {
         let mut hashes = Hashes::open(cache_dir);
         let paths = plan.rules.files(root).into_iter().filter(|path| *path != plan.registry_file);
         let mut files: BTreeMap<_, _> =
@@ -62,8 +62,8 @@ impl<'a> Survey<'a> {
             reads_documents: code().any(|(_, file)| file.reads_documents)
                 || plan.rules.named.iter().any(|path| names::is_document(path)),
             imports_tests: code().any(|(_, file)| file.imports_tests),
-            plan,
-            root,
+            plan: plan.clone(),
+            is_from_disk: false,
             hashes,
             files,
             seen: HashSet::new(),
@@ -82,10 +82,10 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// `was_listed` says that `add` has had every file, as git knows them. Otherwise they are read here.
+    /// `was_listed` says that `add` has had every file, as git knows them.
     pub fn finish(mut self, was_listed: bool, artifacts: &[Artifact]) -> HarnessRecord {
         let rules = &self.plan.rules;
-        let is_known = was_listed || self.add_from_disk();
+        let is_known = was_listed || self.is_from_disk;
         // A file in a test folder that git ignores is one that tests write.
         let mut files = std::mem::take(&mut self.files);
         files.retain(|path, _| {
@@ -120,11 +120,11 @@ impl<'a> Survey<'a> {
         !self.imports_tests && !self.plan.rules.has_command && path.ends_with(".py") && names::is_test_file(path)
     }
 
-    fn add_from_disk(&mut self) -> bool {
-        let (plan, root) = (self.plan, self.root);
-        let mut paths: Vec<_> = plan.rules.walk(root, "").take(MAX_SUBJECT_FILES + 1).collect();
+    /// Where git cannot list the files.
+    pub fn add_from_disk(&mut self, root: &Path) {
+        let mut paths: Vec<_> = self.plan.rules.walk(root, "").take(MAX_SUBJECT_FILES + 1).collect();
         if paths.len() > MAX_SUBJECT_FILES {
-            return false;
+            return;
         }
         paths.retain(|path| !self.files.contains_key(path) && !names::is_output(path));
         paths.sort();
@@ -132,7 +132,7 @@ impl<'a> Survey<'a> {
             let version = self.hashes.of(&root.join(&path), false).unwrap_or_default();
             self.add(&path, &version.content);
         }
-        true
+        self.is_from_disk = true;
     }
 
     fn listed(&self, files: BTreeMap<String, FileDigest>) -> BTreeMap<String, HarnessFile> {

@@ -17,7 +17,7 @@ pub const MAX_LINE_BYTES: usize = 16 << 20;
 #[derive(Clone)]
 pub struct AsksForTask;
 
-pub enum Line {
+pub enum InputLine {
     Message(Box<ClientJsonRpcMessage>),
     Bad(Rejection),
     /// Blank, or broken but owed no reply.
@@ -33,14 +33,14 @@ pub struct Rejection {
 }
 
 /// `line` is without its line end. Of a line that is too long, the start is enough.
-pub fn parse(line: &[u8]) -> Line {
+pub fn parse(line: &[u8]) -> InputLine {
     if line.len() > MAX_LINE_BYTES {
         let message = format!("The message is longer than {} MiB. Send a shorter one.", MAX_LINE_BYTES >> 20);
         return Envelope::of(line).reject(ErrorData::invalid_request(message, None));
     }
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     if line.is_empty() {
-        return Line::Ignored;
+        return InputLine::Ignored;
     }
     let json: Value = match serde_json::from_slice(line) {
         Ok(json) => json,
@@ -55,14 +55,14 @@ pub fn parse(line: &[u8]) -> Line {
         if json["params"]["task"].is_object() {
             message.insert_extension(AsksForTask);
         }
-        return Line::Message(Box::new(message));
+        return InputLine::Message(Box::new(message));
     }
     let invalid = |message| ErrorData::invalid_request(message, None);
     let error = match (json["method"].as_str(), json.get("id")) {
         _ if json.is_array() => invalid("MCP has no batches. Send each request on a line of its own."),
         _ if json["jsonrpc"] != "2.0" => invalid(r#"A request is a JSON object with "jsonrpc": "2.0"."#),
         (None, _) => invalid("A request needs a `method`, as a string."),
-        (Some(_), None) => return Line::Ignored,
+        (Some(_), None) => return InputLine::Ignored,
         (_, Some(id)) if !id.is_string() && !id.is_i64() => invalid("`id` must be a string or a whole number."),
         _ if json.get("result").or(json.get("error")).is_some() => invalid("A request has no `result` or `error`."),
         (Some(method), _) if json["params"].is_object() || json["params"].is_array() => bad_params(method),
@@ -91,11 +91,11 @@ impl Envelope {
     }
 
     /// A broken response gets no reply, or the two sides could answer each other without end.
-    fn reject(self, error: ErrorData) -> Line {
+    fn reject(self, error: ErrorData) -> InputLine {
         if self.has_answer && !self.has_method {
-            return Line::Ignored;
+            return InputLine::Ignored;
         }
-        Line::Bad(Rejection { jsonrpc: "2.0", id: self.id, error })
+        InputLine::Bad(Rejection { jsonrpc: "2.0", id: self.id, error })
     }
 }
 

@@ -10,7 +10,7 @@ use rmcp::transport::Transport;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::lines::{self, Line, MAX_LINE_BYTES};
+use super::lines::{self, InputLine, MAX_LINE_BYTES};
 use crate::service::Service;
 
 /// Enough to parse the deepest message, in a debug build too.
@@ -65,9 +65,9 @@ fn read_messages(messages: &mpsc::Sender<Box<ClientJsonRpcMessage>>) -> io::Resu
         }
         line.pop_if(|last| *last == b'\n');
         match lines::parse(&line) {
-            Line::Message(message) => messages.blocking_send(message).map_err(|_| io::ErrorKind::BrokenPipe)?,
-            Line::Bad(rejection) => write_line(&rejection)?,
-            Line::Ignored => {}
+            InputLine::Message(message) => messages.blocking_send(message).map_err(|_| io::ErrorKind::BrokenPipe)?,
+            InputLine::Bad(rejection) => write_line(&rejection)?,
+            InputLine::Ignored => {}
         }
         if line.len() > MAX_LINE_BYTES {
             stdin.skip_until(b'\n')?;

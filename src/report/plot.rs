@@ -4,7 +4,7 @@ mod charts;
 
 use std::fmt::Write;
 
-pub use self::charts::Mark;
+pub use self::charts::PlotPoint;
 use super::numbers;
 use crate::record::Number;
 use crate::store::index::Point;

@@ -1,6 +1,7 @@
 //! Records which code and firmware a run tests.
 
 use super::session::Session;
+use crate::git::RunSnapshot;
 use crate::harness::Survey;
 use crate::record::event::Event;
 use crate::record::{Artifact, HarnessRecord, Kind};
@@ -10,33 +11,49 @@ use crate::run_plan::{PartPlan, RunPlan, RunnerPlan};
 use crate::store::Store;
 use crate::{files, git};
 
+/// What has been read of the files, and is not in the journal yet.
+pub struct Unrecorded {
+    survey: Survey,
+    snapshot: RunSnapshot,
+    artifacts: Vec<Artifact>,
+}
+
 /// Call it after the part's `prepare`, which may build its artifacts. Only the first call for a part counts.
 pub fn record(session: &mut Session, part: &PartPlan) {
+    read_files(session, part);
+    let Some(Unrecorded { mut survey, snapshot, artifacts }) = session.unrecorded.take() else { return };
+    let (git, warning) = snapshot.finish(&mut |path, version| survey.add(path, version));
+    session.record(Event::Harness(survey.finish(git.fingerprint.is_some(), &artifacts).into()));
+    warning.into_iter().for_each(|warning| session.record(Event::Warning(warning)));
+    if git.fingerprint.is_some() && git.fingerprint == session.plan.callers_fingerprint {
+        session.record(Event::Tested(Tested { tested_code: Some(TestedCode::Caller), ..Tested::default() }));
+    }
+    session.record(Event::Provenance { git, artifacts });
+}
+
+/// The first half of `record`. Once it has returned, the tests may start and change files.
+pub fn read_files(session: &mut Session, part: &PartPlan) {
     if !session.hashed_scopes.insert(part.scope.clone()) {
         return;
     }
-    let plan = session.plan.clone();
+    let (plan, root) = (session.plan.clone(), &part.context.root);
     let artifacts = artifacts_of(&plan, part);
     for Artifact { path, .. } in artifacts.iter().filter(|artifact| artifact.sha256.is_none()) {
         session.record(Event::Warning(format!("The artifact {path} is missing or unreadable, so it has no hash.")));
     }
-    let survey = || Survey::begin(&plan.harness, &part.context.root, &plan.store.cache_dir());
-    let is_first = session.hashed_scopes.len() == 1;
-    if is_first && plan.scratch.is_some() && plan.kind != Kind::Trial {
-        // A scratch checkout holds what earlier builds left, so only its tree says whether two runs had the same code.
-        session.record(Event::Harness(HarnessRecord { code: None, ..survey().finish(false, &artifacts) }.into()));
+    if session.hashed_scopes.len() > 1 || plan.kind == Kind::Trial && plan.scratch.is_some() {
+        return session.record(Event::Artifacts(artifacts));
     }
-    if is_first && plan.scratch.is_none() {
-        let mut survey = survey();
-        let (git, warning) =
-            git::snapshot_for_run(&plan.store, &generated(&plan), &mut |path, version| survey.add(path, version));
-        session.record(Event::Harness(survey.finish(git.fingerprint.is_some(), &artifacts).into()));
-        warning.into_iter().for_each(|warning| session.record(Event::Warning(warning)));
-        if git.fingerprint.is_some() && git.fingerprint == plan.callers_fingerprint {
-            session.record(Event::Tested(Tested { tested_code: Some(TestedCode::Caller), ..Tested::default() }));
-        }
-        session.record(Event::Provenance { git, artifacts });
+    let mut survey = Survey::begin(&plan.harness, root, &plan.store.cache_dir());
+    let snapshot = plan.scratch.is_none().then(|| RunSnapshot::begin(&plan.store, &generated(&plan)));
+    if !snapshot.as_ref().is_some_and(RunSnapshot::knows_every_file) {
+        survey.add_from_disk(root);
+    }
+    if let Some(snapshot) = snapshot {
+        session.unrecorded = Some(Unrecorded { survey, snapshot, artifacts });
     } else {
+        // A scratch checkout holds what earlier builds left, so only its tree says whether two runs had the same code.
+        session.record(Event::Harness(HarnessRecord { code: None, ..survey.finish(false, &artifacts) }.into()));
         session.record(Event::Artifacts(artifacts));
     }
 }

@@ -97,7 +97,10 @@ impl<'a> PythonProcess<'a> {
         let log_start = session.log_size();
         let pid = session.attend(child);
         // While Python starts, and before any of the project's code can change a file.
-        provenance::record(session, part);
+        match standby_since {
+            Some(_) => provenance::read_files(session, part),
+            None => provenance::record(session, part),
+        }
         Self {
             part,
             launch,
@@ -171,7 +174,11 @@ impl<'a> PythonProcess<'a> {
     fn hear(&mut self, session: &mut Session, line: &[u8]) {
         let line = line.trim_ascii();
         match FromRunner::parse(line) {
-            Ok(FromRunner::Handshake(handshake)) => self.shake_hands(handshake),
+            Ok(FromRunner::Handshake(handshake)) => {
+                self.shake_hands(handshake);
+                // A standby already works meanwhile.
+                provenance::record(session, self.part);
+            }
             Ok(FromRunner::Request(id, request)) => self.serve(session, &id, request),
             Ok(FromRunner::Fact(_)) if self.standby_since.is_some() && !self.has_begun => {}
             Ok(FromRunner::Fact(event)) => {

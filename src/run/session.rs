@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::child::Child;
 use super::clock::Clock;
 use super::live::Journal;
+use super::provenance::Unrecorded;
 use super::reserved::Reserved;
 use super::standby::Standby;
 use super::stream_mask::StreamMask;
@@ -60,6 +61,7 @@ pub struct Session {
     pub trees: Vec<Tree>,
     /// The parts whose artifacts are recorded.
     pub hashed_scopes: HashSet<Option<String>>,
+    pub unrecorded: Option<Unrecorded>,
     pub clock: Clock,
     /// What `on_failure` printed, until it can go into the log.
     pub unlogged: Option<String>,
@@ -85,6 +87,7 @@ impl Session {
             standbys: Vec::new(),
             trees: Vec::new(),
             hashed_scopes: HashSet::new(),
+            unrecorded: None,
             clock: Clock::default(),
             unlogged: None,
             questions_asked: 0,

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::Service;
 use crate::api::approval::{ApprovalReply, ApprovedRun};
 use crate::api::runs::RunHead;
-use crate::evidence::lock::{Approval, Lock};
+use crate::evidence::lock::{Approval, Approvals};
 use crate::harness::LOCK_FILE;
 use crate::record::{Kind, Outcome, RunMode, RunRecord, TargetKey};
 use crate::refusal::{AtPath, Code, Result};
@@ -21,7 +21,7 @@ pub fn approve(service: &Service, name: &str, agrees: impl FnOnce(&ApprovalReply
     let target = registry.target(&key).ok_or_else(|| {
         Code::InvalidArgument.because("Approve each scope by its own name. A run of `all` is compared with them all.")
     })?;
-    Lock::read(&registry.root)?;
+    Approvals::read(&registry.root)?;
     let runs = latest_runs(&registry, &key, target)?;
     let approvals = runs.iter().map(approval_of).collect::<Result<Vec<_>>>()?;
     let shown = runs.iter().zip(&approvals).map(|(run, approval)| ApprovedRun {
@@ -37,7 +37,7 @@ pub fn approve(service: &Service, name: &str, agrees: impl FnOnce(&ApprovalReply
         let _turn = files::create_ignored_folder(&registry.store().cache_dir())
             .and_then(|()| files::Lock::wait(&turn))
             .at(&turn)?;
-        let mut lock = Lock::read(&registry.root)?;
+        let mut lock = Approvals::read(&registry.root)?;
         lock.retain(&key.name, |approval| has_mode(target, approval.mode));
         let newest = approvals[0].registry.clone();
         approvals.into_iter().for_each(|approval| lock.add(&key.name, approval));

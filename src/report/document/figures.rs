@@ -9,7 +9,7 @@ use crate::record::RunMode;
 use crate::report::assets::Assets;
 use crate::report::measurements::{self, ShortNames};
 use crate::report::numbers;
-use crate::report::plot::{Mark, Plot};
+use crate::report::plot::{Plot, PlotPoint};
 use crate::report::view::Capped;
 
 const MAX_SECTIONS: usize = 60;
@@ -162,7 +162,7 @@ fn against_parameter(name: &str, measured: &Measured, conditions: &Conditions) -
     let axis = conditions.axis().filter(|_| measured.cells.len() > 1)?;
     let (places, mut lines) = (conditions.places(axis), IndexMap::<_, Vec<_>>::new());
     for (position, cell) in measured.cells.iter().filter(|(_, cell)| cell.statistics.count > 0) {
-        lines.entry(conditions.label(*position, Some(axis))).or_default().push(Mark {
+        lines.entry(conditions.label(*position, Some(axis))).or_default().push(PlotPoint {
             place: *places.get(&conditions.all[*position].params.get(axis)?.to_string())?,
             mean: cell.statistics.mean,
             extremes: cell.extremes?,

@@ -57,7 +57,7 @@ pub struct Cell {
 
 /// Something that went wrong, in one run or in many.
 #[derive(Serialize)]
-pub struct Trouble {
+pub struct Incident {
     pub runs: u64,
     pub message: String,
     pub conditions: String,
@@ -65,7 +65,7 @@ pub struct Trouble {
 }
 
 #[derive(Serialize)]
-pub struct GivenAnswer {
+pub struct AnswerGroup {
     pub target: String,
     pub conditions: String,
     #[serde(flatten)]
@@ -81,9 +81,9 @@ pub struct Gathered {
     series_count: usize,
     pub readings_left_out: u64,
     /// By group, case and the word for its status.
-    pub troubles: IndexMap<(RunGroup, Option<String>, String), Trouble>,
+    pub troubles: IndexMap<(RunGroup, Option<String>, String), Incident>,
     pub troubles_left_out: u64,
-    pub answers: Vec<GivenAnswer>,
+    pub answers: Vec<AnswerGroup>,
     pub answers_left_out: u64,
     /// These five have the number of runs for each entry.
     pub commits: IndexMap<String, u64>,
@@ -112,7 +112,7 @@ impl Gathered {
             condition.example = Some((status, record.execution_id.clone()));
         }
         self.add_provenance(record);
-        let trouble = |message: &str| Trouble {
+        let trouble = |message: &str| Incident {
             runs: 0,
             message: text::head(text::first_line(message), 300),
             conditions: record.about.params.to_string(),
@@ -139,7 +139,7 @@ impl Gathered {
             case.measurements.iter().for_each(|measurement| self.add_measurement(place, case, measurement));
             let room = MAX_ANSWERS - self.answers.len();
             self.answers_left_out += case.answers.len().saturating_sub(room) as u64;
-            self.answers.extend(case.answers.iter().take(room).map(|answer| GivenAnswer {
+            self.answers.extend(case.answers.iter().take(room).map(|answer| AnswerGroup {
                 target: record.test_id.clone(),
                 conditions: record.about.params.to_string(),
                 answer: answer.clone(),
@@ -158,7 +158,7 @@ impl Gathered {
         tally.add_missing(&group.0, group.1, outcome);
         self.condition(&group, params).1.counts.add(RequirementStatus::NotTested);
         let trouble =
-            Trouble { runs: 0, message: text::head(message, 300), conditions: params.to_string(), first_run: None };
+            Incident { runs: 0, message: text::head(message, 300), conditions: params.to_string(), first_run: None };
         self.add_trouble((group, None, "not run".into()), trouble);
     }
 
@@ -214,7 +214,7 @@ impl Gathered {
         self.period = Some(self.period.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
     }
 
-    fn add_trouble(&mut self, key: (RunGroup, Option<String>, String), first: Trouble) {
+    fn add_trouble(&mut self, key: (RunGroup, Option<String>, String), first: Incident) {
         // Skips may not use up the room of failures.
         let room = if key.2 == "skipped" { MAX_ROWS / 4 } else { MAX_ROWS };
         if self.troubles.len() < room || self.troubles.contains_key(&key) {

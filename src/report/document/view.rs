@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Document;
 use super::conditions::{Conditions, Grid, RunsRow, in_words};
 use super::figures::Figures;
-use super::gathered::{GivenAnswer, Trouble};
+use super::gathered::{AnswerGroup, Incident};
 use crate::record::{ExecutionId, RunMode, Status};
 use crate::registry::plans::Waiver;
 use crate::report::assets::Assets;
@@ -48,7 +48,7 @@ pub struct DocumentView<'a> {
     grids: Vec<Grid<'a>>,
     measurements: Figures<'a>,
     waivers: Vec<WaiverRow<'a>>,
-    answers: Capped<&'a GivenAnswer>,
+    answers: Capped<&'a AnswerGroup>,
     runs: Capped<RunsRow<'a>>,
 }
 
@@ -78,7 +78,7 @@ struct TroubleRow<'a> {
     /// How many runs the target has in that mode.
     of: u64,
     #[serde(flatten)]
-    trouble: &'a Trouble,
+    trouble: &'a Incident,
 }
 
 #[derive(Serialize)]

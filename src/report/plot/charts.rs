@@ -8,7 +8,7 @@ const WIDTH: f32 = 640.0;
 const BAR: Colour = 0x7fa8d6;
 
 /// The readings under one set of parameters.
-pub struct Mark {
+pub struct PlotPoint {
     /// From 0 at the left to 1 at the right.
     pub place: f32,
     pub mean: f64,
@@ -76,7 +76,7 @@ impl Frame {
 
 impl Plot {
     /// Each line has a name for the legend, and its marks from left to right. `ticks` go from left to right too.
-    pub fn against(lines: &[(String, Vec<Mark>)], ticks: &[(f32, String)], axis_name: &str) -> Self {
+    pub fn against(lines: &[(String, Vec<PlotPoint>)], ticks: &[(f32, String)], axis_name: &str) -> Self {
         let marks = || lines.iter().flat_map(|(_, marks)| marks);
         let axis = axis_over(marks().flat_map(|mark| mark.extremes.map(|value| (value, mark.limits))), 5.0);
         let has_legend = (2..=COLOURS.len()).contains(&lines.len());

@@ -12,7 +12,7 @@ use crate::requirements::{Builds, RequirementStatus, key_of, natural_order};
 const SHORT_HASH: usize = 8;
 
 #[derive(Serialize)]
-pub struct Requirement<'a> {
+pub struct RequirementRow<'a> {
     name: &'a str,
     status: &'static str,
     without_hardware: bool,
@@ -50,7 +50,7 @@ pub struct TargetRows<'a> {
 }
 
 /// Also says whether the evidence as a whole comes from several builds.
-pub fn table<'a>(specified: &[&'a str], targets: &[TargetRows<'a>]) -> (Vec<Requirement<'a>>, bool) {
+pub fn table<'a>(specified: &[&'a str], targets: &[TargetRows<'a>]) -> (Vec<RequirementRow<'a>>, bool) {
     let mut all: BTreeMap<_, _> = specified.iter().map(|name| (key_of(name), (*name, Vec::new()))).collect();
     for target in targets {
         let claimed = target.rows.iter().filter_map(|row| row.history).flat_map(|history| {
@@ -115,7 +115,7 @@ fn is_mixed<'a: 'b, 'b>(rows: impl Iterator<Item = &'b EvidenceRow<'a>>) -> bool
     builds.is_mixed()
 }
 
-fn judge<'a>(name: &'a str, rows: Vec<EvidenceRow<'a>>) -> Requirement<'a> {
+fn judge<'a>(name: &'a str, rows: Vec<EvidenceRow<'a>>) -> RequirementRow<'a> {
     let worst = rows.iter().map(|one| one.standing).max().unwrap_or(Standing::Retired);
     let status = match worst {
         Standing::Retired => "not tested",
@@ -128,7 +128,7 @@ fn judge<'a>(name: &'a str, rows: Vec<EvidenceRow<'a>>) -> Requirement<'a> {
         Standing::Error => Status::Error.as_str(),
     };
     let has_hardware = rows.iter().any(|one| one.standing != Standing::Retired && one.row.mode == RunMode::Hil);
-    Requirement {
+    RequirementRow {
         name,
         status,
         without_hardware: matches!(worst, Standing::Pass | Standing::Waived) && !has_hardware,
