@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use crate::common::{Project, descendants, json, plain_python, text};
 
 type Measure = fn() -> String;
 
-pub const ALL: [(&str, Measure); 16] = [
+pub const ALL: [(&str, Measure); 18] = [
     ("repeat", repeat),
     ("alternate", alternate),
     ("flaky", flaky),
@@ -28,13 +29,19 @@ pub const ALL: [(&str, Measure); 16] = [
     ("junit", || junit(50)),
     ("junit-x10", || junit(500)),
     ("git", repeat_in_git),
+    ("sdk", sdk),
+    ("heavy", heavy),
 ];
 
 /// An agent's thinking time, in which the standby starts.
 const PAUSE: Duration = Duration::from_millis(800);
 
 fn project(cases: usize) -> Project {
-    let project = Project::with_python(plain_python());
+    project_with(&plain_python(), cases)
+}
+
+fn project_with(python: &Path, cases: usize) -> Project {
+    let project = Project::with_python(python);
     project.registry("[pytest.CT-1]\npath = 'tests/test_it.py'");
     project.write(
         "tests/test_it.py",
@@ -44,7 +51,11 @@ fn project(cases: usize) -> Project {
 }
 
 fn plain_pytest(project: &Project) {
-    let mut pytest = project.program(plain_python());
+    pytest_of(&plain_python(), project);
+}
+
+fn pytest_of(python: &Path, project: &Project) {
+    let mut pytest = project.program(python);
     let done = pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/test_it.py"]).output().unwrap();
     assert!(done.status.success());
 }
@@ -119,6 +130,37 @@ fn repeat_in_git() -> String {
     project.commit();
     project.write("uncommitted.py", "");
     repeat_runs(&project, &["CT-1"])
+}
+
+/// One file is edited anew between the runs.
+fn sdk() -> String {
+    let project = project(2);
+    (0..60_000).for_each(|n| project.write(&format!("sdk/part{}/file{n}.c", n / 100), &format!("int value{n};")));
+    project.commit();
+    let edit = |number| project.write("sdk/part0/file0.c", &format!("int edited{number};"));
+    edit(0);
+    let (mut host, mut numbers) = (project.serve(), 1..);
+    let run = || {
+        assert_eq!(host.run("CT-1")["status"], "PASS");
+        edit(numbers.next().unwrap());
+    };
+    paired(1, 11, PAUSE, run, || plain_pytest(&project))
+}
+
+fn heavy() -> String {
+    let modules = ["numpy", "scipy.signal", "pandas", "pyvisa"];
+    let venv = Path::new(env!("CARGO_TARGET_TMPDIR")).join("heavy");
+    let succeeds = |command: &mut Command| assert!(command.status().unwrap().success());
+    succeeds(Command::new(plain_python()).args(["-m", "venv"]).arg(&venv));
+    let packages = ["pytest", "numpy", "scipy", "pandas", "pyvisa"];
+    succeeds(Command::new(venv.join("bin/pip")).args(["install", "-q", "--disable-pip-version-check"]).args(packages));
+    let python = venv.join("bin/python");
+    let project = project_with(&python, 2);
+    project.write("tests/conftest.py", &format!("import {}", modules.join(", ")));
+    project.registry(&format!("[pytest.CT-1]\npath = 'tests/test_it.py'\npreload = {modules:?}"));
+    let mut host = project.serve();
+    let run = || assert_eq!(host.run("CT-1")["status"], "PASS");
+    paired(1, 5, Duration::from_secs(3), run, || pytest_of(&python, &project))
 }
 
 fn alternate() -> String {

@@ -48,11 +48,21 @@ pub struct Inquiry<Found> {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Firmware {
     pub code: String,
+    /// Code that a later trial built and did not test. The board has that, if `prepare` flashes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_later: Option<String>,
     pub is_todays: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub station: Option<String>,
+}
+
+impl std::fmt::Display for Firmware {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.code)?;
+        self.built_later.iter().try_for_each(|code| write!(formatter, " (or {code}, if `prepare` flashes it)"))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -227,8 +237,11 @@ impl<Found: Conclusion> InquiryReply<Found> {
             _ => self.inquiry.found.next_step(names),
         };
         match self.inquiry.left_on_board.as_ref().filter(|firmware| !firmware.is_todays) {
-            Some(Firmware { code, .. }) => {
-                format!("{step} The board was last given {code}. A run of {} puts yours back.", self.inquiry.test_id)
+            Some(firmware) => {
+                format!(
+                    "{step} The board was last given {firmware}. A run of {} puts yours back.",
+                    self.inquiry.test_id
+                )
             }
             None => step,
         }

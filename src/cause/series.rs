@@ -36,7 +36,13 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
         }
         let left = self.expected.clamp(1, max_runs - self.runs);
         (self.runs, self.expected, self.inquiry.trials_left) = (self.runs + 1, left - 1, Some(left));
-        let firmware = Firmware { code: code.into(), is_todays, artifacts: Vec::new(), station: station.clone() };
+        let firmware = Firmware {
+            code: code.into(),
+            built_later: None,
+            is_todays,
+            artifacts: Vec::new(),
+            station: station.clone(),
+        };
         let earlier = std::mem::replace(&mut self.inquiry.left_on_board, (*mode == Mode::Hil).then_some(firmware));
         let (target, params) = (failed.target(), failed.about.params.clone());
         let pending = CampaignRun { target: target.clone(), mode: Some(*mode), params, state: Stage::Pending };
@@ -54,9 +60,13 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
             firmware.artifacts.clone_from(&record.artifacts);
             firmware.station = station.as_ref().map(|_| record.station.clone());
         }
-        // No test ran, so the board has what it had.
+        // No test ran, so the board has what it had, unless `prepare` flashes it.
         if record.same_artifacts || record.outcome == Outcome::EnvironmentError && record.cases.is_empty() {
-            self.inquiry.left_on_board = earlier;
+            self.inquiry.left_on_board = earlier.map(|tested| {
+                let is_other = !record.artifacts.is_empty() && record.artifacts != tested.artifacts;
+                let built_later = is_other.then(|| code.to_owned()).or(tested.built_later);
+                Firmware { built_later, is_todays: tested.is_todays && (is_todays || !is_other), ..tested }
+            });
         }
         let id = &record.execution_id;
         if !record.unsafe_equipment.is_empty() {

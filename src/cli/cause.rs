@@ -92,7 +92,7 @@ fn in_words<Found: Conclusion>(reply: &InquiryReply<Found>, verdict: String, mut
     details.add("running", &reply.activity);
     details.add("question", reply.question.as_ref().map(|open| &open.question.text));
     details.add("message", &inquiry.message);
-    details.add("on board", inquiry.left_on_board.as_ref().map(|it| it.code.clone() + &hashes(&it.artifacts)));
+    details.add("on board", inquiry.left_on_board.as_ref().map(|it| it.to_string() + &hashes(&it.artifacts)));
     details.add("warning", &inquiry.warnings);
     details.add("next", [reply.next_step(&COMMAND_NAMES)]);
     let headline = vec![

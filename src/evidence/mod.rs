@@ -18,11 +18,7 @@ use crate::store::index::{Index, RunFilter};
 /// run has its place in the order of runs.
 pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
     let Some(mut harness) = record.harness.take() else { return };
-    let filter = RunFilter {
-        without_imports: true,
-        without_other_code: !record.tested.other_code,
-        ..RunFilter::whole_before(record)
-    };
+    let filter = RunFilter { without_imports: true, ..RunFilter::whole_before(record) };
     let previous = latest(store, index, record, &filter, None);
     // A target that lost its HIL mode runs in mock from then on, and one that lost a parameter with other parameters.
     let other = latest(store, index, record, &RunFilter { mode: None, params: None, ..filter }, previous.as_ref());
@@ -94,7 +90,11 @@ fn latest(
     filter: &RunFilter,
     except: Option<&RunRecord>,
 ) -> Option<RunRecord> {
-    let id = index.latest(&record.target(), filter).ok()??.execution_id;
+    // On a station, a colleague's branch is no measure of a caller's code, nor of the station's own.
+    let latest = |filter| index.latest(&record.target(), &filter).ok()?;
+    let of_sender =
+        record.sender_of_other_code().and_then(|user| latest(RunFilter { sender: Some(user), ..filter.clone() }));
+    let id = of_sender.or_else(|| latest(RunFilter { without_other_code: true, ..filter.clone() }))?.execution_id;
     except.is_none_or(|run| run.execution_id != id).then(|| store.read(&record.target(), &id).ok())?
 }
 

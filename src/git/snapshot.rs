@@ -125,8 +125,8 @@ impl Repository {
     pub(super) fn read_work_tree(&self, filters: Filters) -> io::Result<FilesRead> {
         let mut work_tree = WorkTree::of(self.clone(), filters)?;
         let Scan { mut git, dirty, listing } = work_tree.scan()?;
-        let mut paths = index::entries(&listing).map(|file| file.path).chain(dirty.iter().map(|file| &*file.path));
-        if !paths.any(|path| path.starts_with(&self.prefix) && !self.is_generated(path)) {
+        let paths = || index::entries(&listing).map(|file| file.path).chain(dirty.iter().map(|file| &*file.path));
+        if !paths().any(|path| path.starts_with(&self.prefix) && !self.is_generated(path)) {
             return Err(io::Error::other(Ignored(self.top.clone())));
         }
         git.dirty = Some(!dirty.is_empty());

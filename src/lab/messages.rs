@@ -1,13 +1,14 @@
 //! What callers and stations say, as JSON. Unknown keys are ignored, so that a lab can upgrade one PC at a time.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::code::CallersCode;
 use crate::equipment::Standing;
 use crate::gate::Terms;
-use crate::record::{ExecutionId, GivenAnswer, Mode, PandocFormat, TestType};
+use crate::record::{ExecutionId, GivenAnswer, Mode, PandocFormat, Params, TargetKey, TestType};
 use crate::refusal::{Code, Refusal};
+use crate::registry::params::{self, ParamTable};
 use crate::run_plan::RunRequest;
 
 /// The broker's limit is 1 MB a message, and it hands stored ones out in base64.
@@ -160,6 +161,20 @@ pub struct Offer {
     pub default_mode: Mode,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<Terms>,
+    /// `ParamTable`s by name. Kept as JSON, since a later release may declare them with keys that we refuse.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub params: Map<String, Value>,
+}
+
+impl Offer {
+    /// Refuses the values that the station would.
+    pub fn check_params(&self, given: &Params) -> Result<(), Refusal> {
+        let tables =
+            self.params.iter().map(|(name, table)| Some((name.as_str(), ParamTable::deserialize(table).ok()?)));
+        let Some(tables) = tables.collect::<Option<Vec<_>>>() else { return Ok(()) };
+        let key = TargetKey { test_type: self.test_type, name: self.name.clone() };
+        params::resolve(&key, tables.iter().map(|(name, table)| (*name, table)).collect(), given).map(drop)
+    }
 }
 
 /// The answer to `Query::Status`.

@@ -55,6 +55,17 @@ pub fn for_any(request: &RunRequest, stations: &[Announcement]) -> Option<Refusa
     if able.is_empty() {
         return Some(Code::InvalidArgument.because(format!("No station has {name} in that mode. Leave the mode out.")));
     }
+    let mut refusal = None;
+    able.retain(|(station, offer)| {
+        // The scope `all` shares the values among the scopes.
+        let cause = offer.check_params(&request.params).err().filter(|_| offer.name.eq_ignore_ascii_case(&name));
+        cause
+            .map(|cause| refusal = Some(cause.code.because(format!("On {}: {}", station.name, cause.message))))
+            .is_none()
+    });
+    if able.is_empty() {
+        return refusal;
+    }
     let is_open = |(station, offer): &(&Announcement, &Offer)| match station.hil_needs_grant {
         true => check_grant(offer, request).is_ok(),
         false => station.pytest_hil_allow,

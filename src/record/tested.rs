@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::TestedCode;
+use super::{RunRecord, TestedCode};
 
 /// Empty for a run that nobody asked a station for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,4 +17,11 @@ pub struct Tested {
     /// The checkout that stores this result had other code, so the result says nothing of it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub other_code: bool,
+}
+
+impl RunRecord {
+    pub fn sender_of_other_code(&self) -> Option<&str> {
+        let was_sent = self.tested.other_code && self.tested.tested_tree.is_some();
+        self.requested_by.as_ref().filter(|_| was_sent).map(|by| by.user.as_str())
+    }
 }

@@ -50,6 +50,8 @@ pub struct ProjectTable {
     pub python: Option<String>,
     /// What `test-envs setup` installs, besides pytest and coverage.
     pub requirements: Option<String>,
+    /// Whether `test-envs setup` also installs the project itself, if pyproject.toml makes it a package.
+    pub install_project: bool,
     /// What coverage measures. Default: the whole project.
     pub source: Vec<String>,
     /// More files that judge, such as limits or expected data. `*` is a wildcard.
@@ -76,6 +78,7 @@ impl Default for ProjectTable {
             name: None,
             python: None,
             requirements: None,
+            install_project: true,
             source: Vec::new(),
             harness: Vec::new(),
             pass_env: Vec::new(),

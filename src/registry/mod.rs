@@ -2,7 +2,7 @@
 
 pub mod broker;
 pub mod format;
-mod params;
+pub mod params;
 pub mod paths;
 pub mod plans;
 mod validate;

@@ -210,25 +210,8 @@ impl Registry {
         targets.iter().flat_map(|target| &target.table.params).map(|(name, table)| (name.as_str(), table)).collect()
     }
 
-    /// A value for each parameter of the target. A wrong one is refused, and never replaced by the default.
     pub fn resolve_params(&self, key: &TargetKey, given: &Params) -> Result<Params> {
-        let declared = self.params_of(key);
-        if let Some(name) = given.keys().find(|name| !declared.contains_key(name.as_str())) {
-            return Err(undeclared(&format!("{} has no", key.name), name, declared.keys().copied().collect()));
-        }
-        let resolve = |(name, table): (&str, &ParamTable)| {
-            let value = given.get(name).or(table.default.as_ref());
-            let value = value.ok_or_else(|| format!("has no default, so give it a value: {table}"));
-            Ok((name.to_owned(), value.and_then(|value| table.check(value)).map_err(|cause| wrong(key, name, &cause))?))
-        };
-        let params = declared.into_iter().map(resolve).collect::<Result<Params>>()?;
-        if text::json_size(&params) > MAX_TOTAL_BYTES {
-            return Err(Code::InvalidArgument.because(format!(
-                "The parameters of {} take more than {MAX_TOTAL_BYTES} bytes in all. Keep long data in a file.",
-                key.name
-            )));
-        }
-        Ok(params)
+        resolve(key, self.params_of(key), given)
     }
 
     /// For each target, those of the given values that it declares. Every value must be of use to some target.
@@ -247,6 +230,26 @@ impl Registry {
         };
         keys.iter().zip(&declared).map(share).collect()
     }
+}
+
+/// A value for each declared parameter. A wrong one is refused, and never replaced by the default.
+pub fn resolve(key: &TargetKey, declared: IndexMap<&str, &ParamTable>, given: &Params) -> Result<Params> {
+    if let Some(name) = given.keys().find(|name| !declared.contains_key(name.as_str())) {
+        return Err(undeclared(&format!("{} has no", key.name), name, declared.keys().copied().collect()));
+    }
+    let resolve = |(name, table): (&str, &ParamTable)| {
+        let value = given.get(name).or(table.default.as_ref());
+        let value = value.ok_or_else(|| format!("has no default, so give it a value: {table}"));
+        Ok((name.to_owned(), value.and_then(|value| table.check(value)).map_err(|cause| wrong(key, name, &cause))?))
+    };
+    let params = declared.into_iter().map(resolve).collect::<Result<Params>>()?;
+    if text::json_size(&params) > MAX_TOTAL_BYTES {
+        return Err(Code::InvalidArgument.because(format!(
+            "The parameters of {} take more than {MAX_TOTAL_BYTES} bytes in all. Keep long data in a file.",
+            key.name
+        )));
+    }
+    Ok(params)
 }
 
 fn wrong(key: &TargetKey, name: &str, cause: &str) -> Refusal {

@@ -75,6 +75,11 @@ fn day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<NaiveDate, D::Error
 }
 
 impl Waiver {
+    /// Equal for two waivers that cover the same.
+    pub fn scope(&self) -> String {
+        format!("{} {} {}", self.case, self.target.as_deref().unwrap_or("*"), self.params)
+    }
+
     /// Whether it is about that case of that run, expired or not.
     pub fn covers(&self, target: &str, params: &Params, case_id: &str) -> bool {
         let (file, name) = self.case.split_at(self.case.find("::").unwrap_or(0));

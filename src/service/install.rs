@@ -17,6 +17,7 @@ struct Installer<'a> {
     root: &'a Path,
     requirements: Option<PathBuf>,
     pyproject: Option<Pyproject>,
+    with_project: bool,
 }
 
 /// The interpreters that are ready. The installers' output goes to stderr.
@@ -28,7 +29,12 @@ pub fn environments(registry: &Registry) -> Result<Vec<PathBuf>> {
             format!("{} does not exist. Create it, or fix `requirements` in test_envs.toml.", missing.display());
         return Err(Code::InvalidRegistry.because(message));
     }
-    let installer = Installer { root, requirements, pyproject: python_env::pyproject_of(root) };
+    let installer = Installer {
+        root,
+        requirements,
+        pyproject: python_env::pyproject_of(root),
+        with_project: project.install_project,
+    };
     let of_targets = registry.targets().filter_map(|target| target.table.python.as_deref()).map(Some);
     let wanted: BTreeSet<_> = of_targets.chain([project.python.as_deref()]).collect();
     wanted.into_iter().map(|configured| installer.prepare(configured)).collect()
@@ -82,20 +88,21 @@ impl Installer<'_> {
     /// Neither command removes a package that the user has added.
     fn own_tool(&self) -> Option<Command> {
         let pyproject = self.pyproject.as_ref()?;
-        match pyproject.manager()? {
-            Manager::Uv if pyproject.is_standard() => {
-                Some(with_args(process::tool("uv").ok()?, &["sync", "--inexact"]))
-            }
-            Manager::Uv => None,
-            Manager::Poetry => Some(with_args(process::tool("poetry").ok()?, &["install", "--no-interaction"])),
-        }
+        let (name, args, without_project) = match pyproject.manager()? {
+            Manager::Uv if pyproject.is_standard() => ("uv", ["sync", "--inexact"], "--no-install-project"),
+            Manager::Uv => return None,
+            Manager::Poetry => ("poetry", ["install", "--no-interaction"], "--no-root"),
+        };
+        let mut tool = with_args(process::tool(name).ok()?, &args);
+        tool.args((!self.with_project).then_some(without_project));
+        Some(tool)
     }
 
     /// What pip is to install from pyproject.toml. It keeps away from versions that a lock file has chosen.
     fn declared(&self, python: &Path) -> Vec<String> {
         let is_locked = |project: &Pyproject| project.is_locked() && python_env::has_package(python, "pytest");
         let own = self.pyproject.as_ref().filter(|project| project.folder == self.root && !is_locked(project));
-        own.map(Pyproject::pip_arguments).unwrap_or_default()
+        own.map(|project| project.pip_arguments(self.with_project)).unwrap_or_default()
     }
 
     fn refuse_to_shadow(&self, configured: Option<&str>, folder: &Path) -> Result<()> {

@@ -57,6 +57,7 @@ pub fn announcement(name: &str, registry_path: &Path, store: &Store) -> Announce
         modes: target.modes().to_vec(),
         default_mode: target.default_mode(),
         grant: registry.as_ref().ok().and_then(|registry| openings.terms(registry, target).cloned()),
+        params: target.table.params.iter().map(|(name, table)| (name.clone(), serde_json::json!(table))).collect(),
     });
     Announcement {
         name: name.to_owned(),

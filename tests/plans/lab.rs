@@ -1,7 +1,7 @@
 //! A plan on the stations of a lab.
 
 use crate::common::*;
-use crate::rig::Lab;
+use crate::rig::{Lab, Station};
 
 #[test]
 fn steps_spread_over_the_free_stations() {
@@ -17,4 +17,21 @@ fn steps_spread_over_the_free_stations() {
     assert_verdict(&plan, "PASS", "passed");
     assert_eq!(stations.iter().map(|station| station.starts().len()).sum::<usize>(), 4);
     crate::assert_line(&caller.read(text(&plan["reports"]["markdown"])), &["| Stations |", "one", "two"]);
+}
+
+#[test]
+fn a_value_that_only_the_station_refuses_stops_the_plan_before_its_first_run() {
+    let lab = Lab::new(&["bench"]);
+    let (caller, project) = (lab.caller(), lab.machine("station", "bench").allow_hil());
+    let vcc = |max| format!("[pytest.CT-1.params]\nvcc = {{ min = 3.0, max = {max}, default = 3.0 }}\n");
+    lab.configure(&project, &vcc(3.3));
+    let station = Station::on(project);
+    let plan = "[plan.release]\nsteps = [{ target = 'CT-1', mode = 'hil', matrix = { vcc = [3.0, 3.6] } }]";
+    lab.configure(&caller, &(vcc(3.6) + plan));
+    for name in ["bench", "any"] {
+        let refused = caller.serve().refusal("run_test_plan", json!({"plan": "release", "station": name}));
+        assert_eq!(refused.code, "invalid_argument");
+        assert_contains(refused.message, "On bench: The parameter `vcc` of CT-1 must be a number from 3.0 to 3.3");
+    }
+    assert_eq!(station.starts().len(), 0);
 }

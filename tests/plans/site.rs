@@ -21,6 +21,9 @@ fn a_requirement_passes_only_on_plain_evidence_from_one_build() {
     expect(&[], &[&["| REQ-2 |", ">FAIL<"]]);
     register(&project, &format!("{THREE_RUNS}{WAIVER}"));
     expect(&["--param", "vcc=3.6"], &[&["| REQ-2 |", ">WAIVED<", "until 2999-01-01"]]);
+    register(&project, THREE_RUNS);
+    expect(&[], &[&["| REQ-2 |", ">FAIL<"]]);
+    register(&project, &format!("{THREE_RUNS}{WAIVER}"));
     project.write("fw.bin", "two");
     expect(&["--mode", "mock"], &[&["| REQ-1 |", ">mixed evidence<"], &["do not all come from the same code"]]);
     project.registry("[pytest.other]\npath = 'tests'");

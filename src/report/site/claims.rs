@@ -1,6 +1,6 @@
 //! What a published run says of requirements, and on which build it says so.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Local, NaiveDate};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,13 @@ use crate::requirements::{Criteria, RequirementStatus, Tally};
 
 const MAX_LISTED: usize = 20;
 
+/// The last day of each waiver, by its scope.
+pub type WaiverDates = BTreeMap<String, NaiveDate>;
+
+pub fn latest_dates(waivers: impl Iterator<Item = (String, NaiveDate)>) -> WaiverDates {
+    waivers.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Claims {
@@ -22,8 +29,8 @@ pub struct Claims {
     /// From the target's `verifies` and from markers.
     pub requirements: BTreeMap<String, RequirementStatus>,
     pub has_expected_failure: bool,
-    /// When the first of the waivers that it needs runs out.
-    pub waived_until: Option<NaiveDate>,
+    /// The scopes of the waivers that it needs.
+    pub waivers: BTreeSet<String>,
 }
 
 impl Claims {
@@ -43,8 +50,14 @@ impl Claims {
             devices: devices.take(MAX_LISTED).map(values::identity).collect(),
             requirements: named.map(|evidence| (evidence.id.clone(), evidence.counts.status())).collect(),
             has_expected_failure: record.cases.iter().any(|case| case.status == CaseStatus::Xfailed),
-            waived_until: used.map(|(waiver, _)| waiver.expires).filter(|expires| *expires >= today).min(),
+            waivers: used.filter(|(waiver, _)| waiver.expires >= today).map(|(waiver, _)| waiver.scope()).collect(),
         }
+    }
+
+    /// When the first of its waivers runs out. Nothing if one has, or has left the registry.
+    pub fn waived_until(&self, registered: &WaiverDates) -> Option<NaiveDate> {
+        let first = self.waivers.iter().map(|scope| registered.get(scope).copied()).min()?;
+        first.filter(|until| *until >= Local::now().date_naive())
     }
 
     pub fn is_empty(&self) -> bool {

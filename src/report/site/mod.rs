@@ -100,7 +100,8 @@ fn prepare<'a>(
     let site = pages::Site::of(store, records, targets::of(&histories, &stations, &ever_published));
     site.add_target_pages(&mut writes, &mut templates)?;
     let specified: Vec<_> = stations.values().flat_map(|station| &station.specified).map(String::as_str).collect();
-    site.add_overviews(&mut writes, &mut templates, &specified, &Vec::from_iter(documents.values().rev()))?;
+    let waivers = claims::latest_dates(stations.values().flat_map(|station| station.waivers.clone()));
+    site.add_overviews(&mut writes, &mut templates, &specified, &waivers, &Vec::from_iter(documents.values().rev()))?;
     if let Some(most_changed) = published.iter_mut().max_by_key(|run| run.files_changed) {
         most_changed.files_changed += writes.files_changed() - before;
         most_changed.warnings.append(&mut templates.warnings);

@@ -4,6 +4,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 
+use super::claims::WaiverDates;
 use super::documents::PublishedDocument;
 use super::pending_writes::PendingWrites;
 use super::published::PublishedHistory;
@@ -102,6 +103,7 @@ impl<'a> Site<'a> {
         writes: &mut PendingWrites,
         templates: &mut Templates,
         specified: &[&str],
+        waivers: &WaiverDates,
         plans: &[&PublishedDocument],
     ) -> Result<()> {
         let sections = [(TestType::TestId, "TEST IDs"), (TestType::Scope, "Unit tests")];
@@ -133,6 +135,7 @@ impl<'a> Site<'a> {
         let targets = self.targets.iter().map(|(key, target)| TargetRows {
             verifies: &target.verifies,
             is_retired: target.is_retired,
+            waivers,
             rows: self.rows(key, target, "index.md"),
         });
         let (requirements, is_mixed) = requirements::table(specified, &targets.collect::<Vec<_>>());

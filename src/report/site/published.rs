@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::claims::Claims;
+use super::claims::{self, Claims, WaiverDates};
 use crate::record::{About, Requester, RunMode, RunRecord, TargetKey, is_valid_name};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
@@ -60,6 +60,8 @@ pub struct StationTargets {
     /// The requirements in its plans' specifications.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub specified: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub waivers: WaiverDates,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -240,7 +242,9 @@ impl StationTargets {
         let specified =
             paths.flat_map(|path| Specification::read(&registry.root, path).unwrap_or_default().requirements);
         let (specified, name) = (specified.map(|one| one.id).collect(), file_name(&host::station_name()));
-        Ok(([FOLDER, Self::FOLDER, &name].iter().collect(), Self { targets, specified }))
+        let waivers = registry.file.plan.values().flat_map(|plan| &plan.waivers);
+        let waivers = claims::latest_dates(waivers.map(|waiver| (waiver.scope(), waiver.expires)));
+        Ok(([FOLDER, Self::FOLDER, &name].iter().collect(), Self { targets, specified, waivers }))
     }
 
     pub fn unpublished_warning(&self) -> Option<String> {

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::{Local, NaiveDate};
+use chrono::NaiveDate;
 use serde::Serialize;
 
+use super::claims::WaiverDates;
 use super::pages::StatusRow;
 use crate::record::{RunMode, Status};
 use crate::requirements::{Builds, RequirementStatus, key_of, natural_order};
@@ -46,6 +47,7 @@ enum Standing {
 pub struct TargetRows<'a> {
     pub verifies: &'a BTreeSet<&'a str>,
     pub is_retired: bool,
+    pub waivers: &'a WaiverDates,
     pub rows: Vec<StatusRow<'a>>,
 }
 
@@ -82,7 +84,7 @@ fn evidence<'a>(row: &StatusRow<'a>, target: &TargetRows, key: &str) -> Option<E
     };
     let (claims, is_whole) = (&history.claims, history.about.verifies.iter().any(|name| is_named(name)));
     let claim = claims.requirements.iter().find(|(name, _)| is_named(name)).map(|(_, status)| *status);
-    let waived_until = claims.waived_until.filter(|until| *until >= Local::now().date_naive());
+    let waived_until = claims.waived_until(target.waivers);
     let (standing, status) = match (claim, run.status) {
         (None, _) if !is_whole => return is_registered.then(|| gap("not run for this requirement")),
         _ if target.is_retired => (Standing::Retired, row.status),

@@ -64,19 +64,20 @@ impl Pyproject {
     }
 
     /// The arguments of `pip install` for the project and what its tests need.
-    pub fn pip_arguments(&self) -> Vec<String> {
+    pub fn pip_arguments(&self, with_project: bool) -> Vec<String> {
+        let with_project = with_project && self.is_package();
         let has_extra = |name: &&str| self.has(&format!("project.optional-dependencies.{name}"));
         let extras: Vec<_> = FOR_TESTS.into_iter().filter(has_extra).collect();
         let mut lists: IndexSet<_> = FOR_TESTS.iter().map(|name| format!("dependency-groups.{name}")).collect();
         let mut arguments = Vec::new();
-        if self.is_package() {
+        if with_project {
             let extras = if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
             arguments.extend(["--editable".into(), format!("{}{extras}", self.folder.display())]);
         } else {
             lists.insert("project.dependencies".into());
             lists.extend(extras.iter().map(|name| format!("project.optional-dependencies.{name}")));
         }
-        let own_name = self.get("project.name").and_then(Value::as_str).filter(|_| !self.is_package());
+        let own_name = self.get("project.name").and_then(Value::as_str).filter(|_| !with_project);
         // Each list may add others, which are then read in their turn.
         let mut position = 0;
         while let Some(list) = lists.get_index(position).map(|key| self.get(key).and_then(Value::as_array)) {

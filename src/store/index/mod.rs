@@ -62,6 +62,9 @@ pub struct RunRow {
     pub dirty: Option<bool>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_code: bool,
+    /// The lab caller who sent that other code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<String>,
     /// Set when the filter names a case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub case_status: Option<CaseStatus>,
@@ -86,6 +89,7 @@ impl RunRow {
             branch: record.git.branch.clone(),
             dirty: record.git.dirty,
             other_code: record.tested.other_code,
+            sender: record.sender_of_other_code().map(str::to_owned),
             case_status: None,
         }
     }
@@ -109,6 +113,8 @@ pub struct RunFilter<'a> {
     pub without_lab: bool,
     /// Leaves out the runs of a lab that tested other code than this checkout had.
     pub without_other_code: bool,
+    /// Only the runs of code that this lab caller sent.
+    pub sender: Option<&'a str>,
     /// Only the trials of campaigns.
     pub trials: bool,
     pub with_coverage: bool,
@@ -145,6 +151,7 @@ impl<'a> RunFilter<'a> {
             ("params = ?", self.params.map(Params::key).as_deref()),
             ("branch = ?", self.branch),
             ("runs.status = ?", self.status.map(Status::as_str)),
+            ("row ->> 'sender' = ?", self.sender),
             ("requester != ?", self.without_lab.then(|| Requester::Lab.as_str())),
         ] {
             if let Some(value) = value {
@@ -162,9 +169,10 @@ impl<'a> RunFilter<'a> {
         (sql, values)
     }
 
-    /// How many runs match if `case_id`, `before`, `without_lab` and `without_other_code` are left aside, without visiting any.
+    /// How many runs match if `case_id`, `before` and whose run it was are left aside, without visiting any.
     fn upper_bound(&self, db: &Connection, target: i64) -> rusqlite::Result<i64> {
-        let (conditions, values) = Self { without_lab: false, without_other_code: false, ..self.clone() }.conditions();
+        let (conditions, values) =
+            Self { without_lab: false, without_other_code: false, sender: None, ..self.clone() }.conditions();
         let sql = format!("SELECT coalesce(sum(total), 0) FROM totals AS runs WHERE target = {target}{conditions}");
         db.query_row(&sql, rusqlite::params_from_iter(values), |row| row.get(0))
     }
@@ -270,8 +278,8 @@ impl Index {
 
     pub fn count(&self, target: &TargetKey, filter: &RunFilter) -> Result<u64> {
         let count: i64 = self.synced(target, |db, target| {
-            if filter.case_id.is_none() && filter.before.is_none() && !filter.without_lab && !filter.without_other_code
-            {
+            let is_anyones = !filter.without_lab && !filter.without_other_code && filter.sender.is_none();
+            if filter.case_id.is_none() && filter.before.is_none() && is_anyones {
                 return filter.upper_bound(db, target);
             }
             let (source, values) = filter.source(db, target)?;

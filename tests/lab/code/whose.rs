@@ -134,3 +134,16 @@ fn a_colleagues_failure_is_not_fixed_by_the_stations_own_code() {
     let run = run_on(&alice, "bench", &["--code", "station"]);
     assert_eq!([&run["status"], &run["fixed"]], [&json!("PASS"), &json!([])]);
 }
+
+#[test]
+fn a_callers_checks_are_compared_with_their_own_and_not_with_a_colleagues() {
+    let lab = Lab::new(&["bench"]);
+    let (station, alice) = lab.accepting(lab.with_a_bug("bench"));
+    let bob = lab.clone_of(&station.project, "caller", "bob");
+    let weakened = |caller| run_on(caller, "bench", &[])["weakened"].take();
+    bob.tests("def test_it(): pass\ndef test_on_a_branch(): assert False");
+    weakened(&bob);
+    assert_eq!(weakened(&alice), Value::Null);
+    bob.tests("def test_it(): pass");
+    assert_eq!(weakened(&bob)[0]["case_id"], "tests/test_it.py::test_on_a_branch");
+}

@@ -71,7 +71,11 @@ fn without_such_a_tool_setup_installs_the_project_and_its_test_dependencies() {
         docs = ['not-there']",
     ));
     project.write("src/boardlib/__init__.py", "");
-    project.tests("def test_it(): import boardlib, setuptools");
+    project.tests("def test_it(): import setuptools, boardlib");
+    let registry = project.read("test_envs.toml");
+    project.write("test_envs.toml", &format!("{registry}\n[project]\ninstall_project = false"));
+    assert_contains(&project.json(&["run", "t", "--setup"])["failures"], "No module named 'boardlib'");
+    project.write("test_envs.toml", &registry);
     assert_verdict(&project.json(&["run", "t", "--setup"]), "PASS", "passed");
 }
 
