@@ -116,3 +116,15 @@ fn recovery_takes_captured_output_into_the_log_and_masks_it() {
     assert_contains(project.log(&run), "last words ***");
     assert_eq!(project.files("../temporary").into_iter().find(|file| file.contains("test-envs-output")), None);
 }
+
+#[test]
+fn finalizers_run_at_the_end_as_under_plain_pytest() {
+    let project = Project::new();
+    let supply = "class Supply:\n    def __del__(self, write=open('left', 'wb', 0).write): write(b'off')\n";
+    let mut host = project.serve();
+    for kept in ["supply = Supply()", "log = open('left', 'w'); log.write('off')"] {
+        project.tests(&format!("{supply}class TestIt:\n    {kept}\n    def test_it(self): pass"));
+        assert_verdict(&host.run("CT-1"), "PASS", "passed");
+        assert_eq!(project.read("left"), "off", "{kept}");
+    }
+}

@@ -85,6 +85,10 @@ class Stopper:
 
         in_background(obey)
 
+    def end(self) -> None:
+        """The listener lives on, and must not keep the tests' objects from their finalizers."""
+        self.is_over, self.on_stop, self.delegate = True, [], None
+
     def _end_group_if_orphaned(self) -> None:
         """With the supervisor gone, nobody else would end what the tests started."""
         if sys.platform != "win32" and self._is_orphaned and os.getpgrp() == os.getpid():

@@ -11,7 +11,7 @@ from ..base import text
 from ..channel.order import Order
 from ..channel.pipes import Channel, decode
 from ..channel.stopping import Stopper
-from . import bytecode, console_marks, no_input, on_failure, unset_variables
+from . import bytecode, console_marks, last_collection, no_input, on_failure, unset_variables
 from .assertions import imports
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Launch:
         self.standby: Standby | None = None
         self._refusals: Refusals | None = None
         self._preload: Preload | None = None
+        last_collection.skip_if_idle()
         no_input.refuse_reads(self.channel)
         no_input.replace_input(self.channel)
         unset_variables.watch()
@@ -114,7 +115,7 @@ class Launch:
             self.stopper.interrupt()
 
     def finish(self, code: int) -> int:
-        self.stopper.is_over = True
+        self.stopper.end()
         self.channel.end_cases()
         if self.coverage:
             self.coverage.finish()

@@ -17,6 +17,7 @@ from .. import on_failure, unrun
 from ..attempt import Attempt
 from .collection import case_id_of, skip_reason
 from .last_words import LastWords
+from .wrappers import outermost
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -73,8 +74,8 @@ class Cases:
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self._item, self._is_watched = item, False
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
+    @outermost
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, Any]:
         if self._stopper.is_stopping:
             raise item.session.Interrupted("stopped by test-envs")
         if self._attempt:  # A plugin retries it without a report of the first try.
@@ -82,7 +83,7 @@ class Cases:
             self._end(None)
         self._item, self._is_watched = item, True
         self._begin(item)
-        yield
+        return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -95,11 +96,12 @@ class Cases:
 
             on_failure.watch(case, has_failed)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
-        outcome = yield
-        if self._is_watched and outcome.excinfo is None:
-            self._take(outcome.get_result(), call.excinfo.value if call.excinfo else None)
+    @outermost
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        if self._is_watched:
+            self._take(report, call.excinfo.value if call.excinfo else None)
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """For a case that a plugin ran elsewhere, as pytest-forked does."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ...base import text
+from .wrappers import outermost
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -44,12 +45,11 @@ class Terminal:
             write = reporter._tw.write
             reporter._tw.write = lambda message, **style: write(text.mask(message), **style)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_report_teststatus(self) -> Generator[None, Any, None]:
+    @outermost
+    def pytest_report_teststatus(self) -> Generator[None, Any, Any]:
         """Drops the progress dots."""
-        outcome = yield
-        if outcome.excinfo is None and (status := outcome.get_result()) and status[1]:
-            outcome.force_result((status[0], "", status[2]))
+        status = yield
+        return (status[0], "", status[2]) if status and status[1] else status
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, None]:
