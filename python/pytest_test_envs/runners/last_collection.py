@@ -1,4 +1,4 @@
-"""Python's exit collects all objects, which takes long. Here it does so only if one of them has something left to do."""
+"""Python collects all objects at its exit, which takes long. Here it does so only if one has work left to do."""
 
 from __future__ import annotations
 
