@@ -1,8 +1,10 @@
 //! Answers questions about past runs from a SQLite index. The index is derived: any fault rebuilds it.
 
 mod case_history;
+mod filter;
 mod levels;
 mod order;
+mod row;
 mod trends;
 
 use std::cell::RefCell;
@@ -12,183 +14,26 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use chrono::{DateTime, FixedOffset, Utc};
-use rusqlite::{Connection, ToSql, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub use self::case_history::CaseHistory;
+pub use self::filter::RunFilter;
+use self::filter::WHOLE;
 pub(super) use self::levels::insert_levels;
 pub use self::levels::judged_points;
 pub use self::order::Position;
+pub use self::row::RunRow;
 pub use self::trends::{Point, Trend, points_of};
 use super::Store;
-use super::sync::{self, Folder, case_key};
+use super::sync::{self, Folder};
 use crate::files;
-use crate::record::{
-    CaseStatus, ExecutionId, Kind, Outcome, Params, Requester, RunMode, RunRecord, Status, Summary, TargetKey, TestType,
-};
+use crate::record::{RunRecord, Status, TargetKey, TestType};
 use crate::refusal::{AtPath, Result};
-
-const WHOLE: &str = "kind IN ('full', 'import')";
 
 pub struct Index {
     store: Store,
     db: RefCell<Option<Connection>>,
-}
-
-/// A run without its cases.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RunRow {
-    pub execution_id: ExecutionId,
-    pub kind: Kind,
-    pub status: Status,
-    pub outcome: Outcome,
-    /// Whether it has any entry in `weakened`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub weakened: bool,
-    pub fixture_mode: RunMode,
-    #[serde(default, skip_serializing_if = "Params::is_empty")]
-    pub params: Params,
-    #[serde(rename = "test_name")]
-    pub station: String,
-    pub started_at: DateTime<FixedOffset>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub order_time: Option<DateTime<Utc>>,
-    pub duration_seconds: f64,
-    pub summary: Summary,
-    pub commit: Option<String>,
-    pub branch: Option<String>,
-    pub dirty: Option<bool>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub other_code: bool,
-    /// The lab caller who sent that other code.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sender: Option<String>,
-    /// Set when the filter names a case.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub case_status: Option<CaseStatus>,
-}
-
-impl RunRow {
-    pub fn of(record: &RunRecord) -> Self {
-        Self {
-            execution_id: record.execution_id.clone(),
-            kind: record.kind,
-            status: record.status,
-            outcome: record.outcome,
-            weakened: !record.weakened.is_empty(),
-            fixture_mode: record.fixture_mode,
-            params: record.about.params.clone(),
-            station: record.station.clone(),
-            started_at: record.started_at,
-            order_time: record.order_time,
-            duration_seconds: record.duration_seconds,
-            summary: record.summary,
-            commit: record.git.commit.clone(),
-            branch: record.git.branch.clone(),
-            dirty: record.git.dirty,
-            other_code: record.tested.other_code,
-            sender: record.sender_of_other_code().map(str::to_owned),
-            case_status: None,
-        }
-    }
-}
-
-/// Which of a target's runs count. The default is all but the trials.
-#[derive(Debug, Clone, Default)]
-pub struct RunFilter<'a> {
-    pub mode: Option<RunMode>,
-    pub station: Option<&'a str>,
-    /// Only runs with exactly these.
-    pub params: Option<&'a Params>,
-    pub branch: Option<&'a str>,
-    pub status: Option<Status>,
-    /// Only runs that recorded this case.
-    pub case_id: Option<&'a str>,
-    /// Only full runs and imports.
-    pub whole: bool,
-    pub without_imports: bool,
-    /// Leaves out the runs that somebody asked a station for.
-    pub without_lab: bool,
-    /// Leaves out the runs of a lab that tested other code than this checkout had.
-    pub without_other_code: bool,
-    /// Only the runs of code that this lab caller sent.
-    pub sender: Option<&'a str>,
-    /// Only the trials of campaigns.
-    pub trials: bool,
-    pub with_coverage: bool,
-    pub before: Option<&'a ExecutionId>,
-    /// Where the run that `before` names belongs, in case it is not one of the target's stored runs.
-    pub position_of_before: Option<Position>,
-}
-
-impl<'a> RunFilter<'a> {
-    /// The earlier runs that `record` can be compared with: same mode, station and parameters.
-    pub fn whole_before(record: &'a RunRecord) -> Self {
-        Self {
-            before: Some(&record.execution_id),
-            position_of_before: Some(RunRow::of(record).position()),
-            ..Self::whole_like(record)
-        }
-    }
-
-    /// The full runs and imports under the conditions of `record`.
-    pub fn whole_like(record: &'a RunRecord) -> Self {
-        Self { params: Some(&record.about.params), ..Self::whole_on(record.fixture_mode, &record.station) }
-    }
-
-    /// The full runs and imports in one mode on one station.
-    pub fn whole_on(mode: RunMode, station: &'a str) -> Self {
-        Self { mode: Some(mode), station: Some(station), whole: true, ..Self::default() }
-    }
-
-    fn conditions(&self) -> (String, Vec<Box<dyn ToSql>>) {
-        let (mut sql, mut values) = (String::new(), Vec::<Box<dyn ToSql>>::new());
-        for (condition, value) in [
-            ("mode = ?", self.mode.map(RunMode::as_str)),
-            ("station = ?", self.station),
-            ("params = ?", self.params.map(Params::key).as_deref()),
-            ("branch = ?", self.branch),
-            ("runs.status = ?", self.status.map(Status::as_str)),
-            ("row ->> 'sender' = ?", self.sender),
-            ("requester != ?", self.without_lab.then(|| Requester::Lab.as_str())),
-        ] {
-            if let Some(value) = value {
-                sql += &format!(" AND {condition}");
-                values.push(Box::new(value.to_owned()));
-            }
-        }
-        for (condition, wanted) in
-            [(WHOLE, self.whole), ("kind != 'import'", self.without_imports), ("covered", self.with_coverage)]
-        {
-            sql.extend(wanted.then(|| format!(" AND {condition}")));
-        }
-        sql += if self.trials { " AND kind = 'trial'" } else { " AND kind != 'trial'" };
-        sql.extend(self.without_other_code.then_some(" AND row ->> 'other_code' IS NULL"));
-        (sql, values)
-    }
-
-    /// How many runs match if `case_id`, `before` and whose run it was are left aside, without visiting any.
-    fn upper_bound(&self, db: &Connection, target: i64) -> rusqlite::Result<i64> {
-        let (conditions, values) =
-            Self { without_lab: false, without_other_code: false, sender: None, ..self.clone() }.conditions();
-        let sql = format!("SELECT coalesce(sum(total), 0) FROM totals AS runs WHERE target = {target}{conditions}");
-        db.query_row(&sql, rusqlite::params_from_iter(values), |row| row.get(0))
-    }
-
-    /// The `FROM` and `WHERE` of a query, with `cases` joined if a case is named.
-    fn source(&self, db: &Connection, target: i64) -> rusqlite::Result<(String, impl rusqlite::Params + use<>)> {
-        let join = self.case_id.map_or(String::new(), |id| {
-            format!("CROSS JOIN cases ON cases.run = runs.run AND cases.key = {}", case_key(id))
-        });
-        let (mut conditions, mut values) = self.conditions();
-        if let Some(id) = self.before {
-            conditions += " AND position < ?";
-            values.push(Box::new(Position::look_up(db, target, id, self.position_of_before.as_ref())?.text()));
-        }
-        Ok((format!("FROM runs {join} WHERE target = {target}{conditions}"), rusqlite::params_from_iter(values)))
-    }
 }
 
 /// The stamps of a results folder around a change of our own that added no result.
