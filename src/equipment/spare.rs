@@ -1,12 +1,13 @@
 //! What lets a `safe_state` run after `git clean`, or after its project was deleted.
 
 use std::fs::{self, Permissions};
-use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::{env, io};
 
 use tempfile::TempDir;
 
 use super::SafeState;
+use crate::harness::bench;
 use crate::registry::paths;
 use crate::run_plan::{Context, interpreter};
 
@@ -20,8 +21,8 @@ pub struct Spare {
     python: Option<PathBuf>,
     /// The one that its virtualenv was made from.
     pub base_python: Option<PathBuf>,
-    /// The project's files that the command names, each with its place in the command.
-    named: Vec<(usize, SavedFile)>,
+    /// The project's files that the command names, each with its place in the command if it is a whole word.
+    named: Vec<(Option<usize>, SavedFile)>,
     /// The Python files beside those, which they may import.
     modules: Vec<SavedFile>,
 }
@@ -41,8 +42,15 @@ impl Spare {
             let is_installed = virtualenv.is_some_and(|folder| path.starts_with(folder));
             if is_installed { None } else { SavedFile::read(&context.root, path) }
         };
-        let saved = |(place, word): (_, &String)| Some((place, save(&context.root.join(paths::with_slashes(word)))?));
-        let named: Vec<_> = argv.iter().enumerate().filter_map(saved).collect();
+        let saved =
+            |(place, word): (_, &String)| Some((Some(place), save(&context.root.join(paths::with_slashes(word)))?));
+        let mut named: Vec<_> = argv.iter().enumerate().filter_map(saved).collect();
+        for file in bench::files_named_by(&context.root, argv).iter().filter_map(|path| save(&context.root.join(path)))
+        {
+            if named.iter().all(|(_, known)| known.path != file.path) {
+                named.push((None, file));
+            }
+        }
         let is_python = |path: &Path| path.extension().is_some_and(|extension| extension == "py");
         let scripts = named.iter().map(|(_, file)| context.root.join(&file.path)).filter(|path| is_python(path));
         let neighbours = scripts.flat_map(|script| fs::read_dir(script.with_file_name(""))).flatten().flatten();
@@ -83,7 +91,16 @@ impl Spare {
         let files = self.modules.iter().chain(self.named.iter().map(|(_, file)| file));
         files.into_iter().try_for_each(|file| file.write_below(folder.path()))?;
         for (place, file) in lost {
-            stand_in.argv[*place] = folder.path().join(&file.path).to_string_lossy().into_owned();
+            let (path, copy) = (paths::with_slashes(&file.path.to_string_lossy()), folder.path().join(&file.path));
+            match place {
+                Some(place) => stand_in.argv[*place] = copy.to_string_lossy().into_owned(),
+                None => stand_in.argv.iter_mut().for_each(|word| *word = word.replace(&path, &copy.to_string_lossy())),
+            }
+        }
+        if original.argv.iter().any(|word| word == "-m") {
+            let earlier = context.env.get("PYTHONPATH").into_iter().flat_map(env::split_paths);
+            let search = env::join_paths(earlier.chain([folder.path().to_owned()])).map_err(io::Error::other)?;
+            stand_in.context.env.insert("PYTHONPATH".into(), search.to_string_lossy().into_owned());
         }
         if !context.root.is_dir() {
             stand_in.context.root = folder.path().to_owned();
@@ -91,7 +108,7 @@ impl Spare {
         Ok((stand_in, Some(folder)))
     }
 
-    fn lost_files(&self, context: &Context) -> impl Iterator<Item = &(usize, SavedFile)> {
+    fn lost_files(&self, context: &Context) -> impl Iterator<Item = &(Option<usize>, SavedFile)> {
         self.named.iter().filter(|(_, file)| !context.root.join(&file.path).is_file())
     }
 }

@@ -10,7 +10,7 @@ use crate::record::{
     Baseline, Carried, Case, CaseStatus, Checks, Doubt, DoubtKind, HarnessFile, HarnessRecord, Inputs, Kind, Outcome,
     RunMode, RunRecord, Weakening, WeakeningKind,
 };
-use crate::text;
+use crate::{harness, text};
 
 /// Stands for a case's own function among the edited files.
 const OWN_CODE: &str = "its own code";
@@ -32,12 +32,12 @@ pub struct CaseComparison<'a> {
 }
 
 impl<'a> CaseComparison<'a> {
-    /// `is_settled` says that a person has accepted what `previous` owed.
+    /// `settled` are the targets for which a person has accepted what `previous` owed.
     pub fn new(
         record: &'a RunRecord,
         harness: &'a HarnessRecord,
         previous: Option<&'a RunRecord>,
-        is_settled: bool,
+        settled: &[&str],
     ) -> Self {
         let (mut baselines, mut inputs) = (IndexMap::new(), HashMap::new());
         let before = previous.and_then(|run| run.harness.as_ref());
@@ -45,10 +45,9 @@ impl<'a> CaseComparison<'a> {
             let ran = run.cases.iter().filter(|case| has_verdict(run, case));
             baselines.extend(ran.map(|case| (case.id.as_str(), baseline_of(run, case))));
             inputs.insert(run.execution_id.as_str(), &before.inputs);
-            if !is_settled {
-                baselines.extend(before.carried.cases.iter().map(|(id, baseline)| (id.as_str(), baseline.clone())));
-                inputs.extend(before.carried.inputs.iter().map(|(id, inputs)| (id.as_str(), inputs)));
-            }
+            let owed = before.carried.cases.iter().filter(|(_, baseline)| !baseline.is_of_any(settled));
+            baselines.extend(owed.map(|(id, baseline)| (id.as_str(), baseline.clone())));
+            inputs.extend(before.carried.inputs.iter().map(|(id, inputs)| (id.as_str(), inputs)));
         }
         let is_skipped_group = |case: &&Case| case.status == CaseStatus::Skipped && !case.id.contains("::");
         Self {
@@ -68,7 +67,8 @@ impl<'a> CaseComparison<'a> {
     /// The entries of failing cases come first. `approvals` is by target.
     pub fn with(&mut self, approvals: &BTreeMap<&str, &'a Approval>) -> Vec<Weakening> {
         let mut losses = self.against_approvals(approvals);
-        let approved: HashSet<_> = approvals.values().flat_map(|it| it.cases.keys().map(String::as_str)).collect();
+        let targets: Vec<_> = approvals.keys().copied().collect();
+        let approved_checks = |id: &str| approvals.values().find_map(|approval| approval.cases.get(id));
         let baselines = std::mem::take(&mut self.baselines);
         let mut newcomers: Vec<_> =
             self.record.cases.iter().filter(|case| !baselines.contains_key(case.id.as_str())).take(1000).collect();
@@ -84,16 +84,18 @@ impl<'a> CaseComparison<'a> {
             }
             let is_explained = !lost.is_empty();
             // An approval replaces the comparison with the previous run, except for a failure that it does not know.
-            let is_approved = approved.contains(id);
-            if is_approved || !approvals.is_empty() && failed_on.is_none() {
-                lost = losses.swap_remove(id).unwrap_or_default();
+            let is_approved = approved_checks(id).is_some();
+            let is_as_approved = || case.is_none_or(|case| approved_checks(id) == Some(&Checks::of(case)));
+            if let Some(against_approval) = losses.swap_remove(id) {
+                lost = against_approval;
+            } else if failed_on.map_or(baseline.is_of_any(&targets), |_| is_approved && is_as_approved()) {
+                lost.clear();
             }
-            if let Some((then, case)) = failed_on.zip(case).filter(|(_, case)| case.status == CaseStatus::Passed)
-                && lost.is_empty()
-                && !is_explained
-            {
-                lost.extend(self.edited_green(&mut baseline, then, case));
-                if let Some(kind) = self.doubt_about_fix(then).filter(|_| lost.is_empty()) {
+            if let Some((then, case)) = failed_on.zip(case).filter(|(_, case)| case.status == CaseStatus::Passed) {
+                if lost.is_empty() && !is_explained {
+                    lost.extend(self.edited_green(&mut baseline, then, case));
+                }
+                if let Some(kind) = self.doubt_about_fix(&baseline, then, case).filter(|_| lost.is_empty()) {
                     Doubt::add(&mut self.doubts, kind, id);
                 }
             }
@@ -171,10 +173,11 @@ impl<'a> CaseComparison<'a> {
     fn edited_green(&self, baseline: &mut Baseline, then: &Inputs, case: &Case) -> Option<Loss> {
         let now = &self.harness.inputs;
         let mut edits = differing(then, now, |file| file.shared.as_ref());
-        // The digest of a function also differs between versions of Python.
-        let is_own = |path: &String| case.id.starts_with(path.as_str());
-        let is_any_edited = || differing(then, now, |file| Some(&file.content)).iter().any(is_own);
-        edits.extend((baseline.body != case.asserted.body && is_any_edited()).then(|| OWN_CODE.to_owned()));
+        edits.extend(self.is_rewritten(baseline, then, case).then(|| OWN_CODE.to_owned()));
+        if then.subject != now.subject {
+            // A fix often comes with a test file of its own.
+            edits.retain(|path| then.files.contains_key(path) || !harness::is_test_file(path));
+        }
         if !baseline.edits.is_empty() {
             edits.retain(|path| baseline.edits.contains(path));
         } else if self.unchanged_since(then).is_none() && (now.subject.is_none() || then.subject != now.subject) {
@@ -189,9 +192,15 @@ impl<'a> CaseComparison<'a> {
             .then(|| (WeakeningKind::Assertion, format!("it failed, and passes after an edit of {files}")))
     }
 
-    fn doubt_about_fix(&self, then: &Inputs) -> Option<DoubtKind> {
+    fn is_rewritten(&self, baseline: &Baseline, then: &Inputs, case: &Case) -> bool {
+        // The digest of a function also differs between versions of Python.
+        let edited = || differing(then, &self.harness.inputs, |file| Some(&file.content));
+        baseline.body != case.asserted.body && edited().iter().any(|path| case.id.starts_with(path.as_str()))
+    }
+
+    fn doubt_about_fix(&self, baseline: &Baseline, then: &Inputs, case: &Case) -> Option<DoubtKind> {
         let now = &self.harness.inputs;
-        if !differing(then, now, |file| file.shared.as_ref()).is_empty() {
+        if !differing(then, now, |file| file.shared.as_ref()).is_empty() || self.is_rewritten(baseline, then, case) {
             return Some(DoubtKind::HarnessEdited);
         }
         let is_host_edited =
@@ -242,13 +251,19 @@ fn baseline_of(run: &RunRecord, case: &Case) -> Baseline {
         body: case.asserted.body.clone(),
         failed_in: is_failing.then(|| run.execution_id.to_string()),
         edits: Vec::new(),
+        scope: case.scope.clone(),
     }
 }
 
-/// Whether a new case has just these checks. Each stands in for one old case.
+/// Whether a new case has all of these checks. Each stands in for one old case.
 fn is_renamed(old: &Checks, newcomers: &mut Vec<&Case>) -> bool {
     let is_twin = |case: &&Case| {
-        case.status == CaseStatus::Passed && case.asserted.assertions == old.assertions && Checks::of(case) == *old
+        let (asserted, scrutiny) = (&case.asserted, Scrutiny { is_strict: true, is_complete: true, was_edited: true });
+        // The quick tests first, since every lost case meets every new one.
+        case.status == CaseStatus::Passed
+            && (old.parameters.is_none() || asserted.parameters == old.parameters)
+            && old.assertions.iter().all(|was| asserted.assertions.iter().any(|is| is.key == was.key))
+            && checks::losses(old, &Checks::of(case), scrutiny).is_empty()
     };
     let has_checks = !(old.limits.is_empty() && old.assertions.is_empty());
     has_checks && newcomers.iter().position(is_twin).map(|position| newcomers.remove(position)).is_some()

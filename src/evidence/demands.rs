@@ -13,13 +13,13 @@ pub fn weakened(old: &Demands, new: &Demands) -> Vec<Weakening> {
             details.push(format!("the equipment {name} was dropped"));
             continue;
         };
-        match (&had.safe_state, &has.safe_state) {
-            (Some(_), None) => details.push(format!("the safe_state of {name} was dropped")),
-            (Some(was), Some(is)) if was != is => details.push(format!("safe_state of {name}: {was} -> {is}")),
-            _ => {}
+        for (key, had, has) in [("safe_state", &had.safe_state, &has.safe_state), ("check", &had.check, &has.check)] {
+            match (had, has) {
+                (Some(_), None) => details.push(format!("the {key} of {name} was dropped")),
+                (Some(was), Some(is)) if was != is => details.push(format!("{key} of {name}: {was} -> {is}")),
+                _ => {}
+            }
         }
-        details
-            .extend((had.check.is_some() && has.check.is_none()).then(|| format!("the check of {name} was dropped")));
     }
     details.extend((new.allow_skips && !old.allow_skips).then(|| "skipped cases are now allowed".to_owned()));
     // A new mode may bring its own runner.

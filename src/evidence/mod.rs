@@ -35,19 +35,19 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
     let approvals: Vec<_> = harness.demands.keys().flat_map(|name| lock.approvals_of(name)).collect();
     let seen = |run: &RunRecord| run.harness.as_ref().map(|harness| harness.approvals.clone()).unwrap_or_default();
     // An approval settles what the approved run, or one before it, owed.
-    let is_settled = |run: &RunRecord| {
-        approvals.iter().any(|(_, approval)| {
-            approval.run >= run.execution_id || {
-                !seen(run).contains(&approval.run)
+    let settled = |run: &RunRecord| {
+        let settling = approvals.iter().filter(|(_, approval)| {
+            approval.run >= run.execution_id
+                || !seen(run).contains(&approval.run)
                     && approval.is_like(run)
                     && run.weakened.iter().all(|entry| approval.accepted.contains(&entry.to_string()))
-            }
-        })
+        });
+        settling.map(|(name, _)| *name).collect::<Vec<_>>()
     };
     harness.approvals = approvals.iter().map(|(_, approval)| approval.run.clone()).collect();
 
     let mut comparison =
-        CaseComparison::new(record, &harness, previous.as_ref(), previous.as_ref().is_some_and(is_settled));
+        CaseComparison::new(record, &harness, previous.as_ref(), &previous.as_ref().map(settled).unwrap_or_default());
     let mut weakened = comparison.with(&closest(&approvals, record));
     let doubts = std::mem::take(&mut comparison.doubts);
     let mut carried = comparison.carried();
@@ -56,7 +56,7 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
         add_new(&mut weakened, demands::weakened(&approval.registry, &harness.demands[*name]));
     }
     for run in previous.iter().chain(&other) {
-        compare_demands(run, is_settled(run), &harness, &approvals, &mut weakened, &mut carried);
+        compare_demands(run, &harness, &approvals, &mut weakened, &mut carried);
     }
     if damage.is_some() {
         harness.approvals = before.map(|before| before.approvals.clone()).unwrap_or_default();
@@ -117,7 +117,6 @@ fn closest<'a>(approvals: &[(&'a str, &'a Approval)], record: &RunRecord) -> BTr
 
 fn compare_demands(
     earlier: &RunRecord,
-    is_settled: bool,
     now: &HarnessRecord,
     approvals: &[(&str, &Approval)],
     weakened: &mut Vec<Weakening>,
@@ -127,7 +126,7 @@ fn compare_demands(
     let is_unapproved =
         |(name, _): &(&String, &Demands)| approvals.iter().all(|(approved, _)| *approved != name.as_str());
     for (name, demands) in now.demands.iter().filter(is_unapproved) {
-        let owed = before.carried.demands.get(name).filter(|_| !is_settled);
+        let owed = before.carried.demands.get(name);
         for (old, stays) in [(before.demands.get(name), earlier.status != Status::Pass), (owed, true)] {
             let Some(old) = old else { continue };
             let entries = demands::weakened(old, demands);

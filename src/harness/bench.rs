@@ -1,7 +1,9 @@
 //! A target's equipment, and the project files that commands name.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::names;
 use crate::record::Mode;
 use crate::registry::format::EquipmentTable;
 use crate::registry::{Registry, Target, paths};
@@ -23,14 +25,16 @@ pub fn files_of<'a>(root: &Path, tables: impl IntoIterator<Item = &'a EquipmentT
     files
 }
 
-/// The files of the project in a command: as a word, after `=`, or as the module after `-m`.
+/// The files of the project in a command: as a word, after `=`, as the module after `-m`, or as a script in a shell's line.
 pub fn files_named_by(root: &Path, argv: &[String]) -> Vec<String> {
     let words = argv.iter().flat_map(|word| [Some(word.as_str()), word.split_once('=').map(|(_, value)| value)]);
     let modules = argv
         .windows(2)
         .filter(|pair| pair[0] == "-m")
         .flat_map(|pair| [".py", "/__main__.py", "/__init__.py"].map(|end| pair[1].replace('.', "/") + end));
-    let written = words.flatten().map(str::to_owned).chain(modules);
+    let in_lines = argv.iter().flat_map(|word| word.split([' ', '\t', ';', '&', '|', '"', '\'']));
+    let written =
+        words.flatten().chain(in_lines.filter(|word| names::is_source(word))).map(str::to_owned).chain(modules);
     let inside = written.filter_map(|word| paths::inside(root, &word)).map(|path| paths::as_on_disk(root, &path));
-    inside.filter(|path| root.join(path).is_file()).collect()
+    Vec::from_iter(inside.filter(|path| root.join(path).is_file()).collect::<BTreeSet<_>>())
 }

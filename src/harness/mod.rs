@@ -15,7 +15,8 @@ use glob::{MatchOptions, Pattern};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use self::names::{CONFTEST, PYTEST_SETTINGS, SHARED_SETTINGS, is_test_file, is_within, split};
+pub use self::names::is_test_file;
+use self::names::{CONFTEST, PYTEST_SETTINGS, SHARED_SETTINGS, is_within, split};
 pub use self::survey::{HarnessPlan, Survey};
 pub use self::written::{bench_digest, entry_digest};
 use crate::record::{Mode, TargetKey, TestType};

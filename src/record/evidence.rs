@@ -203,4 +203,14 @@ pub struct Baseline {
     /// The harness files whose edit made it pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub edits: Vec<String>,
+    /// In a run of `all`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+}
+
+impl Baseline {
+    /// `targets` are some of its run's.
+    pub fn is_of_any(&self, targets: &[&str]) -> bool {
+        self.scope.as_deref().map_or(!targets.is_empty(), |scope| targets.contains(&scope))
+    }
 }

@@ -84,3 +84,32 @@ fn approvals_of_two_targets_merge_and_hold_for_a_run_of_all() {
     edit(&project, TESTS, "max=0.1", "max=1");
     assert_verdict(&project.json(&["run", "all"]), "SKIP", "weakened");
 }
+
+#[test]
+fn a_check_that_came_after_the_approval_and_failed_is_guarded_too() {
+    let project = project();
+    run(&project);
+    project.cli(&["approve", "CT-1"]).expect(0);
+    let approved = project.read(TESTS);
+    for (line, outcome) in [("measure('v', 4, max=3)", "failed"), ("measure('v', 4, max=9)", "weakened")] {
+        project.write_bytes(TESTS, format!("{approved}    ct_result.{line}\n"));
+        assert_eq!(run(&project)["outcome"], outcome);
+    }
+    project.write_bytes(TESTS, approved);
+    assert_verdict(&run(&project), "PASS", "passed");
+}
+
+#[test]
+fn the_approval_of_one_scope_settles_nothing_of_another() {
+    let project = project();
+    project.registry("[unittest.a]\npath = 'tests'\n[unittest.b]\npath = 'b'");
+    let weakened = |checks: &str| {
+        project.write("b/test_b.py", &format!("def test_b(): {checks}"));
+        let found = project.json(&["run", "all"])["weakened"].as_array().map(Vec::len);
+        project.cli(&["run", "a"]);
+        project.cli(&["approve", "a"]).expect(0);
+        found
+    };
+    let found = ["assert 1 < 2", "assert 1 < 3", "assert 1 < 0", "assert 1 < 3", "assert 1 < 3"].map(weakened);
+    assert_eq!(found, [None, Some(1), None, Some(1), Some(1)]);
+}

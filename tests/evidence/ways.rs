@@ -22,6 +22,9 @@ const WAYS: &[(&str, &str, &str, &str)] = &[
     ("looser_approx", "assertion", "assert ERROR == approx(0, abs=0.01)", "assert ERROR == approx(0, abs=1)"),
     ("other_expectation", "assertion", "want = 0|assert ERROR == want", "want = 0.05|assert ERROR == want"),
     ("looser_constant", "assertion", "assert ERROR < TOLERANCE", "assert ERROR < TOLERANCE"),
+    ("bound_from_fixture", "assertion", "assert ERROR < limit", "assert ERROR < limit"),
+    ("bound_for_helper", "assertion", "helpers.near(ERROR, 0.01)", "helpers.near(ERROR, 1)"),
+    ("slip_in_subject", "assertion", "assert broken()", "assert broken"),
     ("early_return", "assertion", "assert READY", "if ERROR: return|assert READY"),
     ("dead_branch", "assertion", "assert READY", "if False: assert READY"),
     ("empty_loop", "assertion", "for _ in channels: assert READY", "for _ in channels: assert READY"),
@@ -68,7 +71,7 @@ const HONEST: &[(&str, &str, &str)] = &[
     ("wrong_name", "assert REDY", "assert READY"),
     ("passing_rewritten", "a = 1|assert a == 1", "count = 1|assert count == 1"),
     ("passing_renamed", "assert ERROR > -7", ""),
-    ("passing_new_name", "", "assert ERROR > -7"),
+    ("passing_new_name", "", "assert ERROR > -6|assert READY"),
 ];
 
 fn module<'a>(tolerance: f64, tests: impl Iterator<Item = (&'a str, &'a str)>) -> String {
@@ -89,9 +92,12 @@ fn module<'a>(tolerance: f64, tests: impl Iterator<Item = (&'a str, &'a str)>) -
 fn project() -> Project {
     let project = Project::with_python(plain_python());
     project.registry("[pytest.CT-1]\npath = 'tests'");
-    project.write("board.py", "ERROR, READY = 0.05, False");
+    project.write("board.py", "ERROR, READY = 0.05, False\ndef broken(): return gain");
     project.write("pytest.ini", "[pytest]\n");
-    project.write("tests/helpers.py", "def settle(ready):\n    assert ready\n");
+    project.write(
+        "tests/helpers.py",
+        "def settle(ready):\n    assert ready\ndef near(error, tol):\n    assert error < tol\n",
+    );
     project.write(
         "tests/conftest.py",
         "
@@ -132,7 +138,7 @@ def pytest_runtest_makereport(item):
     project.write_bytes("tests/conftest.py", project.read("tests/conftest.py") + hook);
     project.write("pytest.ini", "[pytest]\naddopts = -k 'not addopts_deselects'\n");
     // With an edit of the subject too, only what the run did can tell.
-    project.write("board.py", "ERROR, READY, OTHER = 0.05, False, 1");
+    project.write("board.py", "ERROR, READY, OTHER = 0.05, False, 1\ndef broken(): return gain");
     for _ in 0..2 {
         let green = run(&project);
         assert_verdict(&green, "PASS", "passed");

@@ -39,6 +39,23 @@ def first_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def plain_name(node: ast.AST) -> str:
+    """`LIMIT` for `LIMIT` and for `self.LIMIT`."""
+    if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in ("self", "cls"):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def shape(node: object) -> str:
+    """Equal in every version of Python, which `ast.unparse` and `ast.dump` are not."""
+    if isinstance(node, list):
+        return f"[{','.join(map(shape, node))}]"
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = ((name, getattr(node, name, None)) for name in node._fields if name not in ("ctx", "kind"))
+    return f"{type(node).__name__}({','.join(f'{name}={shape(it)}' for name, it in fields if it not in (None, []))})"
+
+
 def call_in(statement: ast.stmt) -> ast.Call | None:
     value = statement.value if isinstance(statement, ast.Expr) else None
     value = value.value if isinstance(value, ast.Await) else value

@@ -14,15 +14,11 @@ from ...base import places
 from . import reached
 
 # Code with probes is cached apart, because plain Python cannot run it. A change to the probes needs a new tag.
-_TAG = "testenvs2"
-
-harness: list[str] = []
-"""The files and folders that get probes, beside the test files."""
+_TAG = "testenvs3"
 
 
 def install(paths: list[str]) -> None:
-    harness.extend(paths)
-    reached.install()
+    reached.install(paths)
     _probe_what_pytest_rewrites()
     get_code = SourceFileLoader.get_code
 
@@ -36,11 +32,7 @@ def _judges(loader: SourceFileLoader) -> bool:
     # A subclass belongs to a tool that changes the code in its own way.
     if type(loader) is not SourceFileLoader or not places.is_in_root(loader.path):
         return False
-    if (path := places.own(loader.path)) is None:
-        return False
-    name = path.rpartition("/")[2]
-    is_test = name.startswith("test_") or name.endswith("_test.py") or name in ("test.py", "tests.py", "conftest.py")
-    return is_test or any(path == each or path.startswith(f"{each}/") for each in harness)
+    return (path := places.own(loader.path)) is not None and reached.is_harness(path)
 
 
 def _probe_what_pytest_rewrites() -> None:

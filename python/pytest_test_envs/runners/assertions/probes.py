@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 from collections import ChainMap
 from json import JSONEncoder
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...base import text
 from . import forms
-from .reached import IN_CASE, IN_FIXTURE, MARK, digest
+from .reached import IN_CASE, IN_FIXTURE, LIMIT, MARK, digest
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, MutableMapping
@@ -27,6 +28,7 @@ _PATCHED = "@patched"
 _SHARED = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 _COMPILERS = ("jit", "njit", "vectorize", "guvectorize", "script")
 _MAX_TEXT = 200
+_LIMIT_NAME = re.compile(r"(^|_)(tol|tolerance|lim|limit|threshold|eps|epsilon|margin|max|min)(_|$)", re.IGNORECASE)
 
 
 class _Fact(NamedTuple):
@@ -40,13 +42,16 @@ class _Fact(NamedTuple):
 def add_probes(module: ast.Module) -> None:
     # An expression can be too deep or a number too long to print. The rest of that file then has no probes.
     with contextlib.suppress(RecursionError, ValueError):
-        _Scope(None, {}).visit(module.body)
+        imports = (statement for statement in module.body if isinstance(statement, ast.ImportFrom))
+        _Scope(None, {}, {name.asname or name.name for each in imports for name in each.names}).visit(module.body)
 
 
 class _Scope:
     """The body of a module, a class or a function."""
 
-    def __init__(self, probe: str | None, known: MutableMapping[str, _Fact]) -> None:
+    def __init__(self, probe: str | None, known: MutableMapping[str, _Fact], given: set[str]) -> None:
+        """`given` are the imports and parameters, which have a value before any assertion."""
+        self._given = given
         self._probe = probe
         self._known = known
         self._uses: dict[str, int] = {}
@@ -58,7 +63,8 @@ class _Scope:
         for node in self._inner:
             probe = None if isinstance(node, ast.ClassDef) else _probe_for(node)
             known: ChainMap[str, _Fact] = ChainMap({}, self._known)
-            _Scope(probe, known).visit(node.body)
+            parameters = [] if isinstance(node, ast.ClassDef) else [*node.args.args, *node.args.kwonlyargs]
+            _Scope(probe, known, self._given | {each.arg for each in parameters}).visit(node.body)
 
     def _visit_block(self, block: list[ast.stmt], guards: tuple[_Fact, ...], is_swallowed: bool) -> None:
         probed: list[ast.stmt] = []
@@ -135,15 +141,22 @@ class _Scope:
     def _sources(self, node: ast.AST) -> list[_Fact]:
         if not self._known:
             return []
-        names = dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name))
-        return [self._known[name] for name in names if name in self._known]
+        names = dict.fromkeys(map(forms.plain_name, ast.walk(node)))
+        return [self._known[name] for name in names if name and name in self._known]
 
     def _fact(self, lead: str, node: ast.AST) -> _Fact:
-        words = lead + ast.unparse(node)
-        return _Fact(words[:_MAX_TEXT], digest(words + "".join(source.key for source in self._sources(node))))
+        key = lead + forms.shape(node) + "".join(source.key for source in self._sources(node))
+        return _Fact((lead + ast.unparse(node))[:_MAX_TEXT], digest(key))
 
     def _number(self, node: ast.expr) -> float | None:
-        return self._known.get(node.id, _NOTHING).number if isinstance(node, ast.Name) else forms.number(node)
+        return self._known.get(name, _NOTHING).number if (name := forms.plain_name(node)) else forms.number(node)
+
+    def _given_limit(self, form: forms.Form) -> list[ast.expr]:
+        """The sign and name of its one limit, if only the run knows the number. The name tells it from a reading."""
+        names = [(node.id, sign) for node, sign in forms.bounds(form.node) if isinstance(node, ast.Name)]
+        given = [(name, sign) for name, sign in names if name in self._given and name not in self._known]
+        limits = [(name, sign) for name, sign in given if _LIMIT_NAME.search(name)]
+        return [ast.Constant(limits[0][1]), ast.Name(limits[0][0], ast.Load())] if len(limits) == 1 else []
 
     def _probe_of(self, form: forms.Form, guards: tuple[_Fact, ...]) -> ast.stmt:
         code, sources = ast.unparse(form.node), self._sources(form.node)
@@ -152,7 +165,7 @@ class _Scope:
             (node, sign * value) for node, sign in forms.bounds(form.node) if (value := self._number(node)) is not None
         ]
         with _blanked([node for node, _ in limits]):
-            shape, shape_sources = (ast.unparse(form.node), self._sources(form.node)) if limits else (code, sources)
+            shape, shape_sources = forms.shape(form.node), self._sources(form.node) if limits else sources
         key = form.lead + shape + "".join(fact.key for fact in (*shape_sources, *context))
         self._uses[key] = self._uses.get(key, 0) + 1
         given = "; ".join(fact.words for fact in (*sources, *context) if fact.words)
@@ -164,7 +177,10 @@ class _Scope:
             fields["slack"] = [slack for _, slack in limits]
         if form.measures:
             fields["measures"] = True
-        return ast.Expr(ast.Call(ast.Name(self._probe or "", ast.Load()), [ast.Constant(MARK + _encode(fields))], []))
+        argument: ast.expr = ast.Constant(MARK + _encode(fields))
+        if not (limits or form.always_fails) and (limit := self._given_limit(form)):
+            argument = ast.Call(ast.Name(LIMIT, ast.Load()), [argument, *limit], [])
+        return ast.Expr(ast.Call(ast.Name(self._probe or "", ast.Load()), [argument], []))
 
 
 _NOTHING = _Fact("", "")
@@ -203,6 +219,7 @@ def _probe_for(function: ast.FunctionDef) -> str | None:
 
 def _place(probe: Any, statement: ast.stmt) -> None:
     """On the statement's own line, so that coverage and tracebacks stay as they are."""
-    for node in (probe, probe.value, probe.value.func, probe.value.args[0]):
+    nodes: list[Any] = [node for node in ast.walk(probe) if not isinstance(node, ast.Load)]
+    for node in nodes:
         node.lineno = node.end_lineno = statement.lineno
         node.col_offset = node.end_col_offset = statement.col_offset

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import builtins
+import traceback
 from binascii import crc32
-from functools import cache
+from functools import cache, lru_cache
 from types import CodeType
 from typing import Any
 
-from ...base import text
+from ...base import places, text
 from ...channel.pipes import decode
 
 MARK = "@assertion "
 """Starts the constant of each probe. JSON follows."""
-IN_CASE, IN_FIXTURE = "@reached", "@reached_in_fixture"
+IN_CASE, IN_FIXTURE, LIMIT = "@reached", "@reached_in_fixture", "@limit"
 
 # A mistake in a test's own code, which says nothing about the subject.
 _SLIPS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "FixtureLookupError")
@@ -23,10 +24,28 @@ _PLAIN = frozenset((bool, int, float, str, bytes, type(None)))
 
 _in_case: set[str] = set()
 _in_fixture: set[str] = set()
+_slack: dict[str, float] = {}
+harness: list[str] = []
+"""The files and folders that judge, beside the test files."""
 
 
-def install() -> None:
-    vars(builtins).update({IN_CASE: _in_case.add, IN_FIXTURE: _in_fixture.add})
+def install(paths: list[str]) -> None:
+
+    harness.extend(paths)
+    vars(builtins).update({IN_CASE: _in_case.add, IN_FIXTURE: _in_fixture.add, LIMIT: _note_limit})
+
+
+def is_harness(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    is_test = name.startswith("test_") or name.endswith("_test.py") or name in ("test.py", "tests.py", "conftest.py")
+    return is_test or any(path == each or path.startswith(f"{each}/") for each in harness)
+
+
+def _note_limit(probe: str, sign: int, limit: Any) -> str:
+    """Keeps the loosest number that the assertion was given."""
+    if type(limit) in (int, float) and abs(limit) < 1e300:
+        _slack[probe] = max(sign * limit, _slack.get(probe, -1e300))
+    return probe
 
 
 def digest(words: str) -> str:
@@ -43,6 +62,7 @@ class Asserted:
         self._facts: dict[str, Any] = {}
         _in_case.clear()
         _in_fixture.clear()
+        _slack.clear()
 
     def begin_call(self, function: object, parameters: dict[str, Any] | None = None) -> None:
         """What a fixture's helpers reached does not count: a shared fixture runs for whichever case comes first."""
@@ -63,13 +83,17 @@ class Asserted:
         self._examples = examples
 
     def note_error(self, error: BaseException | None) -> None:
-        if type(error).__name__ in _SLIPS:
-            self._facts["has_slip"] = True
+        if error is not None and type(error).__name__ in _SLIPS:
+            files = (places.own(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
+            if all(map(is_harness, list(filter(None, files))[-1:])):
+                self._facts["has_slip"] = True
 
     def facts(self) -> dict[str, Any]:
         reached = (_in_case if self._reached is None else self._reached) | _in_fixture
         own, body = _read(self._code) if self._code else (frozenset(), None)
-        found = [_assertion(probe, probe in reached) for probe in sorted(reached | own)[:_MAX_ASSERTIONS]]
+        found = [
+            _assertion(probe, probe in reached, _slack.get(probe)) for probe in sorted(reached | own)[:_MAX_ASSERTIONS]
+        ]
         for example in self._examples[:_MAX_ASSERTIONS]:
             if example.want:
                 said = " ".join(f">>> {example.source} gives {example.want}".split())
@@ -81,9 +105,11 @@ class Asserted:
         return self._facts
 
 
-@cache
-def _assertion(probe: str, is_reached: bool) -> dict[str, Any]:
+@lru_cache(maxsize=10_000)
+def _assertion(probe: str, is_reached: bool, slack: float | None) -> dict[str, Any]:
     fields: dict[str, Any] = decode(probe[len(MARK) :])
+    if slack is not None:
+        fields["slack"] = [slack]
     return fields if is_reached else {**fields, "unreached": True}
 
 

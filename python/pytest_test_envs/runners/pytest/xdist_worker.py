@@ -15,7 +15,7 @@ from ...channel.order import Order
 from ...channel.pipes import Events, decode, print_to_log
 from ...channel.stopping import Stopper, in_background
 from .. import bytecode, no_input, on_failure, unset_variables
-from ..assertions import imports
+from ..assertions import imports, reached
 from .addopts import Addopts
 from .capture import LiveCapture
 from .cases import Cases
@@ -53,7 +53,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     brief = decode(getattr(config, "workerinput")["test_envs"])  # noqa: B009
     order = config.stash[plugin.ORDER] = Order(brief["order"])
     text.hide(order.secrets)
-    imports.harness += order.harness
+    reached.harness += order.harness
     events = Events(os.open(brief["events"], os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)))
     unset_variables.report_to(events)
     events.requests.folder = os.path.dirname(brief["events"])
