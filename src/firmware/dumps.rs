@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::text;
+
 /// The lines of one dump are no further apart. ESP-IDF may print a part of the stack between them.
 const LONGEST_GAP: usize = 40;
 const MAX_ENTRIES: usize = 64;
@@ -40,11 +42,12 @@ pub struct Dump {
 }
 
 struct Patterns {
+    bytes_repr: Regex,
     register: Regex,
     /// ESP-IDF: `Backtrace: PC:SP PC:SP`.
     backtrace_line: Regex,
     address_in_backtrace: Regex,
-    /// Zephyr: `0: fp: X ra: Y` on RISC-V, with `lr` on Arm64.
+    /// Zephyr: `0: fp: X ra: Y` or `0: ra: Y` on RISC-V, with `lr` on Arm64.
     call_trace: Regex,
     /// GDB: `#1  0x6e38 in name (arguments) at file.c:242`. A long one is wrapped.
     gdb_frame: Regex,
@@ -54,6 +57,7 @@ struct Patterns {
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     let regex = |pattern: &str| Regex::new(pattern).expect("the pattern is valid");
     Patterns {
+        bytes_repr: regex(r#"(?:^|[^[:alnum:]_])b['"]"#),
         register: regex(
             r#"(?xi) (?: ^ | [^a-z0-9] )
             (?: (?<old> saved\ pc )
@@ -66,9 +70,11 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         backtrace_line: regex(r"(?i)backtrace: *(0x.*)"),
         // Some releases print no space between two pairs.
         address_in_backtrace: regex(r"0x([[:xdigit:]]{1,16})(:0x[[:xdigit:]]{1,8})?"),
-        call_trace: regex(r"([0-9]+): [fs]p: (?:0x)?[[:xdigit:]]+ (ra|lr): (?:0x)?([[:xdigit:]]{1,16})"),
+        call_trace: regex(
+            r"(?:^|\s)([0-9]{1,3}): +(?:[fs]p: (?:0x)?[[:xdigit:]]+ +)?(ra|lr): (?:0x)?([[:xdigit:]]{1,16})",
+        ),
         gdb_frame: regex(
-            r"(?:^|[ \t])#([0-9]+) +(?:0x([[:xdigit:]]{1,16})(?: in |$| ))?(?:(.+?) \(|(<signal handler))?",
+            r"(?:^|[ \t\]:>])#([0-9]+) +(?:0x([[:xdigit:]]{1,16})(?: in |$| ))?(?:(.+?) \(|(<signal handler))?",
         ),
         gdb_place: regex(r"(?:^|[ \t])at (\S.*):([0-9]+)\s*$"),
     }
@@ -77,9 +83,12 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
 /// In the order in which they were printed.
 pub fn find(text: &str) -> Vec<Dump> {
     // In a message, the console's text is often a Python `repr`. A Windows path has `\n` in it too, as in `src\net.c`.
-    let is_repr = |line: &str| line.contains("\\r\\n") || line.contains("\\n'") || line.contains("\\n\"");
-    let unescaped = |line: &str| if is_repr(line) { line.replace("\\r", "").replace("\\n", "\n") } else { line.into() };
-    let text = text.lines().map(unescaped).collect::<Vec<_>>().join("\n");
+    let is_repr = |line: &str| ["\\r\\n", "\\n'", "\\n\"", "\\x1b["].iter().any(|sign| line.contains(sign));
+    let unescaped = |line: &str| match is_repr(line) || PATTERNS.bytes_repr.is_match(line) {
+        true => line.replace("\\r", "").replace("\\n", "\n").replace("\\t", " ").replace("\\x1b", "\x1b"),
+        false => line.into(),
+    };
+    let text = text::printable(text.lines().map(unescaped).collect::<Vec<_>>().join("\n").as_bytes());
     let mut reader = Reader::default();
     text.split(['\n', '\r']).filter(|line| !line.is_empty()).for_each(|line| reader.read(line));
     reader.close();
@@ -126,17 +135,18 @@ impl Reader {
             for (number, pair) in PATTERNS.address_in_backtrace.captures_iter(&found[1]).enumerate() {
                 // ESP-IDF has already moved each address of a pair back into its call.
                 let kind = if number == 0 || pair.get(2).is_some() { Address::Exact } else { Address::Return };
-                self.add(number == 0, DumpEntry { address: hex(&pair, 1).map(kind), place: None });
+                if number == 0 && pair.get(2).is_none() {
+                    self.begin_trace(hex(&pair, 1), false);
+                } else {
+                    self.add(number == 0, DumpEntry { address: hex(&pair, 1).map(kind), place: None });
+                }
             }
         } else if let Some(found) = PATTERNS.call_trace.captures(line) {
-            let is_first = &found[1] == "0";
-            if is_first && &found[2] == "lr" {
-                // On Arm64 the trace starts with the caller.
-                self.add(true, DumpEntry { address: self.open.program_counter.map(Address::Exact), place: None });
+            match &found[1] {
+                // On Arm64 the trace always starts with the caller.
+                "0" => self.begin_trace(hex(&found, 3), &found[2] == "lr"),
+                _ => self.add(false, DumpEntry { address: hex(&found, 3).map(Address::Return), place: None }),
             }
-            let is_exact = is_first && &found[2] == "ra";
-            let kind = if is_exact { Address::Exact } else { Address::Return };
-            self.add(is_exact, DumpEntry { address: hex(&found, 3).map(kind), place: None });
         } else if let Some(found) = PATTERNS.gdb_frame.captures(line).filter(|it| (2..5).any(|n| it.get(n).is_some())) {
             let is_first = &found[1] == "0";
             if !is_first && self.open.backtrace.is_empty() && found.get(2).is_none() {
@@ -147,13 +157,27 @@ impl Reader {
             let place = found.get(3).map(|name| Place { function: name.as_str().into(), file: String::new(), line: 0 });
             self.add(is_first, DumpEntry { address: hex(&found, 2).map(kind), place });
             self.read_gdb_place(line);
-        } else if self.lines_since_entry <= 4 && line.starts_with([' ', '\t']) {
+        } else if self.lines_since_entry <= 4 && (line.starts_with([' ', '\t']) || line.contains("    ")) {
             self.read_gdb_place(line);
             return false;
         } else {
             return false;
         }
         true
+    }
+
+    /// Some traces start where the program counter is, and some with its caller.
+    fn begin_trace(&mut self, first: Option<u64>, is_caller: bool) {
+        if !self.open.backtrace.is_empty() {
+            self.close();
+        }
+        let counter = self.open.program_counter;
+        let is_caller = is_caller || counter.zip(first).is_some_and(|(counter, first)| counter | 1 != first | 1);
+        let addresses = match is_caller {
+            true => vec![counter.map(Address::Exact), first.map(Address::Return)],
+            false => vec![first.map(Address::Exact)],
+        };
+        addresses.into_iter().for_each(|address| self.add(false, DumpEntry { address, place: None }));
     }
 
     fn read_gdb_place(&mut self, line: &str) {

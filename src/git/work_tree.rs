@@ -23,10 +23,21 @@ pub struct Scan {
     pub listing: String,
 }
 
+/// Where a changed file's content is to be found.
+#[derive(Debug, PartialEq)]
+enum Content {
+    OnDisk,
+    /// A sparse checkout may have it nowhere else.
+    InIndex,
+    /// Whatever is at its path now is listed by itself, or is ignored.
+    Deleted,
+}
+
 #[derive(Debug)]
 pub struct Dirty {
     pub path: String,
     pub untracked: bool,
+    content: Content,
     /// A repository within this one, whose changes git does not list here.
     pub(super) opaque: bool,
     /// Git would store it through a filter, and filters are off.
@@ -56,7 +67,8 @@ impl WorkTree {
     /// Stores `files` as they are now. Afterwards `listing` has only them, since a large index is slow to write. Like
     /// `git stash create`, this adds objects that nothing refers to, and git removes them in time.
     pub fn store(&mut self, files: &[Dirty], listing: &str) -> io::Result<()> {
-        let paths: BTreeSet<_> = files.iter().map(|file| file.path.as_str()).collect();
+        let present = || files.iter().filter(|file| file.content != Content::Deleted);
+        let paths: BTreeSet<_> = present().map(|file| file.path.as_str()).collect();
         self.index = Some(SpareIndex::empty()?);
         self.settings.push("core.sparseCheckout=false".into());
         // A file's old entry decides its mode and its line ends, where the file system cannot.
@@ -64,7 +76,8 @@ impl WorkTree {
         if !known.is_empty() {
             self.ask(&["update-index", "-z", "--index-info"], known.as_bytes())?;
         }
-        self.update_index(&["--add", "--remove", "--replace"], paths.into_iter())
+        let on_disk = present().filter(|file| file.content == Content::OnDisk);
+        self.update_index(&["--add", "--remove", "--replace"], on_disk.map(|file| file.path.as_str()))
     }
 
     pub fn listing(&self) -> io::Result<String> {
@@ -156,7 +169,7 @@ impl Dirty {
 
     fn new(path: &str, untracked: bool) -> Self {
         let opaque = path.ends_with('/') || path.contains(char::REPLACEMENT_CHARACTER);
-        Self { path: path.to_owned(), untracked, opaque, needs_filter: false }
+        Self { path: path.to_owned(), untracked, content: Content::OnDisk, opaque, needs_filter: false }
     }
 
     /// One entry of `git status --porcelain=v2`.
@@ -169,6 +182,11 @@ impl Dirty {
         let fields: Vec<_> = entry.splitn(fields_before_path + 1, ' ').collect();
         let mut file = Self::new(fields.get(fields_before_path)?, false);
         file.opaque |= fields[2].starts_with('S') && !fields[2].ends_with("..");
+        file.content = match (fields[0], fields[1].as_bytes()) {
+            ("1", [b'D', b'.'] | [_, b'D']) => Content::Deleted,
+            ("1", [_, b'.']) => Content::InIndex,
+            _ => Content::OnDisk,
+        };
         Some(file)
     }
 }

@@ -57,6 +57,11 @@ fn every_format_gives_the_same_stack() {
             "plain": f"HardFault PC=0x{PC | 1:08x} LR=0x{LR:08x}",
             "aliases": f"R12 = 0\nLR [R14] = {LR:x}  return address\nPC [R15] = {PC:x}  program counter",
             "repr": repr(f"fault\r\nlr: 0x{LR:X}\r\npc: 0x{PC:X}\r\n".encode()),
+            "repr-colour": repr(f"fault\n\tPC=0x{PC:X}\n\x1b[31mLR=0x{LR:X}".encode()),
+            "callers-only": f"PC=0x{PC:08x}\nBacktrace: 0x{LR:08x}",
+            "zephyr-no-fp": f"E:    mepc: {PC:08x}\nE: call trace:\nE:       0: ra: {PC:08x}\nE:       1: ra: {LR:08x}",
+            "zephyr-callers": f"E:    mepc: {PC:08x}\nE: call trace:\nE:       0: fp: 80001000   ra: {LR:08x}",
+            "gdb-prefix": f"[a]#0  load (at=0x8)\n[a]    at fw.c:2\n[a]#1  parse (at=0x8) at fw.c:5\n[a]#2  0x{LR - 1:08x} in ?? ()",
             "qemu": f"R12=00000000 R13=2000ff50 R14={LR:08x} R15={PC:08x}",
             "openocd": f"xPSR: 0x01000003 pc: 0x{PC:08x} msp: 0x2001f100\npc (/32): 0x{PC:08x}\nlr (/32): 0x{LR:08x}",
             "zephyr": f"\x1b[1;31m<err> os: r3/a4:  0x{PC:08x} r12/ip:  0x00000000 r14/lr:  0x{LR:08x}\x1b[0m\n"
@@ -81,7 +86,7 @@ fn every_format_gives_the_same_stack() {
     let run = project.json(&["run", "CT-1"]);
     let result = project.result(&run);
     let (none, failures) = list(&result["failures"]).split_last().unwrap();
-    assert_eq!((failures.len(), none.get("firmware_frames")), (12, None));
+    assert_eq!((failures.len(), none.get("firmware_frames")), (17, None));
     failures.iter().for_each(|failure| assert_eq!(frames(failure), STACK, "{}", failure["id"]));
 
     let id = text(&run["execution_id"]);

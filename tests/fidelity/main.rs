@@ -128,3 +128,19 @@ fn finalizers_run_at_the_end_as_under_plain_pytest() {
         assert_eq!(project.read("left"), "off", "{kept}");
     }
 }
+
+#[test]
+fn a_database_that_a_test_left_open_is_closed() {
+    let project = Project::new();
+    let opening = "db = __import__('sqlite3').connect('out'); db.execute('pragma journal_mode=wal'); db.execute('create table a(b)')";
+    project.tests(&format!("{opening}\ndef test_it(): pass"));
+    assert_verdict(&project.json(&["run", "CT-1"]), "PASS", "passed");
+    assert!(project.has("out") && !project.has("out-wal"));
+}
+
+#[test]
+fn a_variable_that_is_looked_for_in_a_copy_of_the_environment_gets_its_warning() {
+    let project = Project::new().env("VENDOR_KIT", "1");
+    project.tests("COPY = dict(os.environ)\ndef test_it(): assert 'VENDOR_KIT' not in COPY");
+    assert_contains(&project.json(&["run", "CT-1"])["warnings"], "may depend on VENDOR_KIT");
+}

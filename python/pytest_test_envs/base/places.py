@@ -28,6 +28,11 @@ def is_library(path: str) -> bool:
     )
 
 
+def is_pythons(path: str) -> bool:
+    """Whether the file is of the standard library."""
+    return is_library(path) and "-packages" not in path
+
+
 def is_in_root(path: str) -> bool:
     return _folder(path).startswith(_folder(ROOT))
 

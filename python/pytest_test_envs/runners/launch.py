@@ -56,9 +56,9 @@ class Launch:
         if self.standby and self._preload:
             self.standby.preload(self._preload)
         watch = self.standby.watched_paths(settings) if self.standby else []
+        last_collection.freeze(has_preloaded=bool(self._preload))
         if self._preload:
             self._preload.hide()
-        gc.freeze()
         gc.enable()
         self.channel.send("ready", {"watch": watch})
         line = self.channel.receive()

@@ -77,22 +77,33 @@ impl Pyproject {
             lists.insert("project.dependencies".into());
             lists.extend(extras.iter().map(|name| format!("project.optional-dependencies.{name}")));
         }
-        let own_name = self.get("project.name").and_then(Value::as_str).filter(|_| !with_project);
-        // Each list may add others, which are then read in their turn.
+        let own_name = self.get("project.name").and_then(Value::as_str).filter(|_| !with_project).map(normalized);
+        let mut lists: IndexSet<_> = lists.into_iter().map(|list| (list, None)).collect();
+        // Each list may add others, which are then read in their turn, under the marker of the entry that added them.
         let mut position = 0;
-        while let Some(list) = lists.get_index(position).map(|key| self.get(key).and_then(Value::as_array)) {
+        while let Some((list, outer)) = lists.get_index(position).cloned() {
             position += 1;
-            for entry in list.into_iter().flatten() {
+            for entry in self.get(&list).and_then(Value::as_array).into_iter().flatten() {
                 let included = entry.get("include-group").and_then(Value::as_str);
-                lists.extend(included.map(|name| format!("dependency-groups.{name}")));
-                let Some(requirement) = entry.as_str() else { continue };
-                match own_name.and_then(|name| requirement.strip_prefix(name)?.strip_prefix('[')?.split_once(']')) {
-                    Some((own_extras, _)) => lists.extend(
-                        own_extras.split(',').map(|name| format!("project.optional-dependencies.{}", name.trim())),
-                    ),
-                    None => arguments.push(requirement.to_owned()),
+                lists.extend(included.map(|name| (format!("dependency-groups.{name}"), outer)));
+                let Some(whole) = entry.as_str() else { continue };
+                let (requirement, marker) = whole.split_once(';').map_or((whole, None), |(it, on)| (it, Some(on)));
+                let name = requirement.split(|sign: char| !sign.is_alphanumeric() && !"-_.".contains(sign)).next();
+                if own_name.is_some() && name.map(normalized) == own_name {
+                    let extras = requirement.split(['[', ']']).nth(1).into_iter().flat_map(|all| all.split(','));
+                    let list_of =
+                        |name: &str| (format!("project.optional-dependencies.{}", name.trim()), marker.or(outer));
+                    lists.extend(extras.map(list_of));
+                } else {
+                    arguments
+                        .push(outer.filter(|_| marker.is_none()).map_or(whole.into(), |on| format!("{whole} ;{on}")));
                 }
             }
+        }
+        if !with_project {
+            let files = self.get("tool.setuptools.dynamic.dependencies.file");
+            let files = strings(files).chain(files.and_then(Value::as_str));
+            arguments.extend(files.flat_map(|file| ["-r".to_owned(), file.to_owned()]));
         }
         arguments
     }
@@ -118,6 +129,11 @@ impl Pyproject {
     fn has(&self, keys: &str) -> bool {
         self.get(keys).is_some()
     }
+}
+
+/// As pip compares the names of packages.
+fn normalized(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 fn strings(list: Option<&Value>) -> impl Iterator<Item = &str> {

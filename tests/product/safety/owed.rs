@@ -170,3 +170,17 @@ fn a_run_names_the_equipment_that_it_left_unsafe_or_that_kept_it_from_starting()
         assert_eq!((&result["unsafe_equipment"], list(&result["cases"]).len()), (&json!(["psu"]), cases));
     }
 }
+
+#[test]
+fn safe_state_survives_the_loss_of_a_module_or_of_a_script_in_a_shell_line() {
+    for command in ["'{python}', '-m', 'lab.off'", "'sh', '-c', 'true && python3 lab/off.py'"] {
+        let project = Project::new().allow_hil();
+        project.registry(&format!(
+            "[equipment.psu]\nsafe_state = [{command}]\n[pytest.CT-1]\npath = 'tests'\nfixture_modes = ['hil']"
+        ));
+        project.write("lab/off.py", "open('supply', 'w').write('off')");
+        project.tests("def test_it(): subprocess.run(['rm', '-rf', 'lab'])");
+        assert_contains(&project.json(&["run", "CT-1"])["warnings"], "lab/off.py is gone");
+        assert_eq!(project.read("supply"), "off");
+    }
+}

@@ -67,8 +67,11 @@ fn without_such_a_tool_setup_installs_the_project_and_its_test_dependencies() {
         version = '1'
         [dependency-groups]
         test = [{ include-group = 'build' }]
-        build = ['setuptools']
-        docs = ['not-there']",
+        build = ['BoardLib[tools]', 'boardlib[never]; os_name == \"other\"']
+        docs = ['not-there']
+        [project.optional-dependencies]
+        tools = ['setuptools']
+        never = ['not-there']",
     ));
     project.write("src/boardlib/__init__.py", "");
     project.tests("def test_it(): import setuptools, boardlib");

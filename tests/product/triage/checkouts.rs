@@ -108,3 +108,19 @@ fn tools_that_only_read_start_no_program_of_the_repository() {
     assert_contains(&diff["files"][2]["withheld"], "filter");
     assert_lacks(&diff["diff"], "other");
 }
+
+#[test]
+fn the_recorded_tree_is_the_one_that_a_commit_would_have() {
+    let project = shop(Project::new());
+    let files = ["file", "moved/x", "same", "staged", "tool", ".env", "odd \"name\""];
+    files.iter().for_each(|file| project.write(file, "old"));
+    project.commit();
+    let changes = "rm file; mkdir file; echo new > file/inner; echo new > staged; git add -A; mv moved there; \
+        ln -s there moved; chmod +x tool; git rm -q --cached same .env; echo .env >> .gitignore; echo KEY=1 > .env; \
+        echo new > odd*; echo new > intended; git add -N intended";
+    Output::of(project.program("bash").args(["-ec", changes])).expect(0);
+    let edited = git_of(&project);
+    project.commit();
+    assert_eq!(edited["tree"], project.git(&["rev-parse", "HEAD^{tree}"]).trim());
+    assert_eq!(text(&edited["fingerprint"]), git_of(&project)["fingerprint"]);
+}
