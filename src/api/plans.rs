@@ -38,6 +38,9 @@ pub struct PlanFindings {
     pub resumes: Option<ExecutionId>,
     /// The earlier runs that were cut short, and so ran again.
     pub repeated: Vec<String>,
+    /// Those of them in which a case had failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_before: Vec<ExecutionId>,
     /// Known before the first run.
     pub warnings: Vec<String>,
     pub result_path: String,

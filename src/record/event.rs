@@ -118,6 +118,8 @@ pub enum Event {
     Deselected(u64),
     /// Cases that were collected, and that an option, a hook or a plugin then took out.
     LeftOut(Vec<String>),
+    /// By case, the requirements that those name.
+    LeftOutVerify(BTreeMap<String, Vec<String>>),
     /// The tests looked for this variable, and it was not set.
     UnsetVariable(String),
     CollectionError(Fault),

@@ -169,6 +169,9 @@ pub struct HarnessRecord {
     /// The cases that were collected and then left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deselected: Vec<String>,
+    /// The requirements that their markers name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub deselected_verify: BTreeMap<String, Vec<String>>,
     /// The approved runs that this one was compared with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<ExecutionId>,

@@ -129,6 +129,11 @@ impl Fold {
                     harness.deselected.extend(ids);
                 }
             }
+            Event::LeftOutVerify(requirements) => {
+                if let Some(harness) = self.harness.as_mut().filter(|_| self.header.kind == Kind::Full) {
+                    harness.deselected_verify.extend(requirements);
+                }
+            }
             Event::CodeChanged => {
                 (self.has_code_changed, self.git.fingerprint) = (true, None);
                 self.harness.iter_mut().for_each(|harness| harness.code = None);

@@ -80,6 +80,8 @@ pub struct TargetCriteria {
     pub verifies: Vec<String>,
     pub has_hil: bool,
     pub allow_skips: bool,
+    /// It has no `prepare` in any mode.
+    pub builds_nothing: bool,
     /// Of its parameters.
     pub units: BTreeMap<String, String>,
 }
@@ -92,6 +94,10 @@ impl Criteria {
                 verifies: target.map_or(Vec::new(), |target| target.table.verifies.clone()),
                 has_hil: target.is_some_and(|target| target.modes().contains(&Mode::Hil)),
                 allow_skips: target.is_some_and(|target| target.table.allow_skips),
+                builds_nothing: target.is_some_and(|target| {
+                    let mut modes = target.modes().iter().filter_map(|mode| target.mode_table(*mode));
+                    target.table.prepare.is_empty() && modes.all(|table| table.prepare.is_empty())
+                }),
                 units: params.filter_map(|(name, table)| Some((name.to_owned(), table.unit.clone()?))).collect(),
             };
             (key.name.clone(), own)
@@ -120,8 +126,8 @@ impl Criteria {
         })
     }
 
-    /// What can be said before any run: rows that were passed over, and each `verifies` of the registry that the
-    /// specification lacks.
+    /// What can be said before any run: rows that were passed over, each `verifies` of the registry that the
+    /// specification lacks, and the tests of a requirement that the plan leaves out.
     pub fn warnings(&self, registry: &Registry) -> Vec<String> {
         let Some(specification) = &self.specification else { return Vec::new() };
         let known: BTreeSet<_> = specification.requirements.iter().map(|one| key_of(&one.id)).collect();
@@ -131,7 +137,12 @@ impl Criteria {
             let place = registry.place_of(&[target.test_type.as_str(), target.name, "verifies"]);
             specification.lacks(&format!("{place}: {}", target.name), id)
         });
-        specification.warnings.iter().cloned().chain(unknown).collect()
+        let left_out =
+            registry.targets().filter(|target| !self.targets.contains_key(target.name)).filter_map(|target| {
+                let id = target.table.verifies.iter().find(|id| known.contains(&key_of(id)))?;
+                Some(format!("{} verifies {}, and is not in this plan.", target.name, text::head(id, 100)))
+            });
+        specification.warnings.iter().cloned().chain(unknown).chain(left_out.take(20)).collect()
     }
 }
 

@@ -47,6 +47,8 @@ const TITLE_COLUMNS: [&str; 10] = [
 ];
 /// DOORS gives the heading of a chapter an id and a row too.
 const CHAPTER_COLUMNS: [&str; 1] = ["objectheading"];
+/// So does Jama, for what only holds other items.
+const CONTAINERS: [&str; 3] = ["set", "folder", "component"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Specification {
@@ -73,6 +75,7 @@ struct Columns {
     id: usize,
     titles: Vec<usize>,
     chapter: Option<usize>,
+    kind: Option<usize>,
 }
 
 /// The byte that an error is at, and its message.
@@ -100,15 +103,22 @@ impl Specification {
         let at =
             |(offset, message): Problem| Code::InvalidRegistry.because(format!("{path}:{}: {message}", line(offset)));
         let is_markdown = [".md", ".markdown"].iter().any(|ending| path.to_lowercase().ends_with(ending));
-        let tables =
-            if is_markdown { markdown_tables(&source) } else { Vec::from_iter(csv_table(&source).map_err(at)?) };
+        let tables = if is_markdown {
+            markdown_tables(&source).map_err(at)?
+        } else {
+            Vec::from_iter(csv_table(&source).map_err(at)?)
+        };
 
         let mut read = Self { path: path.into(), sha256: hex::encode(Sha256::digest(bytes)), ..Self::default() };
         let mut seen = HashMap::new();
         for (columns, row) in tables.iter().flat_map(|(columns, rows)| rows.iter().map(move |row| (columns, row))) {
             let cell = |column: &usize| row.cells.get(*column).map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
             let (title, chapter) = (columns.titles.iter().find_map(cell), columns.chapter.as_ref().and_then(cell));
-            let Some(id) = cell(&columns.id).filter(|_| title.is_some() || chapter.is_none()) else {
+            let kind = columns.kind.as_ref().and_then(cell).map(str::to_lowercase);
+            if title.is_none() && chapter.is_some() || kind.is_some_and(|kind| CONTAINERS.contains(&kind.as_str())) {
+                continue;
+            }
+            let Some(id) = cell(&columns.id) else {
                 if title.is_some() && read.warnings.len() < MAX_WARNINGS {
                     read.warnings
                         .push(at((row.offset, "this row has no id, so it is not a requirement.".into())).message);
@@ -154,7 +164,12 @@ impl Columns {
             names.iter().filter_map(|name| headings.iter().position(|heading| heading == name)).collect()
         };
         let titles = Some(find(&TITLE_COLUMNS)).filter(|titles| !titles.is_empty())?;
-        Some(Self { id: *find(&ID_COLUMNS).first()?, titles, chapter: find(&CHAPTER_COLUMNS).pop() })
+        Some(Self {
+            id: *find(&ID_COLUMNS).first()?,
+            titles,
+            chapter: find(&CHAPTER_COLUMNS).pop(),
+            kind: find(&["itemtype"]).pop(),
+        })
     }
 }
 
@@ -176,22 +191,32 @@ fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, Problem> {
         let rows: Vec<_> = rows.collect();
         // A quote that is never closed would swallow the requirements below it.
         for (position, row) in
-            rows.iter().enumerate().filter(|(_, row)| row.cells.iter().any(|cell| cell.contains('\n')))
+            rows.iter().enumerate().filter(|(_, row)| row.cells.iter().any(|cell| cell.contains(['\n', '\r'])))
         {
             let end = rows.get(position + 1).map_or(source.len(), |next| next.offset);
-            if source.as_bytes()[row.offset..end].iter().filter(|byte| **byte == b'"').count() % 2 == 1 {
+            let is_whole =
+                |cell: &String| source[row.offset..end].contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+            if !row.cells.iter().filter(|cell| cell.contains(['\n', '\r'])).all(is_whole) {
                 return Err((row.offset, "a quote in this row is never closed. Close it, or remove it.".into()));
             }
         }
-        return Ok(Some((columns, rows)));
+        // Some exports repeat the header on each page.
+        return Ok(Some((columns, rows.into_iter().filter(|row| Columns::of(row).is_none()).collect())));
     }
     Ok(None)
 }
 
 /// Every table with such a header.
-fn markdown_tables(source: &str) -> Vec<(Columns, Vec<Row>)> {
+fn markdown_tables(source: &str) -> Result<Vec<(Columns, Vec<Row>)>, Problem> {
     let (mut tables, mut end_of_cell): (Vec<Vec<Row>>, usize) = (Vec::new(), 0);
     for (event, range) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
+        let is_loose = matches!(event, Event::Start(Tag::Paragraph) | Event::Html(_));
+        if is_loose && !tables.is_empty() && source[range.clone()].lines().any(|line| line.starts_with('|')) {
+            return Err((
+                range.start,
+                "these rows are in no table. Remove the empty line or comment above them.".into(),
+            ));
+        }
         let row = tables.last_mut().and_then(|rows| rows.last_mut());
         match (event, row) {
             (Event::Start(Tag::Table(_)), _) => tables.push(Vec::new()),
@@ -217,9 +242,9 @@ fn markdown_tables(source: &str) -> Vec<(Columns, Vec<Row>)> {
     // An unusual heading above the titles must not hide requirements.
     let columns = |header: &Row| {
         let id = header.cells.iter().position(|cell| cell.trim().eq_ignore_ascii_case("id"));
-        Columns::of(header).or(id.map(|id| Columns { id, titles: vec![id + 1], chapter: None }))
+        Columns::of(header).or(id.map(|id| Columns { id, titles: vec![id + 1], chapter: None, kind: None }))
     };
-    tables.into_iter().filter_map(|mut rows| Some((columns(rows.first()?)?, rows.split_off(1)))).collect()
+    Ok(tables.into_iter().filter_map(|mut rows| Some((columns(rows.first()?)?, rows.split_off(1)))).collect())
 }
 
 #[cfg(test)]
@@ -234,12 +259,13 @@ mod tests {
     #[test]
     fn each_tool_saves_the_same_two_requirements() {
         let utf16 = "\u{feff}ID\tName\r\nR-1\tAt 25 °C\r\nR-2\ta, b\r\n".encode_utf16().flat_map(u16::to_le_bytes);
-        let files: [(&str, &[u8]); 7] = [
+        let files: [(&str, &[u8]); 8] = [
             ("a.csv", "id,title\nR-1,At 25 °C\nR-2,\"a, b\"".as_bytes()),
             ("a.csv", "\u{feff}sep=;\r\nSpec, v2;;\r\n\r\nOwner;TEXT; Id \r\nx;At 25 °C;R-1\r\n;;\r\nx;a, b; R-2\r\n".as_bytes()),
             ("a.CSV", b"ID;Title\r\nR-1;At 25 \xb0C\r\nR-2;a, b\r\n"),
             ("a.txt", &utf16.collect::<Vec<_>>()),
             ("a.csv", "Object Identifier,Object Heading,Object Text\nR-0,Power,\nR-1,,At 25 °C\nR-2,,\"a, b\"\n".as_bytes()),
+            ("a.csv", "Item Type,ID,Name\nSet,S-1,Power\nRule,R-1,At 25 °C\nItem Type,ID,Name\nRule,R-2,\"a, b\"".as_bytes()),
             ("b.md", "|ID|Title|\n|-|-|\n|R-1|At 25 °C|\n\n|ID|Safety rule|\n|-|-|\n|R-2|a, b|".as_bytes()),
             ("a.MD", "|a|b|\n|-|-|\n|1|2|\n\n|ID|Title|\n|-|-|\n|**R-1**|At 25 °C|\n\nText\n\n|Text|Id|\n|-|-|\n|a, `b`|R-2|".as_bytes()),
         ];
@@ -259,6 +285,10 @@ mod tests {
             ("a.csv", "id,title\r\n\r\nR-1,\"two\r\nlines\"\r\n\r\nr-1,b\r\n", "a.csv:6: the id r-1 is on line 3 too"),
             ("a.md", "# Spec\n\n|id|title|\n|-|-|\n|R-1|a|\n|R-1|b|\n", "a.md:6: the id R-1 is on line 5 too"),
             ("a.csv", "id,title\nR-1,\"open\nR-2,b\n", "a.csv:2: a quote"),
+            ("a.csv", "id,title\nR-1,\"open\nR-2,a 7\" display\n", "a.csv:2: a quote"),
+            ("a.csv", "id,title\rR-1,\"open\rR-2,b\r", "a.csv:1: a quote"),
+            ("a.md", "|id|title|\n|-|-|\n|R-1|a|\n\n|R-2|b|\n", "a.md:5: these rows are in no table"),
+            ("a.md", "|id|title|\n|-|-|\n|R-1|a|\n<!-- power -->\n|R-2|b|\n", "a.md:5: these rows are in no table"),
             ("a.csv", "number,what\n1,a\n", "a.csv:1: it lists no requirement"),
         ];
         for (path, source, start) in files {

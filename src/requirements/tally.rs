@@ -1,6 +1,6 @@
 //! Adds up runs one at a time, and keeps none of them. It reads no file and no clock.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use chrono::NaiveDate;
 use indexmap::IndexMap;
@@ -66,8 +66,21 @@ pub struct RequirementEvidence {
     pub has_hardware: bool,
     pub(super) needs_hardware: bool,
     pub(super) targets: HashSet<(String, RunMode)>,
-    /// For each case, whether any run did more than skip it for want of hardware.
-    pub(super) cases: BTreeMap<String, bool>,
+    pub(super) cases: BTreeMap<String, CaseRuns>,
+}
+
+/// A mock run leaves out the cases that need hardware, and another step may run them.
+#[derive(Debug, Default)]
+pub(super) struct CaseRuns {
+    left_out_by: BTreeSet<(String, RunMode)>,
+    run_by: BTreeSet<(String, RunMode)>,
+}
+
+impl CaseRuns {
+    /// A target's run under other conditions does not make up for its own skip.
+    pub fn is_missed(&self) -> bool {
+        self.left_out_by.iter().any(|target| self.run_by.iter().all(|other| other == target))
+    }
 }
 
 /// The code and the artifacts that some runs tested.
@@ -102,6 +115,8 @@ pub struct Tally<'a> {
     pub(super) today: NaiveDate,
     pub runs: Counts,
     pub builds: Builds,
+    /// The artifacts that no `prepare` builds, so that parameters cannot explain a difference.
+    pub(super) unbuilt: Builds,
     /// By the key of the requirement's id.
     pub evidence: BTreeMap<String, RequirementEvidence>,
     /// For each waiver, how many failures it is about, in force or not.
@@ -119,6 +134,7 @@ impl<'a> Tally<'a> {
             today,
             runs: Counts::default(),
             builds: Builds::default(),
+            unbuilt: Builds::default(),
             evidence: BTreeMap::new(),
             waiver_matches: vec![0; criteria.waivers.len()],
             worst: Outcome::Passed,
@@ -145,6 +161,9 @@ impl<'a> Tally<'a> {
         };
         self.count_run(of_run, outcome);
         self.builds.add(code, &record.artifacts, &record.about.params);
+        if self.criteria.targets.get(&record.test_id).is_some_and(|target| target.builds_nothing) {
+            self.unbuilt.add(None, &record.artifacts, Params::NONE);
+        }
         let source = |case| Source { target: record.test_id.clone(), mode: record.fixture_mode, case };
         // A failure that the test itself expects is no pass, and nobody has approved it.
         let expects_failure = record.cases.iter().any(|case| case.status == CaseStatus::Xfailed);
@@ -157,13 +176,19 @@ impl<'a> Tally<'a> {
         // A case that passed says nothing if its run had the wrong firmware, or did not end in order.
         let is_sound = matches!(outcome, Outcome::Passed | Outcome::Failed | Outcome::Errored | Outcome::Incomplete)
             && !is_weakened(record);
+        let step = (record.test_id.clone(), record.fixture_mode);
+        for (case, ids) in record.harness.iter().flat_map(|harness| &harness.deselected_verify) {
+            for id in ids {
+                self.evidence_for(id).cases.entry(case.clone()).or_default().left_out_by.insert(step.clone());
+            }
+        }
         for case in record.cases.iter().filter(|case| !case.verifies.is_empty()) {
             let own = self.status_of(record, case);
             let status = if is_sound { own } else { own.max(RequirementStatus::Incomplete) };
-            // A mock run skips the cases that need hardware, and another step may run them.
             let counts = case.status != CaseStatus::Skipped || record.fixture_mode == RunMode::Hil;
             for id in &case.verifies {
-                *self.evidence_for(id).cases.entry(case.id.clone()).or_default() |= counts;
+                let runs = self.evidence_for(id).cases.entry(case.id.clone()).or_default();
+                if counts { &mut runs.run_by } else { &mut runs.left_out_by }.insert(step.clone());
                 if counts {
                     self.note(id, source(Some(case.id.clone())), status);
                 }

@@ -55,7 +55,11 @@ impl Tally<'_> {
             _ if self.runs.waived > 0 => PlanOutcome::Waived,
             _ => PlanOutcome::Plain(Outcome::Passed),
         };
-        let warnings = self.mixture().into_iter().chain(self.idle_waivers()).chain(self.unknown_ids()).collect();
+        let replaced = self.unbuilt.mixed_artifact.as_ref();
+        let replaced =
+            replaced.map(|path| format!("{path} differs between the runs, although no `prepare` builds it."));
+        let warnings =
+            self.mixture().or(replaced).into_iter().chain(self.idle_waivers()).chain(self.unknown_ids()).collect();
         Verdict { outcome, requirements, warnings }
     }
 
@@ -80,7 +84,9 @@ impl Tally<'_> {
         let incomplete = |remark| (RequirementStatus::Incomplete, Some(remark));
         let (status, remark) = match evidence.counts.status() {
             RequirementStatus::Fail => (RequirementStatus::Fail, None),
-            _ if evidence.cases.values().any(|has_run| !has_run) => incomplete("a case that verifies it was skipped"),
+            _ if evidence.cases.values().any(|runs| runs.is_missed()) => {
+                incomplete("a case that verifies it was skipped")
+            }
             status if status > RequirementStatus::Waived => (status, None),
             _ if !evidence.targets.is_disjoint(&self.with_gaps) => incomplete("a run that tests it has no result"),
             _ if lacks_hardware => incomplete("its hardware test did not run on hardware"),

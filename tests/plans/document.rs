@@ -74,3 +74,40 @@ fn a_mock_run_is_no_hardware_evidence_in_a_plan_or_a_batch() {
         assert_lacks(&markdown, "A17");
     }
 }
+
+#[test]
+fn a_marked_case_that_some_run_leaves_out_is_no_evidence() {
+    let project = release("");
+    project.registry(
+        "[pytest.CT-1]\npath = 'tests'\nargs = ['-k', 'not slow']\nparams.rev = { choices = ['B', 'C'] }
+        [pytest.CT-2]\npath = 'tests'\nverifies = ['REQ-2']
+        [plan.release]\nspecification = 'spec.csv'\nsteps = [{ target = 'CT-1', matrix = { rev = ['B', 'C'] } }]",
+    );
+    project.tests(
+        "
+        @pytest.mark.verifies('REQ-1')
+        def test_rev(ct_params): ct_params['rev'] == 'C' and pytest.skip()
+        @pytest.mark.verifies('REQ-2')
+        def test_quick(): pass
+        @pytest.mark.verifies('REQ-2')
+        def test_slow(): assert False",
+    );
+    let plan = project.json(&["plan", "release"]);
+    assert_verdict(&plan, "SKIP", "incomplete");
+    assert_eq!(each(&plan["requirements"], "status"), ["INCOMPLETE", "INCOMPLETE"]);
+    assert_contains(&plan["warnings"], "CT-2 verifies REQ-2, and is not in this plan");
+}
+
+#[test]
+fn the_figures_of_a_repeated_series_are_those_of_its_nearer_side() {
+    let project = release("steps = [{ target = 'CT-1', repeat = 3 }]");
+    project.tests(
+        "
+        def test_it(ct_result):
+            open('starts', 'a').write('x')
+            n = len(Path('starts').read_text())
+            ct_result.measure('sweep', [10 + n / 10, 50, 88 + n], min=0, max=100)",
+    );
+    let document = project.read(text(&project.json(&["plan", "release"])["reports"]["markdown"]));
+    assert_line(&document, &["| 90 | 1 | 3.33 |"]);
+}

@@ -39,3 +39,16 @@ fn an_expected_failure_is_no_pass() {
     project.cli(&["publish"]).expect(0);
     assert_line(&project.read("docs/tests/index.md"), &["| REQ-1 |", ">incomplete<", "xfail"]);
 }
+
+#[test]
+fn one_failure_among_the_repeats_of_a_plan_counts_until_a_later_run() {
+    let project = release("steps = [{ target = 'CT-1', repeat = 2 }]").env("MKDOC_UPDATE", "true");
+    project.tests("@pytest.mark.verifies('REQ-1')\ndef test_it(): open('starts', 'a').write('x'); assert Path('starts').read_text() != 'x'");
+    project.cli(&["plan", "release"]).expect(1);
+    project.cli(&["publish", "release"]).expect(0);
+    project.cli(&["publish", "--all"]).expect(0);
+    assert_line(&project.read("docs/tests/index.md"), &["| REQ-1 |", ">FAIL<", "release: FAIL"]);
+    project.cli(&["run", "CT-1"]).expect(0);
+    project.cli(&["publish", "--all"]).expect(0);
+    assert_lacks(project.read("docs/tests/index.md"), "release: FAIL");
+}

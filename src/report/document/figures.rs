@@ -111,7 +111,7 @@ impl Row {
             [None, None] => String::new(),
         };
         extremes.dedup();
-        let statistics = &cell.statistics;
+        let statistics = cell.statistics();
         Self {
             conditions,
             result: if cell.out_of_limits > 0 { Some("fail") } else { (!limits.is_empty()).then_some("pass") },
@@ -133,17 +133,17 @@ fn plots(name: &str, measured: &Measured, conditions: &Conditions, assets: &mut 
     };
     let mut plots = Vec::from_iter(against_parameter(name, measured, conditions));
     let mut repeated: Vec<_> =
-        measured.cells.iter().filter(|(_, cell)| cell.statistics.count >= FEWEST_FOR_A_HISTOGRAM).collect();
+        measured.cells.iter().filter(|(_, cell)| cell.statistics().count >= FEWEST_FOR_A_HISTOGRAM).collect();
     repeated.sort_by_key(|(_, cell)| cell.out_of_limits == 0);
     let histograms = repeated.into_iter().filter_map(|(position, cell)| {
-        let bars = cell.statistics.histogram()?;
+        let bars = cell.statistics().histogram()?;
         let plot = Plot::histogram(
             bars.start,
             bars.width,
             &bars.counts,
             if cell.limits_vary { [None; 2] } else { cell.limits },
         );
-        Some((plot, format!("Histogram of {} readings of {name}{}.", cell.statistics.count, under(*position))))
+        Some((plot, format!("Histogram of {} readings of {name}{}.", cell.statistics().count, under(*position))))
     });
     plots.extend(histograms.take(MAX_HISTOGRAMS));
     if let Some((position, measurement)) = &measured.series {
@@ -161,10 +161,10 @@ fn plots(name: &str, measured: &Measured, conditions: &Conditions, assets: &mut 
 fn against_parameter(name: &str, measured: &Measured, conditions: &Conditions) -> Option<(Plot, String)> {
     let axis = conditions.axis().filter(|_| measured.cells.len() > 1)?;
     let (places, mut lines) = (conditions.places(axis), IndexMap::<_, Vec<_>>::new());
-    for (position, cell) in measured.cells.iter().filter(|(_, cell)| cell.statistics.count > 0) {
+    for (position, cell) in measured.cells.iter().filter(|(_, cell)| cell.statistics().count > 0) {
         lines.entry(conditions.label(*position, Some(axis))).or_default().push(PlotPoint {
             place: *places.get(&conditions.all[*position].params.get(axis)?.to_string())?,
-            mean: cell.statistics.mean,
+            mean: cell.statistics().mean,
             extremes: cell.extremes?,
             limits: cell.limits,
             passed: cell.out_of_limits == 0,

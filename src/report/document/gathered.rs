@@ -52,7 +52,21 @@ pub struct Cell {
     pub limits: [Option<f64>; 2],
     pub limits_vary: bool,
     pub is_series: bool,
-    pub statistics: Statistics,
+    /// Of each reading's lowest point and of its highest, which are the same unless it is a series.
+    sides: [Statistics; 2],
+}
+
+impl Cell {
+    /// Of the side that is nearer to its limit. Both sides together would be two populations.
+    pub fn statistics(&self) -> &Statistics {
+        let ([low, high], [min, max]) = (&self.sides, self.limits);
+        let margins = [min.map(|min| low.mean - min), max.map(|max| max - high.mean)];
+        let [of_low, of_high] = match [low.cpk([min, None]), high.cpk([None, max])] {
+            both @ [Some(_), Some(_)] => both,
+            _ => margins,
+        };
+        if of_low.unwrap_or(f64::INFINITY) <= of_high.unwrap_or(f64::INFINITY) { low } else { high }
+    }
 }
 
 /// Something that went wrong, in one run or in many.
@@ -225,7 +239,10 @@ impl Gathered {
     }
 
     fn add_measurement(&mut self, (group, condition): (usize, usize), case: &Case, measurement: &Measurement) {
-        let key = (group, case.id.clone(), measurement.name.clone());
+        let mut key = (group, case.id.clone(), measurement.name.clone());
+        if self.measured.get(&key).is_some_and(|measured| measured.unit != measurement.unit) {
+            key.2 += &format!(" in {}", measurement.unit.as_deref().unwrap_or("no unit"));
+        }
         let is_new = self.measured.get(&key).is_none_or(|measured| !measured.cells.contains_key(&condition));
         if is_new && self.cell_count >= MAX_CELLS {
             self.readings_left_out += 1;
@@ -245,13 +262,8 @@ impl Gathered {
         if let Some([low, high]) = measurement.extremes() {
             cell.extremes =
                 Some(cell.extremes.map_or([low, high], |[lowest, highest]| [lowest.min(low), highest.max(high)]));
-            let margins =
-                [measurement.margin_to_min, measurement.margin_to_max].map(|it| it.map_or(f64::INFINITY, |it| it.0));
-            cell.statistics.add(match &measurement.series {
-                Some(series) if !measurement.has_limits() => series.mean.0,
-                _ if margins[0] <= margins[1] => low,
-                _ => high,
-            });
+            let mean = measurement.series.as_ref().filter(|_| !measurement.has_limits()).map(|series| series.mean.0);
+            cell.sides.iter_mut().zip([low, high]).for_each(|(side, value)| side.add(mean.unwrap_or(value)));
         }
         let is_wanted = match &measured.series {
             Some((_, kept)) => kept.passed && !measurement.passed,

@@ -1,7 +1,9 @@
 //! The site's page for a plan or for `run_test_all`, and its line in the overview.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use chrono::{DateTime, FixedOffset};
 use serde::{Deserialize, Serialize};
 
 use super::pending_writes::PendingWrites;
@@ -11,7 +13,7 @@ use crate::record::{ExecutionId, Status, TargetKey};
 use crate::refusal::{AtPath, Result};
 use crate::report::document::Document;
 use crate::report::templates::Templates;
-use crate::requirements::{Counts, PlanOutcome};
+use crate::requirements::{Counts, PlanOutcome, RequirementStatus, key_of};
 use crate::store::Store;
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +25,11 @@ pub struct PublishedDocument {
     modes: String,
     requirements: Counts,
     when: Option<String>,
+    #[serde(default)]
+    ended_at: Option<DateTime<FixedOffset>>,
+    /// The requirements that it did not pass.
+    #[serde(default)]
+    open: BTreeMap<String, RequirementStatus>,
 }
 
 impl Remembered for PublishedDocument {
@@ -34,9 +41,20 @@ impl Remembered for PublishedDocument {
 }
 
 impl PublishedDocument {
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// Its status for a requirement that failed or is incomplete, unless every run at `starts` came after it.
+    pub fn objection(&self, key: &str, starts: &[DateTime<FixedOffset>]) -> Option<RequirementStatus> {
+        let stands = starts.is_empty() || starts.iter().any(|start| Some(*start) <= self.ended_at);
+        self.open.get(key).copied().filter(|_| stands)
+    }
+
     /// With its path from `docs_dir`.
     pub fn of(document: &Document) -> (PathBuf, Self) {
         let id = document.heading.id;
+        let open = document.verdict.requirements.iter().filter(|one| one.status > RequirementStatus::NotTested);
         let remembered = Self {
             execution_id: id.clone(),
             title: document.title().to_owned(),
@@ -45,6 +63,8 @@ impl PublishedDocument {
             modes: document.modes().to_owned(),
             requirements: document.verdict.counts(),
             when: document.ended_at().map(|time| time.format("%Y-%m-%d %H:%M %:z").to_string()),
+            ended_at: document.ended_at(),
+            open: open.map(|one| (key_of(&one.id), one.status)).collect(),
         };
         ([published::FOLDER, Self::FOLDER, &format!("{id}.json")].iter().collect(), remembered)
     }

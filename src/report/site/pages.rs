@@ -138,7 +138,7 @@ impl<'a> Site<'a> {
             waivers,
             rows: self.rows(key, target, "index.md"),
         });
-        let (requirements, is_mixed) = requirements::table(specified, &targets.collect::<Vec<_>>());
+        let (requirements, is_mixed) = requirements::table(specified, &targets.collect::<Vec<_>>(), plans);
         let front = context! { requirements => Serde(requirements), plans => Serde(plans), is_mixed };
         add("index.md", "Test results", &sections, front)
     }

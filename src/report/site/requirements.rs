@@ -6,6 +6,7 @@ use chrono::NaiveDate;
 use serde::Serialize;
 
 use super::claims::WaiverDates;
+use super::documents::PublishedDocument;
 use super::pages::StatusRow;
 use crate::record::{RunMode, Status};
 use crate::requirements::{Builds, RequirementStatus, key_of, natural_order};
@@ -18,6 +19,8 @@ pub struct RequirementRow<'a> {
     status: &'static str,
     without_hardware: bool,
     rows: Vec<EvidenceRow<'a>>,
+    /// A row shows only a target's latest run, while a plan has judged every repeat.
+    objections: Vec<(&'a str, RequirementStatus)>,
 }
 
 #[derive(Serialize)]
@@ -51,8 +54,12 @@ pub struct TargetRows<'a> {
     pub rows: Vec<StatusRow<'a>>,
 }
 
-/// Also says whether the evidence as a whole comes from several builds.
-pub fn table<'a>(specified: &[&'a str], targets: &[TargetRows<'a>]) -> (Vec<RequirementRow<'a>>, bool) {
+/// Also says whether the evidence as a whole comes from several builds. `plans` has the newest first.
+pub fn table<'a>(
+    specified: &[&'a str],
+    targets: &[TargetRows<'a>],
+    plans: &[&'a PublishedDocument],
+) -> (Vec<RequirementRow<'a>>, bool) {
     let mut all: BTreeMap<_, _> = specified.iter().map(|name| (key_of(name), (*name, Vec::new()))).collect();
     for target in targets {
         let claimed = target.rows.iter().filter_map(|row| row.history).flat_map(|history| {
@@ -67,7 +74,9 @@ pub fn table<'a>(specified: &[&'a str], targets: &[TargetRows<'a>]) -> (Vec<Requ
         }
     }
     let is_mixed = is_mixed(all.values().flat_map(|(_, rows)| rows));
-    let mut table: Vec<_> = all.into_values().map(|(name, rows)| judge(name, rows)).collect();
+    let mut titles = BTreeSet::new();
+    let plans: Vec<_> = plans.iter().copied().filter(|plan| titles.insert(plan.title())).collect();
+    let mut table: Vec<_> = all.into_values().map(|(name, rows)| judge(name, rows, &plans)).collect();
     table.sort_by_cached_key(|requirement| natural_order(requirement.name));
     (table, is_mixed)
 }
@@ -86,6 +95,8 @@ fn evidence<'a>(row: &StatusRow<'a>, target: &TargetRows, key: &str) -> Option<E
     let claim = claims.requirements.iter().find(|(name, _)| is_named(name)).map(|(_, status)| *status);
     let waived_until = claims.waived_until(target.waivers);
     let (standing, status) = match (claim, run.status) {
+        // It may have broken before it could tell which cases it has.
+        (None, Status::Error) if !target.is_retired && run.summary.total == 0 => (Standing::Error, row.status),
         (None, _) if !is_whole => return is_registered.then(|| gap("not run for this requirement")),
         _ if target.is_retired => (Standing::Retired, row.status),
         (Some(RequirementStatus::Waived), _) if waived_until.is_some() => (Standing::Waived, "waived"),
@@ -117,8 +128,14 @@ fn is_mixed<'a: 'b, 'b>(rows: impl Iterator<Item = &'b EvidenceRow<'a>>) -> bool
     builds.is_mixed()
 }
 
-fn judge<'a>(name: &'a str, rows: Vec<EvidenceRow<'a>>) -> RequirementRow<'a> {
-    let worst = rows.iter().map(|one| one.standing).max().unwrap_or(Standing::Retired);
+fn judge<'a>(name: &'a str, rows: Vec<EvidenceRow<'a>>, plans: &[&'a PublishedDocument]) -> RequirementRow<'a> {
+    let starts: Vec<_> = rows.iter().filter_map(|one| Some(one.row.history?.latest()?.started_at)).collect();
+    let objection = |plan: &&'a PublishedDocument| Some((plan.title(), plan.objection(&key_of(name), &starts)?));
+    let objections: Vec<_> = plans.iter().filter_map(objection).collect();
+    let of_plans = objections
+        .iter()
+        .map(|(_, status)| if *status == RequirementStatus::Fail { Standing::Fail } else { Standing::Gap });
+    let worst = rows.iter().map(|one| one.standing).chain(of_plans).max().unwrap_or(Standing::Retired);
     let status = match worst {
         Standing::Retired => "not tested",
         Standing::Pass | Standing::Waived if is_mixed(rows.iter()) => "mixed evidence",
@@ -135,5 +152,6 @@ fn judge<'a>(name: &'a str, rows: Vec<EvidenceRow<'a>>) -> RequirementRow<'a> {
         status,
         without_hardware: matches!(worst, Standing::Pass | Standing::Waived) && !has_hardware,
         rows,
+        objections,
     }
 }

@@ -63,7 +63,7 @@ impl Earlier {
         if self.runs.len() != new.runs.len() || !self.runs.iter().zip(&new.runs).all(is_like) {
             return Err(refuse("it had other steps or parameters".into()));
         }
-        let mut repeated = self.findings.repeated;
+        let (mut repeated, mut failed) = (self.findings.repeated, self.findings.failed_before);
         for (old, run) in self.runs.into_iter().zip(&mut new.runs) {
             match old.ended().map(|ended| &ended.head) {
                 Some(head) if is_finished(head) && store.files(&old.target, &head.execution_id).result.exists() => {
@@ -71,10 +71,14 @@ impl Earlier {
                 }
                 Some(RunHead { execution_id, test_id, outcome, summary, .. }) if repeated.len() < MAX_REPEATED => {
                     repeated.push(format!("{test_id}, run {execution_id}: {outcome}, {summary}"));
+                    failed.extend((summary.failed > 0).then(|| execution_id.clone()));
                 }
                 _ => {}
             }
         }
+        let warning = |id| format!("Run {id} had failing cases before it was cut short. Only its repeat counts here.");
+        new.findings.warnings.extend(failed.iter().map(warning));
+        new.findings.failed_before = failed;
         (new.findings.resumes, new.findings.repeated, new.findings.code) =
             (Some(self.id), repeated, self.findings.code);
         Ok(())

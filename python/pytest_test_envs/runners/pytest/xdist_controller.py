@@ -28,7 +28,15 @@ if TYPE_CHECKING:
 STOP_FILE = "stop"
 POLL_SECONDS = 0.1
 # Every worker collects the whole target, and says the same about it.
-_COLLECTION_EVENTS = ("collected", "deselected", "left_out", "collection_error", "whole_case", "warning")
+_COLLECTION_EVENTS = (
+    "collected",
+    "deselected",
+    "left_out",
+    "left_out_verify",
+    "collection_error",
+    "whole_case",
+    "warning",
+)
 
 
 class _Worker:
