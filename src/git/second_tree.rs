@@ -27,9 +27,9 @@ pub struct SecondTree<'a> {
 }
 
 impl SecondTree<'_> {
-    /// Removes the files that are neither in the tree of last time nor ignored.
-    pub fn clean(&self) -> io::Result<()> {
-        self.run(&["clean", "-ffdq"])
+    /// Removes the files that are not in the tree of last time.
+    pub fn clean(&self, with_ignored: bool) -> io::Result<()> {
+        self.run(&["clean", if with_ignored { "-ffdqx" } else { "-ffdq" }])
     }
 
     /// Writes only the files that differ from those on the disk. Git never writes through a link.

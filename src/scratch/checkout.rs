@@ -8,6 +8,7 @@ use std::{io, panic, thread};
 
 use sha2::{Digest, Sha256};
 
+use super::stale::{self, Stale};
 use super::{Layout, Moves, Scratch, inputs, links};
 use crate::files::Lock;
 use crate::git::{SecondTree, TreeListing};
@@ -16,6 +17,8 @@ use crate::registry::paths;
 
 /// Names the run that has the checkout, or that died with it.
 const RUN: &str = "run";
+/// Names the tree that the checkout's builds are from.
+const TREE: &str = "tree";
 const LINK_MODE: &str = "120000";
 /// What the processes of a dead run get to tear down.
 const STRAY_GRACE: Duration = Duration::from_secs(10);
@@ -102,7 +105,7 @@ impl Checkout {
         let files: Vec<_> = listing.files().collect();
         let mut moves = Moves::new(objects.top(), &self.top, &self.slot.join("python"))?;
         let all_links = files.iter().filter(|file| file.mode == LINK_MODE).map(|file| file.path);
-        let mut warnings = links::confine(&moves, all_links)?;
+        let mut warnings = links::confine(&moves, objects.prefix(), all_links)?;
         let carrier = inputs::Carrier {
             objects,
             is_in_tree: &|path| files.binary_search_by(|file| file.path.cmp(path)).is_ok(),
@@ -120,15 +123,23 @@ impl Checkout {
     }
 
     fn switch(&self, second: &SecondTree, tree: &str, artifacts: &[String], outputs: &[String]) -> io::Result<()> {
+        let note = self.slot.join(TREE);
+        let stale = stale::between(&self.scratch.objects, fs::read_to_string(&note).ok().as_deref(), tree);
+        links::remove(&note)?;
         if self.top.is_symlink() || !self.top.is_dir() {
             let _ = fs::remove_dir_all(self.slot.join("in"));
             fs::create_dir_all(&self.top)?;
         } else {
-            second.clean()?;
+            second.clean(stale == Stale::AllBuilds)?;
         }
         self.matching(outputs).into_keys().try_for_each(fs::remove_file)?;
+        if stale != Stale::Nothing {
+            // A target that does not build them itself would test those of other code.
+            self.matching(artifacts).into_keys().try_for_each(fs::remove_file)?;
+        }
         let built = self.matching(artifacts);
         second.switch_to(tree)?;
+        fs::write(note, tree)?;
         // One that came with the tree may be older than its sources, so the build must not take it for fresh.
         let mut brought = self.matching(artifacts).into_iter().filter(|(path, time)| built.get(path) != Some(time));
         brought.try_for_each(|(path, _)| File::options().write(true).open(path)?.set_modified(inputs::long_ago()))

@@ -10,7 +10,7 @@ use crate::text;
 const MAX_HOPS: u32 = 40;
 
 /// Removes each link that leads outside, unless the real project has the same one. Returns warnings.
-pub fn confine<'a>(moves: &Moves, links: impl Iterator<Item = &'a str>) -> io::Result<Vec<String>> {
+pub fn confine<'a>(moves: &Moves, prefix: &str, links: impl Iterator<Item = &'a str>) -> io::Result<Vec<String>> {
     // All are judged before any is changed, since one may lead through another.
     let leads_out = |path: &&str| follow(&moves.to, PathBuf::new(), Path::new(path), &mut 0).is_none();
     let (outward, mut removed) = (links.filter(leads_out).collect::<Vec<_>>(), Vec::new());
@@ -19,7 +19,7 @@ pub fn confine<'a>(moves: &Moves, links: impl Iterator<Item = &'a str>) -> io::R
         let is_the_projects = fs::read_link(moves.from.join(path)).ok() == Some(fs::read_link(&link)?);
         remove(&link)?;
         if !is_the_projects || copy(moves, path).is_err() {
-            removed.push(path);
+            removed.push(path.strip_prefix(prefix).unwrap_or(path));
         }
     }
     let names = text::head(&removed.join(", "), 300);

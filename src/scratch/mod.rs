@@ -5,6 +5,7 @@ mod checkout;
 mod inputs;
 mod links;
 mod moves;
+mod stale;
 
 use std::io;
 use std::path::Path;

@@ -177,3 +177,38 @@ fn a_tree_with_a_path_that_git_forbids_is_not_written() {
     drop(Scratch::open_in(&space, &store, &[]).unwrap());
     assert_eq!(areas(), 1);
 }
+
+#[test]
+fn a_build_of_other_code_is_never_taken_for_the_callers() {
+    let lab = Lab::new(&["bench"]);
+    let project = lab.with_a_bug("bench");
+    let target = |name, rest| format!("[pytest.{name}]\npath = 'tests'\nartifacts = ['build/app']\n{rest}\n");
+    lab.configure(&project, &(target("BUILD", "prepare = [['make', '-s']]") + &target("FLASH", "")));
+    project.write_bytes(
+        "Makefile",
+        "build/app: build/a.o\n\tcat $< > $@\nbuild/a.o: a.c\n\tmkdir -p build; echo good > $@\n",
+    );
+    project.write("a.c", "");
+    project.tests("def test_it(): assert Path('build/app').read_text().strip() == 'good'");
+    let (station, caller) = lab.accepting(project);
+    station.project.write(".git/info/exclude", "build/");
+    let status = |name| caller.json(&["run", name, "--station", "bench"])["status"].take();
+    assert_eq!([status("BUILD"), status("FLASH")], ["PASS", "PASS"]);
+    caller.write("a.c", "int edited;");
+    assert_eq!([status("FLASH"), status("BUILD")], ["FAIL", "PASS"]);
+    caller.write_bytes("Makefile", caller.read("Makefile").replace("good", "bad"));
+    assert_eq!(status("BUILD"), "FAIL");
+}
+
+#[test]
+fn source_code_that_is_named_like_a_secret_goes_as_committed() {
+    let lab = Lab::new(&["bench"]);
+    let (_station, caller) = lab.accepting(lab.with_a_bug("bench"));
+    caller.write("board.py", "from credentials import GAIN");
+    caller.write("credentials.py", "GAIN = 1");
+    caller.commit();
+    assert_verdict(&run_on(&caller, "bench", &["--code", "caller"]), "PASS", "passed");
+    caller.write("credentials.py", "GAIN = 2");
+    let refused = caller.cli(&["run", "CT-1", "--station", "bench", "--code", "caller"]).expect(2);
+    assert_contains(refused.stderr, "credentials.py is named like a secret");
+}
