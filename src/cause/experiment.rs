@@ -7,19 +7,23 @@ use super::{Stop, Version};
 use crate::api::cause::Conclusion;
 use crate::api::runs::ShortRun;
 use crate::launch::Trials;
-use crate::record::{Artifact, RunRecord};
+use crate::record::{Artifact, Outcome, RunRecord};
 use crate::run_plan::RunRequest;
+use crate::text;
 
 /// After this many trials in a row without a result, the fault is hardly in the commits.
 const MOST_UNCLEAR: u32 = 12;
+const MAX_PROBLEM_BYTES: usize = 1000;
 
 pub struct Experiment<'a, Found> {
     pub series: TrialSeries<Found>,
     pub trials: &'a Trials,
     pub symptom: Symptom,
     pub rate: Rate,
-    /// Whether trials run all that the failed run ran, and not the failing cases alone.
+    /// Whether trials run the whole target, and not the failing cases alone.
     pub is_wide: bool,
+    /// Whether a trial that fails for want of a name or an argument is unclear, and not a failure.
+    pub skips_misfits: bool,
     /// The latest trial, unless its code could not even be laid out.
     pub latest: Option<RunRecord>,
     /// Why the latest trial was unclear.
@@ -51,6 +55,7 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
             series,
             trials,
             is_wide: false,
+            skips_misfits: false,
             latest: None,
             problem: String::new(),
             done: Vec::new(),
@@ -62,6 +67,11 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
     /// Whether a wide trial would run more cases than the next one does.
     pub fn can_widen(&self) -> bool {
         !self.is_wide && self.symptom.narrowed(&self.series.question.failed).is_some()
+    }
+
+    /// Whether the latest trial had more than the failing cases.
+    pub fn ran_other_cases(&self) -> bool {
+        self.is_wide && self.latest.as_ref().is_some_and(|trial| trial.cases.len() > self.symptom.cases.len())
     }
 
     pub fn tries_to_reproduce(&self) -> u32 {
@@ -98,16 +108,22 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         let known = if may_borrow { self.artifacts_that_decide(&tree) } else { Vec::new() };
         let (question, is_todays) = (&self.series.question, self.todays_tree.as_ref() == Some(&tree));
         let request = question.request();
-        let only = self.symptom.narrowed(&question.failed).filter(|_| !self.is_wide).or(request.only.clone());
+        let only = self.symptom.narrowed(&question.failed).or(request.only.clone()).filter(|_| !self.is_wide);
         let run = self.trials.admit(&version.subject, RunRequest { only, ..request }, known)?;
         let trial = self.series.run(run, &version.label, is_todays)?;
         if let Some(sight) = self.sight_of(|done| done.artifacts == trial.artifacts).filter(|_| trial.same_artifacts) {
             return Ok(TrialEvidence::Borrowed(sight));
         }
-        let sight = self.symptom.in_trial(&trial);
-        let said =
-            ShortRun::of(&trial).message.map_or(String::new(), |said| format!(": {}", said.trim_end_matches('.')));
+        let is_hidden = self.skips_misfits && self.symptom.is_hidden_in(&self.series.question.failed, &trial);
+        let sight = if is_hidden { Sight::Unclear } else { self.symptom.in_trial(&trial) };
+        // Such a problem ends with its advice, which the short form cuts off.
+        let problem = trial.problems.last().filter(|_| trial.outcome == Outcome::EnvironmentError);
+        let said = problem.map(|problem| text::head(problem, MAX_PROBLEM_BYTES)).or(ShortRun::of(&trial).message);
+        let said = said.map_or(String::new(), |said| format!(": {}", said.trim_end_matches('.')));
         self.problem = format!("Trial {} ended as {} ({}){said}.", trial.execution_id, trial.outcome, trial.summary);
+        if is_hidden {
+            self.problem += " It failed in another way, for want of a name or an argument.";
+        }
         let artifacts = if sight == Sight::Unclear { Vec::new() } else { trial.artifacts.clone() };
         self.done.push(Done { tree, is_wide: self.is_wide, sight, artifacts });
         self.latest = Some(trial);

@@ -1,8 +1,8 @@
-//! `find_cause`: two control runs, the bisection, the hunks and their confirmation.
+//! `find_cause`: the controls, the bisection, the hunks and their confirmation.
 
-use std::collections::HashSet;
-
+use super::controls::Controls;
 use super::experiment::Experiment;
+use super::guilty::Guilty;
 use super::hunks::{ChangePiece, Cutter};
 use super::locate::{Lineage, Located, TRIALS_AFTER_BISECTION, candidate, list_commits};
 use super::search::{self, Rate, Sight};
@@ -15,23 +15,22 @@ use crate::scratch::Subject;
 const RISK_WHILE_CUTTING: f64 = 0.05;
 const RISK_OF_CONFIRMATION: f64 = 0.02;
 const MOST_HUNKS_KEPT: usize = 40;
+/// Of the later edits to the guilty lines, the first and this many of the latest are tried as repairs.
+const MOST_REPAIRS_TRIED: usize = 4;
+/// How many earlier bugs are taken out of the history, one after the other.
+const MOST_BUGS_REMOVED: u32 = 3;
 
 struct Search<'a> {
     experiment: Experiment<'a, CauseFindings>,
     cutter: Cutter<'a>,
     bad: Version,
-}
-
-/// The changes that bring the failure, and the trees that they were cut from.
-struct Guilty {
-    from: String,
-    to: String,
-    pieces: Vec<ChangePiece>,
+    bugs_removed: u32,
 }
 
 /// `passes` is the code that once passed, the latest first.
-pub fn run(experiment: Experiment<CauseFindings>, passes: &[Version], bad: Version) {
-    let mut search = Search { cutter: Cutter(experiment.trials.objects()), experiment, bad };
+pub fn run(mut experiment: Experiment<CauseFindings>, passes: &[Version], bad: Version) {
+    experiment.skips_misfits = true;
+    let mut search = Search { cutter: Cutter(experiment.trials.objects()), experiment, bad, bugs_removed: 0 };
     let ending = search.since(passes);
     conclude(search.experiment.series, ending);
 }
@@ -49,27 +48,26 @@ pub fn conclude(mut series: TrialSeries<CauseFindings>, ending: Result<CauseVerd
     series.finish();
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     fn since(&mut self, passes: &[Version]) -> Result<CauseVerdict, Stop> {
         if passes.is_empty() {
             let (series, trials) = (&mut self.experiment.series, self.experiment.trials);
             let run = trials.admit(&self.bad.subject, suspects::request(&series.question), Vec::new())?;
             return suspects::search(series, &run, Some((trials, &trials.under_harness(&self.bad.subject)?)));
         }
+        let bad = self.bad.clone();
+        self.announce(&self.versions_from(&passes[0])?);
+        let Some(controls) = Controls::reproduce(&mut self.experiment, &bad)? else {
+            return Ok(CauseVerdict::NotReproduced);
+        };
         for (nth, good) in passes.iter().enumerate() {
-            let versions = self.versions_from(good)?;
-            list_commits(&mut self.experiment.series.inquiry.found, &versions[1..]);
-            self.experiment.series.expected = versions.len().ilog2() + 4 + TRIALS_AFTER_BISECTION;
-            if nth == 0 && !self.reproduce()? {
-                return Ok(CauseVerdict::NotReproduced);
-            }
-            match self.control(good)? {
-                Sight::Unclear => return Err(self.experiment.cannot_test(good)),
-                Sight::Fail => {}
-                Sight::Pass => match self.along(versions)? {
+            let mut versions = self.versions_from(good)?;
+            self.announce(&versions);
+            if let Some(start) = controls.start_of(&mut self.experiment, &versions)? {
+                match self.along(versions.split_off(start))? {
                     CauseVerdict::NotInCode => self.experiment.rate = Rate::UNKNOWN.after(false).after(true),
                     verdict => return Ok(verdict),
-                },
+                }
             }
             if self.experiment.rate.may_be_steady() || nth + 1 == passes.len() {
                 let luck =
@@ -96,61 +94,9 @@ impl Search<'_> {
         Ok(versions)
     }
 
-    fn reproduce(&mut self) -> Result<bool, Stop> {
-        let (experiment, mut widths_that_passed) = (&mut self.experiment, Vec::new());
-        let tries = experiment.tries_to_reproduce();
-        while widths_that_passed.len() < tries as usize {
-            match experiment.run(&self.bad)? {
-                Sight::Fail => {
-                    if !widths_that_passed.is_empty() && experiment.rate.may_be_steady() {
-                        experiment.rate = Rate::UNKNOWN;
-                    }
-                    let like_this_one = widths_that_passed.iter().filter(|was_wide| **was_wide == experiment.is_wide);
-                    experiment.rate = like_this_one.fold(experiment.rate.after(true), |rate, _| rate.after(false));
-                    return Ok(true);
-                }
-                Sight::Pass => widths_that_passed.push(experiment.is_wide),
-                Sight::Unclear if experiment.can_widen() => {}
-                Sight::Unclear => return Err(experiment.cannot_test(&self.bad)),
-            }
-            experiment.try_other_width();
-        }
-        experiment.series.say(format!("The failing code passed {tries} trials with today's tests."));
-        Ok(false)
-    }
-
-    /// Tries the good code. Cases that do not pass there have another cause, and are left out from then on.
-    fn control(&mut self, good: &Version) -> Result<Sight, Stop> {
-        let experiment = &mut self.experiment;
-        let failing = experiment.latest.iter().flat_map(|trial| experiment.symptom.failing_in(trial));
-        let failing: Vec<_> = failing.map(str::to_owned).collect();
-        let sight = experiment.run(good)?;
-        let passing: HashSet<_> = experiment.latest.iter().flat_map(|it| experiment.symptom.passing_in(it)).collect();
-        if sight != Sight::Pass && failing.iter().any(|id| passing.contains(&**id)) {
-            let others = experiment.symptom.names(|id| !passing.contains(id));
-            experiment.symptom.cases.retain(|case| passing.contains(case.recorded_id()));
-            let warning = format!("These cases do not pass on {} either, and were left out: {others}.", good.label);
-            experiment.series.inquiry.warnings.extend((!others.is_empty()).then_some(warning));
-            experiment.count_latest_as_pass();
-            return Ok(Sight::Pass);
-        } else if sight == Sight::Pass || !experiment.can_widen() {
-            return Ok(sight);
-        }
-        // Alone, a case may fail on any code, because it needs what those before it set up.
-        experiment.is_wide = true;
-        let sight = experiment.run(good)?;
-        if sight == Sight::Pass {
-            experiment.rate = Rate::UNKNOWN;
-            let mut tries = 0..experiment.tries_to_reproduce();
-            while experiment.run(&self.bad)? != Sight::Fail {
-                experiment.rate = experiment.rate.after(false);
-                tries
-                    .next()
-                    .ok_or(Stop::Obstacle("The cases fail only when they run alone, on the good code too.".into()))?;
-            }
-            experiment.rate = experiment.rate.after(true);
-        }
-        Ok(sight)
+    fn announce(&mut self, versions: &[Version]) {
+        list_commits(&mut self.experiment.series.inquiry.found, &versions[1..]);
+        self.experiment.series.expected = versions.len().ilog2() + 4 + TRIALS_AFTER_BISECTION;
     }
 
     /// The first of `versions` has just passed.
@@ -162,8 +108,10 @@ impl Search<'_> {
             let Some(located) = line.locate(&mut self.experiment)? else { return Ok(CauseVerdict::NotInCode) };
             let guilty = self.cut_down(&located)?;
             self.experiment.series.expected = self.experiment.rate.passes_needed(RISK_OF_CONFIRMATION) + 1;
-            let without = self.cutter.undo(&guilty.to, &self.tree_of(&self.bad)?, &guilty.pieces)?;
-            let without = self.version_of(without, "the failing code without the hunks");
+            if let Some(repair) = self.repair_among(&located.onward, &guilty)? {
+                return self.along(located.onward[repair..].to_vec());
+            }
+            let without = guilty.taken_out_of(&self.bad)?;
             let sight = self.experiment.settle(&without, RISK_OF_CONFIRMATION, false)?;
             self.experiment.series.inquiry.found.confirmed = sight == Sight::Pass;
             let still_failing = self.experiment.latest.as_ref().map(|trial| self.experiment.symptom.failing_in(trial));
@@ -180,25 +128,30 @@ impl Search<'_> {
                 let label = &located.base.label;
                 return Err(Stop::Obstacle(format!("Earlier {label} passed, and now it fails. Check the bench.")));
             }
-            if sight == Sight::Fail
-                && let Some(later) = self.after_repair(&line, &guilty)?
-            {
-                return self.along(later);
+            let is_still_there = guilty.is_in(&self.bad);
+            if sight != Sight::Pass && !is_still_there {
+                return self.behind(located, &guilty);
             }
             match sight {
-                Sight::Pass => {}
+                Sight::Pass if is_still_there => {}
+                Sight::Pass => self.experiment.series.say("These lines were changed again later, and still fail."),
                 Sight::Unclear => self.experiment.series.say("Without these hunks the failing code cannot be tested."),
                 Sight::Fail => self.experiment.series.say(
                     format!("Without these hunks it still fails, so there is a second cause. {still_failing}")
                         .trim_end(),
                 ),
             }
+            if sight != Sight::Pass && self.bugs_removed > 0 {
+                // What looked like a repair may only have reworded the earlier bug.
+                self.experiment.series.say("An earlier commit may also have brought the failure.");
+                return Ok(CauseVerdict::Inconclusive);
+            }
             return self.credit(&located, &guilty);
         }
     }
 
     /// First the files, then the stretches of lines in those that are left.
-    fn cut_down(&mut self, located: &Located) -> Result<Guilty, Stop> {
+    fn cut_down(&mut self, located: &Located) -> Result<Guilty<'a>, Stop> {
         let first_failing = &located.candidates[located.candidates.len() - 1];
         let (from, to) = (self.tree_of(&located.base)?, self.tree_of(first_failing)?);
         let mut pieces = self.cutter.files(&from, &to)?;
@@ -219,7 +172,7 @@ impl Search<'_> {
             pieces = if is_last_cut { chosen(&kept?) } else { self.cutter.split(&chosen(&kept?))? };
             self.show(&pieces)?;
         }
-        Ok(Guilty { from, to, pieces })
+        Ok(Guilty { trials: self.experiment.trials, from, to, pieces })
     }
 
     fn show(&mut self, pieces: &[ChangePiece]) -> Result<(), Stop> {
@@ -231,21 +184,51 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// The search has met a failure that a later commit repaired. Returns the versions from that commit on.
-    fn after_repair(&mut self, line: &Lineage, guilty: &Guilty) -> Result<Option<Vec<Version>>, Stop> {
-        let later = &line.versions[line.bisection.left().last().copied().unwrap_or_default()..];
-        let later = &later[later.partition_point(|version| self.has(version, guilty))..];
-        let passes = later.len() > 1 && self.experiment.run(&later[0])? == Sight::Pass;
-        Ok(passes.then(|| later.to_vec()))
+    /// The search may have met a bug that was repaired. Returns the position of a later version that passes.
+    fn repair_among(&mut self, onward: &[Version], guilty: &Guilty) -> Result<Option<usize>, Stop> {
+        let (edits, bad) = (guilty.later_edits(onward)?, onward.len() - 1);
+        let ends = edits.iter().skip(1).copied().chain([bad]);
+        let stretches: Vec<_> = edits.iter().zip(ends).map(|(first, end)| *first..end).collect();
+        let is_tried = |nth: usize| nth == 0 || nth + MOST_REPAIRS_TRIED >= stretches.len();
+        for (_, stretch) in stretches.iter().enumerate().rev().filter(|(nth, _)| is_tried(*nth)) {
+            // If the repair itself cannot be tested, the last version before the next edit stands in.
+            for position in stretch.clone().filter(|at| *at == stretch.start || at + 1 == stretch.end) {
+                match self.experiment.settle(&onward[position], RISK_OF_CONFIRMATION, false)? {
+                    Sight::Pass => return Ok(Some(position)),
+                    Sight::Fail => break,
+                    Sight::Unclear => {}
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The failing code has lost `guilty`, which hid the start of another bug. Searches the history without it.
+    fn behind(&mut self, located: Located, guilty: &Guilty) -> Result<CauseVerdict, Stop> {
+        let Located { base, mut candidates, onward } = located;
+        candidates.extend(onward.into_iter().skip(1));
+        self.experiment.series.inquiry.found = CauseFindings::default();
+        list_commits(&mut self.experiment.series.inquiry.found, &candidates);
+        if self.bugs_removed == MOST_BUGS_REMOVED {
+            let message =
+                "Earlier bugs, which were repaired, hide the start of this one. Name a later commit as `good`.";
+            return Err(Stop::Obstacle(message.into()));
+        }
+        self.bugs_removed += 1;
+        let mut versions = vec![base];
+        for version in candidates {
+            versions.push(if guilty.is_in(&version) { guilty.taken_out_of(&version)? } else { version });
+        }
+        self.along(versions)
     }
 
     /// Names the commit that brought the hunks.
     fn credit(&mut self, located: &Located, guilty: &Guilty) -> Result<CauseVerdict, Stop> {
-        let Located { base, candidates } = located;
-        let first = candidates.iter().position(|version| self.has(version, guilty)).unwrap_or(candidates.len() - 1);
+        let Located { base, candidates, .. } = located;
+        let first = candidates.iter().position(|version| guilty.is_in(version)).unwrap_or(candidates.len() - 1);
         let is_confirmed = self.experiment.series.inquiry.found.confirmed;
         if candidates.len() > 1
-            && !(is_confirmed && candidates[..first].last().is_none_or(|it| self.has_none(it, guilty)))
+            && !(is_confirmed && candidates[..first].last().is_none_or(|it| guilty.is_absent_from(it)))
         {
             self.experiment.series.say("Any of `commits` may have brought the hunks. Only the last can be tested.");
             return Ok(CauseVerdict::Inconclusive);
@@ -254,32 +237,21 @@ impl Search<'_> {
         // The good code need not be the commit's parent: it may have had edits, or be on another branch.
         let parent = candidates[first].commit.as_ref().and_then(|commit| commit.parents.first());
         let commit_of_edits = self.bad.subject.commit.as_ref().filter(|_| credited.commit.is_none());
-        if parent.or(commit_of_edits).is_some_and(|hash| self.has(&Version::of_hash(hash), guilty)) {
+        if parent.or(commit_of_edits).is_some_and(|hash| guilty.is_in(&Version::of_hash(hash))) {
             credited = Candidate::default();
             self.experiment.series.say(format!("No commit brought the hunks. They undo what only {} has.", base.label));
         } else if credited.commit.is_none() {
             self.experiment.series.say("The cause is in edits that were not committed.");
         }
-        if !self.experiment.rate.may_be_steady() {
+        if self.experiment.rate.is_intermittent() {
             let percent = self.experiment.rate.mean() * 100.0;
             self.experiment.series.say(format!("The bad code fails in about {percent:.0}% of its runs."));
+        } else if self.experiment.ran_other_cases() {
+            self.experiment.series.say("The trials ran all cases, because the failing ones gave another result alone.");
         }
         let found = &mut self.experiment.series.inquiry.found;
         (found.commit, found.subject) = (credited.commit, credited.subject);
         Ok(CauseVerdict::Found)
-    }
-
-    /// Among equal lines, git may see a change at another place. So it must also differ from the code before.
-    fn has(&self, version: &Version, guilty: &Guilty) -> bool {
-        self.agrees(version, &guilty.to, &guilty.pieces) && !self.has_none(version, guilty)
-    }
-
-    fn has_none(&self, version: &Version, guilty: &Guilty) -> bool {
-        self.agrees(version, &guilty.from, &guilty.pieces.iter().map(ChangePiece::reversed).collect::<Vec<_>>())
-    }
-
-    fn agrees(&self, version: &Version, with: &str, pieces: &[ChangePiece]) -> bool {
-        self.tree_of(version).is_ok_and(|tree| self.cutter.are_in(with, &tree, pieces).unwrap_or(false))
     }
 
     fn tree_of(&self, version: &Version) -> Result<String, Stop> {

@@ -4,6 +4,7 @@ use super::experiment::{Experiment, TrialEvidence};
 use super::search::{Bisection, SearchStep, Sight};
 use super::{Stop, Version};
 use crate::api::cause::{Candidate, CauseFindings};
+use crate::git::Commit;
 use crate::text;
 
 /// A guess at the trials for the hunks and the confirmation.
@@ -22,6 +23,8 @@ pub struct Located {
     pub base: Version,
     /// The last one fails. Those before it could not be tested.
     pub candidates: Vec<Version>,
+    /// From the last of `candidates` to the failing code.
+    pub onward: Vec<Version>,
 }
 
 impl Lineage {
@@ -37,8 +40,8 @@ impl Lineage {
                 SearchStep::Try(position) => self.run(experiment, position)?,
                 SearchStep::Found(range) => {
                     let base = self.versions[range.start() - 1].clone();
-                    return within_merge(experiment, Located { base, candidates: self.versions[range].to_vec() })
-                        .map(Some);
+                    let (onward, candidates) = (self.versions[*range.end()..].to_vec(), self.versions[range].to_vec());
+                    return within_merge(experiment, Located { base, candidates, onward }).map(Some);
                 }
                 SearchStep::StartFails | SearchStep::StartIsUnclear => return Ok(None),
             }
@@ -62,24 +65,29 @@ fn within_merge(experiment: &mut Experiment<CauseFindings>, mut located: Located
     let Some((followed, branches)) = merge.commit.as_ref().and_then(|commit| commit.parents.split_first()) else {
         return Ok(located);
     };
+    let is_in_branch = |version: &Version| version.subject != merge.subject;
     for branch in branches {
         let commits = experiment.trials.objects().repository().line_between(followed, branch)?;
         let Some(fork) = commits.first().and_then(|oldest| oldest.parents.first()) else { continue };
         let mut versions = vec![Version::of_hash(fork)];
         versions.extend(commits.into_iter().map(Version::of_commit));
-        // Without its commit, so that the search does not go into this merge again.
-        versions.push(Version { commit: None, ..merge.clone() });
+        // Without its parents, so that the search does not go into this merge again.
+        let commit = merge.commit.clone().map(|commit| Commit { parents: Vec::new(), ..commit });
+        versions.push(Version { commit, ..merge.clone() });
         let mut line = Lineage::new(experiment, versions);
         if located.base.subject == line.versions[0].subject {
             line.bisection.note(0, Sight::Pass);
         }
         let untested = match line.locate(experiment)? {
-            Some(inner) if inner.candidates.iter().all(|candidate| candidate.commit.is_some()) => return Ok(inner),
+            Some(mut inner) if inner.candidates.iter().all(is_in_branch) => {
+                inner.onward.extend(located.onward.drain(1..));
+                return Ok(inner);
+            }
             Some(inner) => inner.candidates,
             // The branch is older than what today's tests need, so only the hunks can tell which commit it was.
             None => line.versions.split_off(1),
         };
-        located.candidates.splice(..0, untested.into_iter().filter(|version| version.commit.is_some()));
+        located.candidates.splice(..0, untested.into_iter().filter(is_in_branch));
     }
     Ok(located)
 }

@@ -1,11 +1,14 @@
 //! From a failed run to the lines that cause it, and the proof that a fix holds. Both are campaigns of trials.
 
+mod controls;
 mod experiment;
 mod find;
 mod globals;
+mod guilty;
 mod hunks;
 mod last_passes;
 mod locate;
+mod outline;
 mod search;
 mod series;
 mod spectrum;

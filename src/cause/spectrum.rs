@@ -12,6 +12,7 @@ use crate::store::Store;
 /// What one runner traced.
 #[derive(Deserialize)]
 struct Trace {
+    /// Also those that were only imported.
     files: Vec<String>,
     /// A file, and two lines of which the second ran right after the first. Line 0 is outside the function.
     steps: Vec<(usize, u32, u32)>,
@@ -37,7 +38,8 @@ pub fn of(store: &Store, trial: &RunRecord, failing: &HashSet<&str>) -> Scores {
             }
         }
     }
-    let mut scores = Scores::new();
+    let mut scores: Scores =
+        traces.iter().flat_map(|it| &it.files).map(|file| (file.clone(), BTreeMap::new())).collect();
     // Steps, and not lines, so that a wrong condition stands out by the way that it takes.
     for ((file, from, to), [failed, passed]) in counts {
         let Some(file) = file.filter(|_| failed > 0.0) else { continue };

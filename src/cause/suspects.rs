@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 
+use super::outline::{Outline, indent};
 use super::search::{Sight, TRIES_TO_REPRODUCE};
 use super::series::TrialSeries;
 use super::spectrum::{self, Scores};
@@ -17,6 +18,7 @@ use crate::run_plan::{RunOptions, RunRequest};
 use crate::{git, text};
 
 const MOST_SUSPECTS: usize = 30;
+const MOST_FILES_READ: usize = 300;
 /// The most lines of one suspect, and how many of them come before the first that counts.
 const MOST_LINES: u32 = 14;
 const LINES_BEFORE: u32 = 2;
@@ -57,7 +59,7 @@ pub fn search(
     let CauseRequest { registry, failed, mode, .. } = &series.question;
     add_named_places(&mut scores, failed);
     let harness = Harness::of_key(registry, &failed.target(), *mode);
-    scores.retain(|path, _| !harness.contains(path) && !git::looks_secret(path));
+    scores.retain(|path, _| !git::looks_secret(path));
     let secrets = series.question.secrets();
     let read = |path: &str| {
         let path = paths::inside(&registry.root, path)?;
@@ -73,8 +75,9 @@ pub fn search(
     let mut files: Vec<_> = scores.iter().collect();
     files.sort_by(|one, other| best(other.1).total_cmp(&best(one.1)));
     let sources = files.into_iter().filter_map(|(path, _)| Some((path.clone(), read(path)?)));
-    let sources: BTreeMap<_, _> = sources.take(MOST_SUSPECTS).collect();
-    globals::add_to(&mut scores, &sources);
+    let sources: BTreeMap<_, _> = sources.take(MOST_FILES_READ).collect();
+    globals::add_to(&mut scores, &sources, |path| harness.contains(path));
+    scores.retain(|path, _| !harness.contains(path));
     series.inquiry.found.suspects = ranked(&scores, &sources);
     series.say(if series.inquiry.found.suspects.is_empty() {
         "There is no earlier pass, and the failure names no line of the code under test."
@@ -115,7 +118,13 @@ fn ranked(scores: &Scores, sources: &BTreeMap<String, String>) -> Vec<Suspect> {
         }
         let last = last_of_stretch(&scores[path], line, score);
         let numbers = (line.saturating_sub(LINES_BEFORE)..=last + 1).filter(|number| shown.insert((path, *number)));
-        let numbers: HashSet<_> = numbers.collect();
+        let mut numbers: HashSet<_> = numbers.collect();
+        if path.ends_with(".py") {
+            // A default argument is set on import, so no case runs its line.
+            let outline = Outline::of(source);
+            let likely = scores[path].range(line..=last).map(|(line, _)| line.saturating_sub(1) as usize);
+            numbers.extend(likely.flat_map(|at| outline.signature_above(at)).map(|at| at as u32 + 1));
+        }
         let listed =
             (1..).zip(source.lines()).filter(|(number, code)| numbers.contains(number) && !code.trim().is_empty());
         let code = listing(&listed.collect::<Vec<_>>());
@@ -132,7 +141,6 @@ fn last_of_stretch(lines: &BTreeMap<u32, f64>, first: u32, score: f64) -> u32 {
 
 /// Without the indentation that all lines share, which would only fill the reply.
 fn listing(lines: &[(u32, &str)]) -> String {
-    let indent = |code: &str| code.len() - code.trim_start_matches([' ', '\t']).len();
     let shared = lines.iter().map(|(_, code)| indent(code)).min().unwrap_or(0);
     let line = |(number, code): &(u32, &str)| {
         format!("{number} {}\n", text::head(text::printable(&code.as_bytes()[shared..]).trim_end(), 160))

@@ -6,7 +6,7 @@ use super::search::{Rate, Sight};
 use crate::record::{Case, CaseRef, CaseStatus, FailureHistory, Kind, Outcome, RunRecord, Status};
 use crate::text;
 
-/// With more failing cases than this, a trial runs all that the failed run ran.
+/// With more failing cases than this, a trial runs the whole target.
 const MOST_TO_NAME: usize = 200;
 /// Python's way of not building.
 const LOADING_ERRORS: [&str; 4] = ["SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError"];
@@ -36,12 +36,12 @@ impl Symptom {
         is_part.then(|| failed.cases.iter().map(CaseRef::from).collect())
     }
 
-    /// The failing cases, if a trial of them alone would leave any of `failed` out.
+    /// The failing cases, if a trial of them alone may leave some of the target out.
     pub fn narrowed(&self, failed: &RunRecord) -> Option<Vec<CaseRef>> {
         let count = self.cases.len();
+        let may_be_fewer = count < failed.cases.len() || failed.kind != Kind::Full;
         // A `command` always runs whole.
-        (failed.python.is_some() && (1..=MOST_TO_NAME).contains(&count) && count < failed.cases.len())
-            .then(|| self.cases.clone())
+        (failed.python.is_some() && (1..=MOST_TO_NAME).contains(&count) && may_be_fewer).then(|| self.cases.clone())
     }
 
     /// What the failed run knows of how often it fails. Its own failure says nothing, since that is why it was picked.
@@ -89,6 +89,12 @@ impl Symptom {
         let known: HashSet<_> = failed.cases.iter().filter_map(|case| Some((&*case.id, misfit(case)?))).collect();
         let is_new = |case: &&Case| misfit(case).is_some_and(|error| !known.contains(&(&*case.id, error)));
         trial.cases.iter().filter(is_new).map(|case| &*case.id).collect()
+    }
+
+    /// Whether `trial` fails only in misfits, so that it says nothing of the symptom.
+    pub fn is_hidden_in(&self, failed: &RunRecord, trial: &RunRecord) -> bool {
+        let failing = self.failing_in(trial);
+        !failing.is_empty() && failing.is_subset(&Self::misfits(failed, trial))
     }
 
     /// A few of the cases that `is_meant` takes, for a sentence.

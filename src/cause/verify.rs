@@ -7,7 +7,7 @@ use super::search::{FailureCount, Sight, Turn, next_turn};
 use super::symptom::Symptom;
 use super::{FEWEST_TO_PROVE, Stop, Version};
 use crate::api::cause::{FixFindings, FixVerdict};
-use crate::record::{CaseRef, Outcome, RunRecord, Status};
+use crate::record::{CaseRef, Kind, Outcome, RunRecord, Status};
 
 /// Cases that need those before them fail every time that they run alone.
 const TRIES_ALONE: u32 = 3;
@@ -114,6 +114,14 @@ impl Proof<'_> {
     }
 
     fn not_reproduced(&mut self) -> FixVerdict {
+        // The failed run had only some of the cases, and today's code still fails them that way.
+        if self.experiment.series.question.failed.kind != Kind::Full
+            && let Some(failed_alone) = self.failed_alone.take()
+        {
+            self.experiment.series.inquiry.found = failed_alone;
+            self.experiment.series.say("The cases fail only when they run alone, on today's code too.");
+            return FixVerdict::NotFixed;
+        }
         let cases = self.experiment.symptom.names(|id| !self.reproduced.contains(id));
         let (series, cases) = (&mut self.experiment.series, if cases.is_empty() { "the target" } else { &cases });
         if self.has_misfit {

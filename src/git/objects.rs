@@ -1,5 +1,6 @@
 //! A repository of our own that sees the objects of the project's. Trees are built here, so the user's has none of them.
 
+use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -120,6 +121,13 @@ impl Objects {
             Some(Edit { path: pair[1].into(), entry })
         };
         Ok(fields.chunks_exact(2).filter_map(edit).collect())
+    }
+
+    /// For each file that was moved, with or without changes, its path in `from` and its path in `to`.
+    pub fn moves(&self, from: &str, to: &str) -> io::Result<HashMap<String, String>> {
+        let listing = self.ask(&["diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", from, to], &[])?;
+        let fields: Vec<_> = listing.split_terminator('\0').collect();
+        Ok(fields.chunks_exact(3).map(|moved| (moved[1].into(), moved[2].into())).collect())
     }
 
     pub fn edit(&self, tree: &str, edits: &[Edit]) -> io::Result<String> {

@@ -81,3 +81,48 @@ fn a_search_that_is_cancelled_or_killed_has_no_verdict_and_leaves_the_bench_safe
         assert_eq!(project.read("../bench.log").lines().last(), Some("off"));
     }
 }
+
+#[test]
+fn a_grant_that_runs_out_ends_the_search_and_leaves_the_bench_safe() {
+    let project = flashing();
+    for number in 0..16 {
+        project.write("source.txt", &format!("bad {number}"));
+        project.commit();
+    }
+    let failed = run(&project, "FAIL");
+    let project = project.env("PYTEST_HIL_ALLOW", "ask");
+    project.cli(&["allow", "CT-1", "--for", "1h", "--runs", "6"]).expect(0);
+    project.remove("../bench.log");
+    let cause = project.serve().call("find_cause", json!({"execution_id": failed}));
+    assert_eq!((text(&cause["status"]), text(&cause["verdict"])), ("SKIP", "inconclusive"), "{cause:#}");
+    assert_contains(&cause["message"], "test-envs allow");
+    let log = project.read("../bench.log");
+    assert_eq!((log.matches("flashed").count(), log.lines().last()), (6, Some("off")));
+}
+
+/// The scratch folder is a small memory disk that only this search sees.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_for_the_scratch_checkout_ends_the_search_and_changes_nothing() {
+    let project = flashing();
+    project.write_bytes("large.txt", vec![b'x'; 4 << 20]);
+    project.write("source.txt", "bad");
+    project.commit();
+    project.write("notes.md", "not committed");
+    let failed = run(&project, "FAIL");
+    project.write("../bench.log", "");
+    project.write("../scratch/mount point", "");
+    let git = [&["status", "--porcelain"][..], &["for-each-ref"], &["ls-files", "--stage"], &["count-objects"]];
+    let state = || (git.map(|arguments| project.git(arguments)), project.read("source.txt"));
+    let before = state();
+
+    let mut small_disk = project.program("bwrap");
+    small_disk
+        .args(["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs"])
+        .arg(project.root.with_file_name("scratch"));
+    let cause = Output::of(small_disk.arg(binary()).args(["cause", &failed, "--json"])).json();
+    assert_eq!((text(&cause["status"]), text(&cause["verdict"])), ("SKIP", "inconclusive"), "{cause:#}");
+    assert_contains(&cause["message"], "has room");
+    assert_eq!(state(), before);
+    assert_lacks(project.read("../bench.log"), "flashed");
+}

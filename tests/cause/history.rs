@@ -30,6 +30,47 @@ fn the_search_enters_a_merged_branch_and_leaves_the_repository_alone() {
     let cut_short = project.json(&["cause", &failed, "--max-runs", "2"]);
     assert_eq!((text(&cut_short["status"]), text(&cut_short["verdict"])), ("SKIP", "inconclusive"));
     assert_eq!((&cut_short["runs"], list(&cut_short["commits"]).len()), (&json!(2), 3));
+    // Whenever it stops, a merge is listed as a commit.
+    for max_runs in ["5", "6", "7"] {
+        let cut_short = project.json(&["cause", &failed, "--max-runs", max_runs]);
+        let mut left = cut_short["commits"].as_array().into_iter().flatten();
+        assert!(left.all(|it| it["commit"].is_string()), "{cut_short:#}");
+    }
+}
+
+#[test]
+fn a_file_that_was_moved_is_cut_down_to_its_line() {
+    let project = shop();
+    project.write("prices.py", &project.read("shop.py"));
+    project.write("shop.py", "from prices import *");
+    project.commit();
+    run(&project, "PASS");
+    let mut name = "prices";
+    let mut move_to = |new_name| {
+        project.git(&["mv", &format!("{name}.py"), &format!("{new_name}.py")]);
+        edit(&project, "shop.py", std::mem::replace(&mut name, new_name), new_name);
+        project.commit()
+    };
+    edit(&project, "prices.py", "return price - 1", BUG);
+    let guilty = move_to("costs");
+    move_to("sums");
+    let cause = project.json(&["cause", &run(&project, "FAIL")]);
+    assert_found(&cause, Some(&guilty), BUG);
+    assert_eq!((&cause["hunks"][0]["path"], &cause["hunks"][0]["line"]), (&json!("costs.py"), &json!(2)));
+}
+
+#[test]
+fn a_move_can_be_the_cause() {
+    let project = shop();
+    project.tests("def test_it(): assert Path('shop.py').exists()");
+    run(&project, "PASS");
+    commit(&project, "first");
+    edit(&project, "shop.py", "# second", "# other");
+    project.git(&["mv", "shop.py", "store.py"]);
+    let guilty = project.commit();
+    let cause = project.json(&["cause", &run(&project, "FAIL")]);
+    assert_eq!((text(&cause["commit"]), &cause["confirmed"]), (&*guilty, &json!(true)), "{cause:#}");
+    assert_eq!(each(&cause["hunks"], "diff"), ["It was moved from shop.py."]);
 }
 
 #[test]

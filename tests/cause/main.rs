@@ -7,5 +7,8 @@ mod bench;
 #[cfg(target_os = "linux")]
 mod firmware;
 mod history;
+mod order;
 mod proof;
+mod repairs;
 mod shop;
+mod suspects;

@@ -33,6 +33,7 @@ class Launch:
         self.channel = Channel()
         self.stopper = Stopper(self.channel)
         self.coverage: CoverageRun | StepTrace | None = None
+        self.steps: StepTrace | None = None
         self.standby: Standby | None = None
         self._refusals: Refusals | None = None
         self._preload: Preload | None = None
@@ -89,7 +90,7 @@ class Launch:
         elif order.steps:
             from . import step_trace
 
-            self.coverage = step_trace.StepTrace(order.steps, self.channel)
+            self.coverage = self.steps = step_trace.StepTrace(order.steps, self.channel)
         return order
 
     def _offer_preloaded(self, refusals: Refusals) -> None:

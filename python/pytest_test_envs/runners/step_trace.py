@@ -7,11 +7,13 @@ import os
 import sys
 import threading
 from array import array
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from ..base import faults, places, text
 
 if TYPE_CHECKING:
+    from collections.abc import Generator, Hashable, Iterable
     from types import FrameType
 
     from ..channel.pipes import Events
@@ -30,6 +32,8 @@ class StepTrace:
         self._cases: dict[str, array[int]] = {}
         self._case_id = ""
         self._taken: set[Step] = set()
+        self._before_case: set[Step] = set()
+        self._setups: dict[Hashable, set[Step]] = {}
 
     def switch_to(self, case_id: str) -> None:
         """An empty id stands for the time between two cases."""
@@ -38,13 +42,41 @@ class StepTrace:
         if self._case_id:
             numbers = self._step_numbers
             self._cases[self._case_id] = array("L", [numbers.setdefault(step, len(numbers)) for step in list(taken)])
+        self._before_case = set() if self._case_id else taken
         self._case_id = case_id
-        if case_id:
-            threading.settrace(self._enter)
-            sys.settrace(self._enter)
+        threading.settrace(self._enter)
+        sys.settrace(self._enter)
+
+    @contextmanager
+    def setting_up(self, name: Hashable) -> Generator[None, None, None]:
+        """Keeps the steps of a setup that later cases may `use` too."""
+        outer, self._taken = self._taken, set()
+        try:
+            yield
+        finally:
+            self._setups[name] = self._taken
+            outer.update(self._taken)
+            self._taken = outer
+
+    def use(self, names: Iterable[Hashable]) -> None:
+        """Counts the steps of these setups for the current case."""
+        for name in names:
+            self._taken.update(self._setups.get(name, ()))
+
+    def use_setup_of(self, kind: type) -> None:
+        """unittest sets up a module and a class just before their first case."""
+        owners = (kind.__module__, kind)
+        for owner in owners:
+            self._setups.setdefault(owner, self._before_case)
+        self.use(owners)
 
     def finish(self) -> None:
         self.switch_to("")
+        sys.settrace(None)
+        # A module of constants has no steps, but the cases read it.
+        for module in list(sys.modules.values()):
+            with suppress(Exception):  # `getattr` would load a lazy module.
+                self._number_of(object.__getattribute__(module, "__file__"))
         cases = {case_id: steps.tolist() for case_id, steps in self._cases.items()}
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
@@ -54,10 +86,7 @@ class StepTrace:
             self._events.send("warning", text.clip(f"No lines were traced: {text.headline(error)}", faults.MAX_MESSAGE))
 
     def _enter(self, frame: FrameType, _event: str, _value: object) -> Any:
-        name = frame.f_code.co_filename
-        if name not in self._file_numbers:
-            self._file_numbers[name] = self._number(name)
-        file, before = self._file_numbers[name], 0
+        file, before = self._number_of(frame.f_code.co_filename), 0
         # A module runs once, in whichever case imports it first.
         if file is None or frame.f_code.co_name == "<module>":
             return None
@@ -72,7 +101,12 @@ class StepTrace:
 
         return step
 
-    def _number(self, filename: str) -> int | None:
+    def _number_of(self, filename: str) -> int | None:
+        if filename not in self._file_numbers:
+            self._file_numbers[filename] = self._new_number(filename)
+        return self._file_numbers[filename]
+
+    def _new_number(self, filename: str) -> int | None:
         try:
             path = places.own(filename)
         except Exception:  # A test has patched `os`.

@@ -25,6 +25,11 @@ impl Rate {
         self.0[0] > 0.5
     }
 
+    /// Whether bad code has really passed.
+    pub fn is_intermittent(self) -> bool {
+        self.0[0] <= 0.0
+    }
+
     pub fn mean(self) -> f64 {
         RATES.iter().zip(self.0).map(|(rate, weight)| rate * weight).sum()
     }

@@ -106,6 +106,10 @@ class Start:
             config.pluginmanager.register(each)
         config.pluginmanager.register(Collection(config, order, paths, launch.channel))
         config.pluginmanager.register(Addopts(config, order, launch.args, launch.channel))
+        if launch.steps:
+            from .shared_fixtures import SharedFixtures
+
+            config.pluginmanager.register(SharedFixtures(launch.steps))
         self._progress.cases = Cases(config, order, launch.channel, launch.stopper, launch.coverage)
         yield
         added = project_options.arguments()

@@ -93,13 +93,15 @@ class _Result(unittest.TestResult):
         self._is_hil = order.mode == "hil"
         for case_id, case in list(self._waiting.values()):
             if not self._is_hil and (reason := _reason_to_skip(order, case_id, case)):
-                self._begin(case).conclude("skipped", reason)
+                self._begin(case, is_run=False).conclude("skipped", reason)
                 self._end()
         self._launch.stopper.on_stop.append(self.stop)
         signal.signal(signal.SIGINT, self._interrupt)
         if not self._launch.stopper.is_stopping:
             if not sys.warnoptions:
                 warnings.simplefilter("default")  # As `python -m unittest` does, and tests can tell.
+            if self._launch.steps:
+                self._launch.steps.switch_to("")
             self.startTestRun()
             unittest.TestSuite(case for _, case in self._waiting.values()).run(self)
             self.stopTestRun()
@@ -115,12 +117,14 @@ class _Result(unittest.TestResult):
         if functions & {"setUpClass", "setUpModule"}:
             raise _StoppedInSharedSetUp
 
-    def _begin(self, case: unittest.TestCase) -> Attempt:
+    def _begin(self, case: unittest.TestCase, *, is_run: bool = True) -> Attempt:
         case_id, _ = self._waiting.pop(id(case), (case.id(), case))
         self._attempt = Attempt(self._events, case_id, self._is_hil)
         self._attempt.asserted.begin_call(getattr(case, getattr(case, "_testMethodName", ""), None))
         if self._launch.coverage:
             self._launch.coverage.switch_to(case_id)
+        if self._launch.steps and is_run:
+            self._launch.steps.use_setup_of(type(case))
         return self._attempt
 
     def _end(self) -> None:
