@@ -81,7 +81,7 @@ fn throughput(runs: usize, stations: usize) {
         let mut passed = Vec::new();
         while submitted.fetch_add(1, Ordering::Relaxed) < runs {
             let run = caller.json(&["run", "CT-1", "--station", "any"]);
-            assert_verdict(&run, "PASS", "passed");
+            assert_eq!(run["status"], "PASS", "{run:#}");
             passed.push(id(&run));
         }
         passed

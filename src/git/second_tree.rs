@@ -18,6 +18,9 @@ const SETTINGS: [&str; 7] = [
     "core.longPaths=true",
 ];
 
+/// A command line on Windows is short.
+const MAX_PATHSPEC_BYTES: usize = 6000;
+
 pub struct SecondTree<'a> {
     pub objects: &'a Objects,
     pub top: &'a Path,
@@ -64,10 +67,21 @@ impl Objects {
     /// What the project has and no tree holds: what git ignores, and new files that are named like secrets. A folder
     /// ends in `/`. Our own output and caches are left out.
     pub fn unversioned(&self) -> io::Result<Vec<String>> {
-        let list =
-            |more: &[&str]| self.repository.ask(&[&["ls-files", "-z", "-o", "--exclude-standard"], more].concat());
-        let scope: Vec<_> = self.repository.without_own_folders().collect();
-        let (ignored, new) = (list(&["-i", "--directory"])?, list(&Vec::from_iter(scope.iter().map(String::as_str)))?);
+        let list = |more: &[&str]| self.repository.ask(&[&["ls-files", "-z", "-o"], more].concat());
+        // One walk finds all that is not tracked. The two questions about that then look nowhere else.
+        let loose = list(&["--directory"])?;
+        let loose = loose.split_terminator('\0').filter(|path| !self.is_generated(path));
+        let mut places: Vec<_> = loose.map(|path| format!(":(literal){path}")).collect();
+        if places.is_empty() {
+            return Ok(Vec::new());
+        } else if places.iter().map(String::len).sum::<usize>() > MAX_PATHSPEC_BYTES {
+            places = vec![".".into()];
+        }
+        let places: Vec<_> =
+            ["--exclude-standard", "--"].into_iter().chain(places.iter().map(String::as_str)).collect();
+        let own_folders: Vec<_> = self.repository.without_own_folders().skip(2).collect();
+        let ignored = list(&[&["-i", "--directory"], &places[..]].concat())?;
+        let new = list(&Vec::from_iter(places.into_iter().chain(own_folders.iter().map(String::as_str))))?;
         let secret = new.split_terminator('\0').filter(|path| looks_secret(path));
         let mut paths: Vec<_> = ignored.split_terminator('\0').chain(secret).map(str::to_owned).collect();
         paths.retain(|path| !self.is_generated(path));

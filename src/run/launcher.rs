@@ -22,6 +22,8 @@ use crate::{process, registry};
 const MAX_STANDBYS: usize = 3;
 /// How long a starting server waits for a recovery to begin.
 const RECOVERY_START: Duration = Duration::from_secs(3);
+/// A supervisor that has reported is gone by then, unless it asks a model for a diagnosis.
+const EXIT_TIME: Duration = Duration::from_millis(50);
 
 type Pipe = Mutex<Option<ChildStdin>>;
 
@@ -100,6 +102,8 @@ impl Launcher {
             };
             watcher.into_iter().for_each(Watcher::dismiss);
             let _ = sender.send(Ok(unstored));
+            // So that the two supervisors do not hold their memory at the same time.
+            let _ = supervisor.reports.recv_timeout(EXIT_TIME);
             ahead.into_iter().for_each(|(launch, idle_seconds)| launcher.stand_by(launch, idle_seconds));
         });
         Ok(Handle { id, store, target, ending })
