@@ -187,7 +187,8 @@ fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, Problem> {
             let empty = source.as_bytes()[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
             Row { offset: start + empty, cells: record.iter().map(str::to_owned).collect() }
         });
-        let Some(columns) = rows.by_ref().take(MAX_TITLE_ROWS).find_map(|row| Columns::of(&row)) else { continue };
+        let found = rows.by_ref().take(MAX_TITLE_ROWS).find_map(|row| Some((Columns::of(&row)?, row.cells)));
+        let Some((columns, header)) = found else { continue };
         let rows: Vec<_> = rows.collect();
         // A quote that is never closed would swallow the requirements below it.
         for (position, row) in
@@ -201,7 +202,7 @@ fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, Problem> {
             }
         }
         // Some exports repeat the header on each page.
-        return Ok(Some((columns, rows.into_iter().filter(|row| Columns::of(row).is_none()).collect())));
+        return Ok(Some((columns, rows.into_iter().filter(|row| row.cells != header).collect())));
     }
     Ok(None)
 }
@@ -277,6 +278,12 @@ mod tests {
                 String::from_utf8_lossy(bytes)
             );
         }
+    }
+
+    #[test]
+    fn a_row_with_the_words_of_a_header_is_still_a_requirement() {
+        let source = b"ID,Title,Type\nR-1,a,Rule\nID-2,b,Requirement";
+        assert_eq!(read("a.csv", source).as_deref(), Ok("R-1=a;ID-2=b;"));
     }
 
     #[test]
