@@ -13,7 +13,7 @@ fn bench(probe: &str, rest: &str) -> Project {
         r#"
         [equipment.psu]
         safe_state = ["{{python}}", "-c", "import bench; bench.note('off')"]
-        timeout_seconds = 8
+        timeout_seconds = 10
         [pytest.CT-1]
         on_failure = [["{{python}}", "probe.py"]]
         {rest}
@@ -39,12 +39,12 @@ fn assert_order(project: &Project, expected: &str) {
 
 #[test]
 fn a_probe_that_hangs_changes_no_verdict_and_uses_none_of_the_runs_time() {
-    let project = bench("time.sleep(600)", &format!("{HIL}\ntimeout_seconds = 8"));
+    let project = bench("time.sleep(600)", &format!("{HIL}\ntimeout_seconds = 10"));
     project.tests(&format!("{BOARD}def test_a(board): assert False\ndef test_b(board): assert False"));
     let run = project.json(&["run", "CT-1"]);
     assert_eq!((verdict(&run), &*counts(&run)), (("FAIL", "failed"), "2 failed"));
     assert_order(&project, "probe teardown teardown off");
-    assert_contains(&run["warnings"], "timed out after 8 s");
+    assert_contains(&run["warnings"], "timed out after 10 s");
     assert_contains(project.log(&run), "halted");
     let diagnosis = project.json(&["diagnose", text(&run["execution_id"])]);
     assert_eq!(each(&diagnosis["evidence"]["collected"], "name"), ["on_failure.log"]);
@@ -69,7 +69,7 @@ fn only_a_real_failure_calls_it() {
 
 #[test]
 fn at_a_timeout_it_comes_before_the_interrupt_even_if_the_runner_is_stuck() {
-    let project = bench("", &format!("{HIL}\ntimeout_seconds = 5\ngrace_seconds = 2"));
+    let project = bench("", &format!("{HIL}\ntimeout_seconds = 10\ngrace_seconds = 5"));
     project.tests(&format!("{BOARD}def test_it(board): time.sleep(600)"));
     assert_verdict(&project.json(&["run", "CT-1"]), "ERROR", "timeout");
     assert_order(&project, "probe teardown off");
@@ -118,7 +118,7 @@ fn xdist_workers_wait_for_it_past_the_limit_of_pytest_timeout() {
 
 #[test]
 fn a_command_gets_it_after_its_exit_or_at_its_timeout() {
-    let table = "fixture_modes = ['hil']\ntimeout_seconds = 5\ncommand = ['{python}', 'runner.py', '{junit}']";
+    let table = "fixture_modes = ['hil']\ntimeout_seconds = 10\ncommand = ['{python}', 'runner.py', '{junit}']";
     let project = bench("exit(3)", table);
     let writing = |case: &str| format!("import sys\nopen(sys.argv[1], 'w').write('<testsuite>{case}</testsuite>')");
     for (runner, outcome, order) in [

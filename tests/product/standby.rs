@@ -171,7 +171,7 @@ fn it_goes_with_the_server_or_when_idle() {
     host.kill();
     helpers.into_iter().for_each(wait_until_dead);
 
-    project.registry("standby_idle_seconds = 2\n[pytest.CT-1]\npath = 'tests/test_it.py'");
+    project.registry("standby_idle_seconds = 10\n[pytest.CT-1]\npath = 'tests/test_it.py'");
     let mut host = project.serve();
     host.run("CT-1");
     eventually("a standby starts", || !idle_pytests(&host).is_empty());

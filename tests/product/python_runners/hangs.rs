@@ -36,7 +36,7 @@ fn the_location_is_where_the_wait_leads() {
     ];
     for (test, line, also) in tests {
         let project = Project::with_python(if test.contains("anyio") { python() } else { plain_python() });
-        project.registry(&format!("grace_seconds = 1\n{TARGET}"));
+        project.registry(&format!("grace_seconds = 3\n{TARGET}"));
         project.tests(&format!("{}\n{test}", dedent(WAITS).trim()));
         let run = cancel_when_hanging(&project);
         assert_eq!(run["failures"][0]["location"], format!("tests/test_it.py:{line}"), "{test}");

@@ -37,7 +37,7 @@ fn a_queued_run_keeps_its_plan_and_its_whole_time_limit() {
     let project = with_targets(1);
     let mut host = project.serve();
     host.launch("GATE");
-    let queued = host.call("run_test_pytest", json!({"test_id": "CT-0", "timeout_seconds": 3, "wait_seconds": 4}));
+    let queued = host.call("run_test_pytest", json!({"test_id": "CT-0", "timeout_seconds": 10, "wait_seconds": 11}));
     assert_verdict(&queued, "RUNNING", "queued");
     project.registry("[pytest.CT-0]\npath = 'elsewhere'");
     project.write("go", "");

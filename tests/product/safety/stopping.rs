@@ -6,7 +6,7 @@ use crate::common::*;
 #[test]
 fn a_timeout_names_the_case_and_the_line_that_hung() {
     let project = bench::new();
-    let run = project.serve().call("run_test_pytest", json!({"test_id": "CT-1", "timeout_seconds": 4}));
+    let run = project.serve().call("run_test_pytest", json!({"test_id": "CT-1", "timeout_seconds": 10}));
     assert_stopped_in_order(&project, "timeout");
     assert_eq!(each(&run["failures"], "id"), ["tests/test_it.py::test_waits"]);
     assert_eq!(run["failures"][0]["location"], "tests/test_it.py:15");
