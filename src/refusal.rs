@@ -34,11 +34,14 @@ pub enum Code {
 pub struct Refusal {
     pub code: Code,
     pub message: String,
+    /// A request had already gone to the lab, so this does not mean that nothing was started.
+    #[serde(skip)]
+    pub may_have_run: bool,
 }
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { code: self, message: message.into() }
+        Refusal { code: self, message: message.into(), may_have_run: false }
     }
 }
 

@@ -83,7 +83,7 @@ impl CampaignRun {
             Stage::Accepted(id) => (Some(id), None, None),
             Stage::WithoutResult { id, outcome, message } => (id.as_ref(), Some(*outcome), Some(short(message))),
             Stage::Ended(run) => return RunLine::Ended(run),
-            Stage::Refused(Refusal { code, message }) => {
+            Stage::Refused(Refusal { code, message, .. }) => {
                 return RunLine::Refused { test_id, code: *code, message: short(message) };
             }
         };

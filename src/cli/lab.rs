@@ -9,7 +9,7 @@ use super::gate::terms_text;
 use super::print::{self, safe};
 use super::project::facts;
 use super::reports::warnings;
-use super::{Terminal, flag_set_by};
+use super::{Terminal, flag_set_by, questions};
 use crate::api::lab::StationReply;
 use crate::host::LAB_CREDENTIALS;
 use crate::lab::init::{self, Changes, Written};
@@ -60,7 +60,9 @@ impl Command {
         match self {
             Self::Station => {
                 let must_stop = flag_set_by(&[SIGINT, SIGTERM]);
-                station::run(&Registry::load(&registry::locate(cli.service.registry_path())?)?, &must_stop)?;
+                let registry = Registry::load(&registry::locate(cli.service.registry_path())?)?;
+                questions::attend_station(cli, registry.clone());
+                station::run(&registry, &must_stop)?;
             }
             Self::Lab(Lab::Init { folder, host, port, station, caller, remove }) => {
                 let written =
@@ -116,12 +118,7 @@ fn table(stations: &[StationReply]) -> String {
         let targets = station.details.iter().flat_map(|details| &details.targets);
         notes.extend(targets.map(|target| {
             let grant = target.grant.as_ref().map_or(String::new(), |terms| format!(", allowed {}", terms_text(terms)));
-            format!(
-                "  {} ({}){grant}
-",
-                target.name,
-                facts(&target.fixture_modes)
-            )
+            format!("  {} ({}){grant}\n", target.name, facts(&target.fixture_modes))
         }));
     }
     if stations.is_empty() { "No station has joined this lab.".into() } else { print::table(&rows) + &safe(&notes) }

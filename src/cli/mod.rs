@@ -27,7 +27,7 @@ use console::style;
 use serde_json::json;
 
 use crate::mcp::paging::Paged;
-use crate::record::Requester;
+use crate::record::{Requester, Status};
 use crate::refusal::{Code, Result};
 use crate::service::plans::detached;
 use crate::service::{Call, Service};
@@ -132,7 +132,7 @@ pub fn main() -> ExitCode {
             print::line(&json!({"error": refusal}).to_string());
         }
         eprintln!("{} {}", style("error:").red().bold().for_stderr(), print::safe(&refusal.message));
-        ExitCode::from(REFUSED)
+        if refusal.may_have_run { print::exit_code(Status::Error) } else { ExitCode::from(REFUSED) }
     })
 }
 

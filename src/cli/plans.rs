@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use console::style;
+use indexmap::IndexSet;
 
 use super::params::ParamFlags;
 use super::print::{self, safe, table};
@@ -16,6 +17,8 @@ use crate::report::duration;
 use crate::requirements::RequirementStatus;
 use crate::service::plans;
 use crate::{one_of, text};
+
+const MAX_RUN_WARNINGS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -121,8 +124,10 @@ pub fn plan(reply: &PlanReply) -> String {
         ("requirements", counts.collect::<Vec<_>>().join(", ")),
     ];
     let details = details.into_iter().chain(reply.weakened.iter().map(|entry| ("weakened", entry.clone())));
-    let details =
-        details.chain(reply.warnings.iter().map(|warning| ("warning", warning.clone()))).chain([("next", next)]);
+    let of_runs = reply.runs.iter().filter_map(|run| Some((&run.target.name, run.ended()?.warnings.first()?)));
+    let of_runs: IndexSet<_> = of_runs.map(|(target, warning)| format!("{target}: {warning}")).collect();
+    let warnings = reply.warnings.iter().cloned().chain(of_runs.into_iter().take(MAX_RUN_WARNINGS));
+    let details = details.chain(warnings.map(|warning| ("warning", warning))).chain([("next", next)]);
     let details = details.chain(print_runs::report_paths(&reply.reports).map(|(kind, path)| (kind, path.clone())));
     let details = details.filter(|(_, text)| !text.is_empty());
     let details: Vec<_> = details.map(|(label, text)| vec![format!("  {}", style(label).dim()), safe(&text)]).collect();

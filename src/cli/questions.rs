@@ -16,10 +16,12 @@ use super::print::safe;
 use crate::api::questions::OpenQuestion;
 use crate::record::{ExecutionId, Requester, Via};
 use crate::refusal::{Code, Result};
+use crate::registry::Registry;
 use crate::service::{Call, Service, questions};
 
 /// Lines that were typed before a question arrive within this time.
 const TYPED_AHEAD: Duration = Duration::from_millis(50);
+const LOOK_EVERY: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct AnswerArgs {
@@ -44,12 +46,25 @@ impl AnswerArgs {
 
 /// Lets `call` put each question to the person at this terminal. Without one, it prints how to answer.
 pub fn attend(cli: &Terminal, call: &mut Call, bar: Option<ProgressBar>) {
-    let service = Service::new(cli.service.registry_path().map(Into::into), Requester::Cli);
-    let prompt = Mutex::new(Prompt { service, bar, shown: HashSet::new(), asking: None, lines: None });
+    let prompt = Mutex::new(Prompt::new(cli, bar));
     call.on_questions = Some(Box::new(move |open| {
         prompt.lock().unwrap_or_else(PoisonError::into_inner).update(open);
         false
     }));
+}
+
+/// Puts the questions of a station's runs to the person at its terminal, if it has one.
+pub fn attend_station(cli: &Terminal, registry: Registry) {
+    if !io::stdin().is_terminal() {
+        return;
+    }
+    let mut prompt = Prompt::new(cli, None);
+    thread::spawn(move || {
+        loop {
+            prompt.update(&questions::open_here(&registry));
+            thread::sleep(LOOK_EVERY);
+        }
+    });
 }
 
 struct Prompt {
@@ -63,6 +78,11 @@ struct Prompt {
 }
 
 impl Prompt {
+    fn new(cli: &Terminal, bar: Option<ProgressBar>) -> Self {
+        let service = Service::new(cli.service.registry_path().map(Into::into), Requester::Cli);
+        Self { service, bar, shown: HashSet::new(), asking: None, lines: None }
+    }
+
     fn update(&mut self, open: &[OpenQuestion]) {
         if self.asking.take_if(|asking| !open.iter().any(|one| one.question == asking.question)).is_some() {
             say("\nThat question was answered elsewhere, or is over.\n");

@@ -48,7 +48,6 @@ pub fn demands(registry: &Registry, target: Target) -> Demands {
         None => text::word(table.runner.unwrap_or_default()),
     };
     let runners: BTreeSet<_> = target.modes().iter().map(runner_in).collect();
-    let prepared = |mode: &Mode| table.prepare.len() + target.mode_table(*mode).map_or(0, |own| own.prepare.len());
     let equipment = bench::equipment_of(registry, target).into_iter().map(|(name, table)| {
         (name.to_lowercase(), EquipmentCommands { check: words(&table.check), safe_state: words(&table.safe_state) })
     });
@@ -57,7 +56,7 @@ pub fn demands(registry: &Registry, target: Target) -> Demands {
         runner: Vec::from_iter(runners).join(", "),
         has_hil: target.modes().contains(&Mode::Hil),
         allow_skips: table.allow_skips,
-        prepare: target.modes().iter().map(|mode| (mode.to_string(), prepared(mode))).collect(),
+        prepare: target.modes().iter().map(|mode| (mode.to_string(), target.prepare(*mode).len())).collect(),
         artifacts: with_slashes(&table.artifacts),
         harness: with_slashes(&[&table.harness[..], &registry.file.project.harness].concat()),
         waivers: waivers(registry, target),

@@ -15,6 +15,10 @@ pub fn mark(store: &Store, record: &mut RunRecord, is_mine: bool, ours: impl FnO
     if record.kind == Kind::Trial {
         return;
     }
+    if !record.tested.source_not_sent.is_empty() {
+        record.tested.other_code = true;
+        return drop_conclusions(record);
+    }
     let was_asked_here = own_requests::latest(store).contains(&record.execution_id);
     if was_asked_here && record.tested.tested_tree.is_some() {
         return keep_own_fixes(store, record);

@@ -79,11 +79,7 @@ impl Followed for LocalRun {
     }
 
     fn questions(&mut self) -> Vec<OpenQuestion> {
-        let open = questions::open(&self.store, &self.id).and_then(|question| {
-            let header = live::header(&self.store, &self.id)?;
-            Some(OpenQuestion::new(question, &self.id, &header.target.name, &header.about.params, None))
-        });
-        Vec::from_iter(open)
+        Vec::from_iter(open_question(&self.store, &self.id))
     }
 
     fn cancel(&mut self) -> Result<()> {
@@ -146,4 +142,9 @@ fn usual_seconds(store: &Store, fold: &Fold) -> Option<f64> {
         ..RunFilter::default()
     };
     Index::new(store).usual_seconds(&header.target, &filter).filter(|_| header.kind == Kind::Full)
+}
+
+pub fn open_question(store: &Store, id: &ExecutionId) -> Option<OpenQuestion> {
+    let (question, header) = (questions::open(store, id)?, live::header(store, id)?);
+    Some(OpenQuestion::new(question, id, &header.target.name, &header.about.params, None))
 }

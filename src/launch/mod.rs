@@ -12,7 +12,7 @@ use std::time::Instant;
 
 pub use self::call::{Call, Followed, POLL, ProgressListener, WaitLimit};
 use self::local::LocalRun;
-pub use self::local::running_reply;
+pub use self::local::{open_question, running_reply};
 use self::remote::RemoteRun;
 pub use self::trials::Trials;
 use crate::api::questions::OpenQuestion;

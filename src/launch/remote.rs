@@ -170,7 +170,9 @@ impl RemoteRun {
     /// A run that the broker has known goes on without the broker.
     fn outlast(&mut self, cause: Refusal) -> Result<Option<RunState>> {
         let is_cut_off = self.connection.as_ref().is_none_or(|(caller, _)| caller.link.is_broken());
-        let Some(standing) = self.standing.as_mut().filter(|_| is_cut_off) else { return Err(cause) };
+        let Some(standing) = self.standing.as_mut().filter(|_| is_cut_off) else {
+            return Err(Refusal { may_have_run: self.our_code.is_some(), ..cause });
+        };
         (self.unchecked_since, self.unknown_since) = (None, None);
         (standing.activity, standing.warnings) = (Some("waiting for the lab's broker".into()), vec![cause.to_string()]);
         Ok(self.is_stopping.then(|| self.not_cancelled(cause)).flatten())

@@ -109,18 +109,18 @@ impl Shipment<'_> {
             answers.push(Holdings { commits: announced, ..Holdings::default() });
         }
         let (git, tree) = present.map_err(not_sent)?;
-        let (mut sent, pack) = pack(objects, &git, &tree, &commits, &answers).map_err(not_sent)?;
+        let (mut sent, pack) = pack(objects, &tree, &commits, &answers).map_err(not_sent)?;
         // A new file such as `test_credentials.py` is in no tree, and a PASS without it must say so.
-        let is_kept_back = |path: &&String| git::looks_secret(path) && git::is_source(path);
+        let is_kept_back = |path: &&String| trial.is_none() && git::looks_secret(path) && git::is_source(path);
         let new: Vec<_> =
             git.left_out.keys().filter(is_kept_back).filter(|path| !sent.withheld.contains(path)).cloned().collect();
         sent.withheld.extend(new);
         sent.withheld.iter_mut().for_each(|path| *path = path.strip_prefix(objects.prefix()).unwrap_or(path).into());
-        let insists = trial.is_none() && self.request.options.code == CodeChoice::Caller;
+        let insists = trial.is_some() || self.request.options.code == CodeChoice::Caller;
         if let Some(path) = sent.withheld.iter().find(|path| insists && git::is_source(path)) {
             return Err(Code::InvalidArgument.because(format!(
-                "{path} is named like a secret and has uncommitted content, so your code cannot be sent whole. Commit \
-                 or rename it. If the station has its own, have git ignore it."
+                "{path} is named like a secret and is never sent, so the station cannot test your whole code. Rename \
+                 it, or have the station's owner fetch a commit with it. If the station has its own, have git ignore it."
             )));
         }
         sent.bytes = pack.map_or(Ok(0), |pack| code::upload(&self.caller.link, self.run, pack))?;
@@ -132,7 +132,6 @@ impl Shipment<'_> {
 /// Leaves out what all who answered have. `commits` are ours, nearest first.
 fn pack(
     objects: &Objects,
-    git: &Git,
     tree: &str,
     commits: &[String],
     answers: &[Holdings],
@@ -142,13 +141,10 @@ fn pack(
     let whole = common.as_deref().and_then(|tree| objects.with_submodules(tree).ok()).filter(all_have);
     let nearest = whole.or(common);
 
-    // A file that is named like a secret stays as the station knows it. Source code with such a name goes as committed.
-    let committed = git.commit.as_deref().and_then(|commit| objects.with_submodules(&objects.tree_of(commit)?).ok());
-    let mut secrets = Vec::new();
-    for (base, is_source) in [(&nearest, false), (&committed, true)] {
-        let edits = objects.differences(tree, &base.clone().map_or_else(|| objects.empty_tree(), Ok)?)?.into_iter();
-        secrets.extend(edits.filter(|edit| git::looks_secret(&edit.path) && git::is_source(&edit.path) == is_source));
-    }
+    // A file that is named like a secret stays as the station knows it.
+    let mut secrets = objects.differences(tree, &nearest.clone().map_or_else(|| objects.empty_tree(), Ok)?)?;
+    secrets.retain(|edit| git::looks_secret(&edit.path));
+    secrets.sort_by_key(|edit| !git::is_source(&edit.path));
     let tree = objects.edit(tree, &secrets)?;
 
     let received: Vec<_> =

@@ -116,10 +116,8 @@ pub enum Event {
     Collected(Vec<String>),
     /// How many of the target's cases the project's `addopts` left out.
     Deselected(u64),
-    /// Cases that were collected, and that an option, a hook or a plugin then took out.
-    LeftOut(Vec<String>),
-    /// By case, the requirements that those name.
-    LeftOutVerify(BTreeMap<String, Vec<String>>),
+    /// Cases that were collected and that an option, a hook or a plugin then took out, each with its requirements.
+    LeftOut(Vec<(String, Vec<String>)>),
     /// The tests looked for this variable, and it was not set.
     UnsetVariable(String),
     CollectionError(Fault),

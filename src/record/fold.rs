@@ -124,14 +124,10 @@ impl Fold {
                 self.apply(Event::Exited { code: Some(0), description: String::new() });
             }
             Event::Harness(harness) => self.harness = Some(*harness),
-            Event::LeftOut(ids) => {
+            Event::LeftOut(cases) => {
                 if let Some(harness) = self.harness.as_mut().filter(|_| self.header.kind == Kind::Full) {
-                    harness.deselected.extend(ids);
-                }
-            }
-            Event::LeftOutVerify(requirements) => {
-                if let Some(harness) = self.harness.as_mut().filter(|_| self.header.kind == Kind::Full) {
-                    harness.deselected_verify.extend(requirements);
+                    harness.deselected.extend(cases.iter().map(|(id, _)| id.clone()));
+                    harness.deselected_verify.extend(cases.into_iter().filter(|(_, verifies)| !verifies.is_empty()));
                 }
             }
             Event::CodeChanged => {

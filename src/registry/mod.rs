@@ -15,7 +15,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::de::{DeTable, ValueDeserializer};
 
-use self::format::{ModeTable, RegistryFile, TargetTable};
+use self::format::{Argv, ModeTable, RegistryFile, TargetTable};
 use crate::record::{Mode, TargetKey, TestType};
 use crate::refusal::{Code, Result};
 use crate::{host, text};
@@ -216,6 +216,11 @@ impl<'a> Target<'a> {
 
     pub fn mode_table(&self, mode: Mode) -> Option<&'a ModeTable> {
         if mode == Mode::Hil { self.table.hil.as_ref() } else { self.table.mock.as_ref() }
+    }
+
+    /// The target's own commands, and then those of the mode.
+    pub fn prepare(&self, mode: Mode) -> Vec<Argv> {
+        [&self.table.prepare[..], self.mode_table(mode).map_or(&[], |table| &table.prepare)].concat()
     }
 
     pub fn command(&self, mode: Mode) -> Option<&'a [String]> {

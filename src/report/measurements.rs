@@ -142,8 +142,9 @@ pub fn plot_of_series(measurement: &Measurement) -> Option<(Plot, String)> {
     let count = measurement.series.as_ref().map_or(values.len() as u64, |series| series.count);
     let mut caption = format!("{count} points");
     let axis = measurement.x.as_ref().filter(|x| x.values.len() == values.len()).map(|x| {
-        let axis = XAxis::of(&x.values, x.unit.as_deref());
-        caption += &format!(" over {}", x.name.as_deref().unwrap_or("x"));
+        let name = x.name.as_deref().unwrap_or("x");
+        let axis = XAxis::of(&x.values, &x.unit.as_ref().map_or(name.into(), |unit| format!("{name} ({unit})")));
+        caption += &format!(" over {name}");
         caption.extend(x.unit.as_ref().map(|unit| format!(" in {unit}")));
         caption += if axis.is_logarithmic { " (logarithmic)" } else { "" };
         axis

@@ -1,10 +1,12 @@
-//! Values against their limits, as a few shapes. A plot holds little but numbers: names stay in the text beside it.
+//! Values against their limits, as a few shapes.
 
 mod charts;
+mod label;
 
 use std::fmt::Write;
 
 pub use self::charts::PlotPoint;
+use self::label::CHARACTER;
 use super::numbers;
 use crate::record::Number;
 use crate::store::index::Point;
@@ -17,8 +19,6 @@ const OUT_OF_LIMITS: Colour = 0xc62828;
 const FORBIDDEN: Colour = 0xfdeeee;
 const GRID: Colour = 0xdde2e8;
 pub const INK: Colour = 0x4a5563;
-/// The room for one character of a label.
-const CHARACTER: f32 = 6.6;
 
 pub enum Shape {
     Area {
@@ -67,11 +67,12 @@ impl Sample {
 pub struct XAxis {
     places: Vec<f32>,
     ticks: Vec<(f32, String)>,
+    name: String,
     pub is_logarithmic: bool,
 }
 
 impl XAxis {
-    pub fn of(values: &[Number], unit: Option<&str>) -> Self {
+    pub fn of(values: &[Number], name: &str) -> Self {
         let mut sorted: Vec<_> = values.iter().map(|value| value.0).collect();
         sorted.sort_by(f64::total_cmp);
         // As in a frequency sweep, where a linear axis would crowd most points into its first part.
@@ -79,14 +80,13 @@ impl XAxis {
             if low > 0.0 && high >= 100.0 * low && sorted[sorted.len() / 2] < high / 5.0);
         let scaled: Vec<_> = values.iter().map(|it| if is_logarithmic { Number(it.0.log10()) } else { *it }).collect();
         let axis = ValueScale::over(&Sample::all(&scaled, [None; 2]), 6.0);
-        // Only such a unit needs no escaping, and has its letters in the font of a PNG.
-        let unit = unit.filter(|unit| unit.len() <= 5 && unit.bytes().all(|sign| sign.is_ascii_alphabetic()));
         let ticks =
             axis.ticks.iter().filter(|(tick, _)| !is_logarithmic || tick.fract() == 0.0).map(|(tick, label)| {
                 let label = if is_logarithmic { numbers::rounded(10_f64.powf(*tick), 6) } else { label.clone() };
-                (axis.share(*tick), unit.map_or(label.clone(), |unit| format!("{label} {unit}")))
+                (axis.share(*tick), label)
             });
-        Self { ticks: ticks.collect(), places: scaled.iter().map(|it| axis.share(it.0)).collect(), is_logarithmic }
+        let places = scaled.iter().map(|it| axis.share(it.0)).collect();
+        Self { ticks: ticks.collect(), places, name: label::plain(name, 60), is_logarithmic }
     }
 }
 
@@ -97,7 +97,10 @@ impl Plot {
 
     /// A series along its own x axis, which has one value for each point.
     pub fn of_sweep(values: &[Number], x: &XAxis, limits: [Option<f64>; 2]) -> Self {
-        Self::draw_along(&Sample::all(values, limits), (640.0, 190.0), Default::default(), Some(x))
+        let mut plot = Self::draw_along(&Sample::all(values, limits), (640.0, 190.0), Default::default(), Some(x));
+        let at = (plot.width - 8.0, plot.height + 6.0);
+        plot.shapes.push(Shape::Label { at, text: x.name.clone(), ends_there: true });
+        Self { height: plot.height + 16.0, ..plot }
     }
 
     pub fn of_trend(points: &[Point]) -> Self {
@@ -140,7 +143,7 @@ impl Plot {
             shapes.push(Shape::Label { at: (left - 6.0, y(value)), text, ends_there: true });
         }
         for (place, text) in x.iter().flat_map(|x| x.ticks.clone()) {
-            let (across, half) = (left + (right - left) * place, text.len() as f32 * CHARACTER / 2.0);
+            let (across, half) = (left + (right - left) * place, label::width_of(&text) / 2.0);
             shapes.push(line(vec![(across, top), (across, bottom)], GRID, 0.7, false));
             shapes.push(Shape::Label { at: ((across + half).min(width), bottom + 11.0), text, ends_there: true });
         }
@@ -189,7 +192,7 @@ impl Plot {
                     writeln!(svg, r##"<circle cx="{x:.1}" cy="{y:.1}" r="2.6" fill="#{colour:06x}"/>"##)
                 }
                 Shape::Label { at: (x, y), text, ends_there } => {
-                    let anchor = if *ends_there { "end" } else { "start" };
+                    let (anchor, text) = (if *ends_there { "end" } else { "start" }, label::for_svg(text));
                     writeln!(svg, r#"<text x="{x:.1}" y="{:.1}" text-anchor="{anchor}">{text}</text>"#, y + 4.0)
                 }
             };
@@ -246,5 +249,14 @@ mod tests {
         }
         let plot = Plot::of_series(&extremes.map(Number), 8, [Some(0.0), Some(1.0)]);
         assert!(crate::report::raster::png(&plot).unwrap().starts_with(b"\x89PNG"));
+    }
+
+    #[test]
+    fn the_name_of_an_axis_is_drawn_with_its_unit_and_stays_text() {
+        let values = [Number(1.0), Number(2.0)];
+        let plot = Plot::of_sweep(&values, &XAxis::of(&values, "<b>Wärme</b> (°C, kΩ, μs, 台)"), [None; 2]);
+        assert!(plot.svg().contains(">&lt;b&gt;Wärme&lt;/b&gt; (°C, kOhm, µs, ?)<"), "{}", plot.svg());
+        let all: String = ('\0'..'\u{400}').collect();
+        assert!(label::plain(&all, usize::MAX).chars().all(|sign| crate::report::raster::letter(sign).is_some()));
     }
 }

@@ -1,6 +1,6 @@
 //! A plot as PNG, which every Word and LibreOffice shows. Its letters are built in, so no font need be installed.
 
-use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
+use noto_sans_mono_bitmap::{FontWeight, RasterHeight, RasterizedChar, get_raster, get_raster_width};
 use tiny_skia::{
     Color, FillRule, LineJoin, Paint, PathBuilder, Pixmap, PremultipliedColorU8, Rect, Stroke, StrokeDash, Transform,
 };
@@ -48,14 +48,18 @@ fn paint(colour: Colour) -> Paint<'static> {
     paint
 }
 
+pub fn letter(sign: char) -> Option<RasterizedChar> {
+    get_raster(sign, FontWeight::Regular, LETTERS)
+}
+
 /// Labels lie in the margins, so they are blended with white.
 fn label(picture: &mut Pixmap, (x, y): Spot, text: &str, ends_there: bool) -> Option<()> {
     let (advance, row_length) = (get_raster_width(FontWeight::Regular, LETTERS), picture.width() as usize);
-    let left = ((x * SCALE) as usize).saturating_sub(if ends_there { advance * text.len() } else { 0 });
+    let left = ((x * SCALE) as usize).saturating_sub(if ends_there { advance * text.chars().count() } else { 0 });
     let top = ((y * SCALE) as usize).saturating_sub(LETTERS.val() / 2);
     let pixels = picture.pixels_mut();
-    for (position, letter) in text.chars().enumerate() {
-        for (row, line) in get_raster(letter, FontWeight::Regular, LETTERS)?.rows().enumerate() {
+    for (position, sign) in text.chars().enumerate() {
+        for (row, line) in letter(sign)?.rows().enumerate() {
             for (column, cover) in line.iter().enumerate().filter(|(_, cover)| **cover > 0) {
                 let blend = |ink: u8| 255 - (u16::from(255 - ink) * u16::from(*cover) / 255) as u8;
                 let [_, red, green, blue] = INK.to_be_bytes().map(blend);

@@ -94,10 +94,7 @@ impl Criteria {
                 verifies: target.map_or(Vec::new(), |target| target.table.verifies.clone()),
                 has_hil: target.is_some_and(|target| target.modes().contains(&Mode::Hil)),
                 allow_skips: target.is_some_and(|target| target.table.allow_skips),
-                builds_nothing: target.is_some_and(|target| {
-                    let mut modes = target.modes().iter().filter_map(|mode| target.mode_table(*mode));
-                    target.table.prepare.is_empty() && modes.all(|table| table.prepare.is_empty())
-                }),
+                builds_nothing: target.is_some_and(|it| it.modes().iter().all(|mode| it.prepare(*mode).is_empty())),
                 units: params.filter_map(|(name, table)| Some((name.to_owned(), table.unit.clone()?))).collect(),
             };
             (key.name.clone(), own)

@@ -270,7 +270,7 @@ impl PartPlan {
             runner,
             args: [table.args.clone(), for_mode.args].concat(),
             preload: [project.preload.clone(), table.preload.clone()].concat(),
-            prepare: [table.prepare.clone(), for_mode.prepare].concat(),
+            prepare: target.prepare(mode),
             on_failure: [table.on_failure.clone(), for_mode.on_failure].concat(),
             artifacts: table.artifacts.clone(),
             only: request.only.as_ref().map(own_cases),

@@ -6,10 +6,11 @@ use crate::api::questions::{AnswerReply, OpenQuestion};
 use crate::api::run_requests::{CancelArgs, GetRunArgs};
 use crate::campaign::CampaignHandle;
 use crate::host;
-use crate::launch::{Followed, RunHandle};
+use crate::launch::{self, Followed, RunHandle};
 use crate::record::{ExecutionId, GivenAnswer, Via};
 use crate::refusal::{Code, Result};
 use crate::registry::Registry;
+use crate::run::live;
 
 /// `id` names a run or a campaign. Without `question_id`, the answer is for the one question that is open.
 pub fn answer(
@@ -38,6 +39,12 @@ pub fn answer(
     let given = GivenAnswer { question_id: question.id, value: value.to_owned(), by: host::account(), via };
     let answer = RunHandle::open(&registry, &execution_id).answer(given)?;
     Ok(AnswerReply { execution_id, answer })
+}
+
+/// Those of all runs in this checkout.
+pub fn open_here(registry: &Registry) -> Vec<OpenQuestion> {
+    let store = registry.store();
+    live::ids(&store).iter().filter_map(|id| launch::open_question(&store, id)).collect()
 }
 
 /// A fault in finding out, such as a broker that is down, does not close a question.

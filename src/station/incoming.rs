@@ -17,6 +17,8 @@ use crate::run_plan::RunPlan;
 use crate::scratch::{self, Layout, Scratch};
 use crate::text;
 
+const MAX_NOT_SENT: usize = 5;
+
 /// The scratch space stays in use, and so keeps the code, for as long as this lives.
 type Arrival = Arc<OnceLock<Result<Option<Scratch>>>>;
 
@@ -66,9 +68,15 @@ impl Incoming {
             return plan;
         };
         // A caller and a station may share one checkout.
-        let other_code = !own_requests::latest(&plan.store).contains(&self.run.id);
-        plan.tested =
-            Tested { tested_code: Some(TestedCode::Caller), tested_tree: Some(sent.tree.clone()), other_code };
+        let was_asked_here = own_requests::latest(&plan.store).contains(&self.run.id);
+        let source = sent.withheld.iter().filter(|path| git::is_source(path));
+        let source_not_sent: Vec<_> = source.take(MAX_NOT_SENT).map(|path| text::head(path, 200)).collect();
+        plan.tested = Tested {
+            tested_code: Some(TestedCode::Caller),
+            tested_tree: Some(sent.tree.clone()),
+            other_code: !was_asked_here || !source_not_sent.is_empty(),
+            source_not_sent,
+        };
         let harness = Harness::of_key(registry, &plan.target, plan.mode());
         let own_files =
             [registry.file_name(), LOCK_FILE.into()].into_iter().chain(harness.bench_files().map(Into::into));

@@ -40,6 +40,34 @@ fn a_station_checks_values_and_either_end_answers() {
     assert_eq!(host.cancel(&batch)["status"], "ERROR");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_station_in_a_terminal_asks_there() {
+    const PERSON: &str = r#"
+        import os, pty, sys
+        pid, terminal = pty.fork()
+        if not pid:
+            os.execv(sys.argv[1], [sys.argv[1], "station"])
+        def wait_for(awaited, seen=b""):
+            while awaited not in seen:
+                seen += os.read(terminal, 4096)
+        wait_for(b"takes work")
+        open("ready", "w")
+        wait_for(b"> ")
+        os.write(terminal, b"A17\n")
+        wait_for(b"never")"#;
+    let lab = Lab::new(&["bench"]);
+    let project = lab.machine("station", "bench").allow_hil();
+    project.tests("def test_it(): assert input('Serial?') == 'A17'");
+    project.write("person.py", PERSON);
+    let _person = Background::start(project.program(plain_python()).arg("person.py").arg(binary()));
+    project.wait_for("ready");
+    let caller = lab.caller();
+    let run = caller.json(&["run", "CT-1", "--mode", "hil", "--station", "bench"]);
+    assert_verdict(&run, "PASS", "passed");
+    assert_eq!(each(&caller.result(&run)["cases"][0]["answers"], "via"), ["terminal"]);
+}
+
 /// Version 0.1 reads a request as a struct, and ignores keys that it does not know.
 #[test]
 fn an_older_station_cannot_read_a_request_with_values() {

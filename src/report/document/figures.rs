@@ -172,9 +172,6 @@ fn against_parameter(name: &str, measured: &Measured, conditions: &Conditions) -
     }
     lines.values_mut().for_each(|marks| marks.sort_by(|a, b| a.place.total_cmp(&b.place)));
     let ticks: Vec<_> = places.into_iter().map(|(value, place)| (place, value)).collect();
-    let unit = conditions.unit(axis);
-    let with_unit = |unit: Option<&str>| format!("{axis}{}", unit.map_or(String::new(), |unit| format!(" ({unit})")));
-    // The plot can draw only ASCII, so the caption has the unit too.
-    let plot = Plot::against(&Vec::from_iter(lines), &ticks, &with_unit(unit.filter(|unit| unit.is_ascii())));
-    Some((plot, format!("{name} against {}.", with_unit(unit))))
+    let axis = format!("{axis}{}", conditions.unit(axis).map_or(String::new(), |unit| format!(" ({unit})")));
+    Some((Plot::against(&Vec::from_iter(lines), &ticks, &axis), format!("{name} against {axis}.")))
 }

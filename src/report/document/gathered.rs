@@ -16,6 +16,7 @@ use crate::store::Store;
 use crate::{git, text};
 
 const MAX_ROWS: usize = 200;
+const MAX_RUN_WARNINGS: usize = 30;
 const MAX_ANSWERS: usize = 500;
 /// Each is one measurement under one set of parameters.
 const MAX_CELLS: usize = 20_000;
@@ -106,6 +107,8 @@ pub struct Gathered {
     pub stations: IndexMap<String, u64>,
     pub retried: IndexMap<String, u64>,
     pub weakened: IndexSet<String>,
+    /// By target and warning, the number of runs.
+    pub run_warnings: IndexMap<(String, String), u64>,
     pub unsafe_equipment: BTreeSet<String>,
     pub period: Option<[DateTime<FixedOffset>; 2]>,
     first_code: Option<Git>,
@@ -126,6 +129,12 @@ impl Gathered {
             condition.example = Some((status, record.execution_id.clone()));
         }
         self.add_provenance(record);
+        for warning in &record.warnings {
+            let key = (record.test_id.clone(), text::head(warning, 500));
+            if self.run_warnings.len() < MAX_RUN_WARNINGS || self.run_warnings.contains_key(&key) {
+                *self.run_warnings.entry(key).or_default() += 1;
+            }
+        }
         let trouble = |message: &str| Incident {
             runs: 0,
             message: text::head(text::first_line(message), 300),

@@ -36,12 +36,13 @@ pub struct DocumentView<'a> {
     mock_runs: u64,
     requirement_counts: Counts,
     requirements: Vec<RequirementRow<'a>>,
-    /// These five pair each entry with its number of runs.
+    /// These six pair each entry with its number of runs.
     commits: Vec<(&'a String, &'a u64)>,
     artifacts: Vec<(&'a (String, Option<String>), &'a u64)>,
     devices: Vec<(&'a String, &'a u64)>,
     stations: Vec<(&'a String, &'a u64)>,
     retried: Vec<(&'a String, &'a u64)>,
+    run_warnings: Vec<(&'a (String, String), &'a u64)>,
     weakened: Vec<&'a String>,
     unsafe_equipment: Vec<&'a String>,
     troubles: Capped<TroubleRow<'a>>,
@@ -142,6 +143,7 @@ impl<'a> DocumentView<'a> {
             devices: gathered.devices.iter().collect(),
             stations: gathered.stations.iter().collect(),
             retried: gathered.retried.iter().collect(),
+            run_warnings: gathered.run_warnings.iter().collect(),
             weakened: gathered.weakened.iter().collect(),
             unsafe_equipment: gathered.unsafe_equipment.iter().collect(),
             troubles: Capped { shown: troubles.collect(), more: gathered.troubles_left_out as usize },

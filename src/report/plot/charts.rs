@@ -1,6 +1,7 @@
 //! The plots of several runs: a measurement against a parameter, and a histogram.
 
-use super::{CHARACTER, Colour, DATA, FORBIDDEN, GRID, INK, OUT_OF_LIMITS, Plot, Sample, Shape, Spot, ValueScale};
+use super::label::{CHARACTER, plain, width_of};
+use super::{Colour, DATA, FORBIDDEN, GRID, INK, OUT_OF_LIMITS, Plot, Sample, Shape, Spot, ValueScale};
 
 /// Without red, which marks a value that is out of limits.
 const COLOURS: [Colour; 6] = [DATA, 0xd98200, 0x1a7f37, 0x7b4fb3, 0x0f9ba8, 0x6b4f2e];
@@ -34,12 +35,6 @@ fn limit_line(from: Spot, to: Spot) -> Shape {
     Shape::Line { points: vec![from, to], colour: OUT_OF_LIMITS, width: 1.0, dashed: true }
 }
 
-/// A label has no escapes, and only the letters that are built in.
-fn plain(text: &str, most: usize) -> String {
-    let is_drawn = |sign: char| (sign.is_ascii_graphic() || sign == ' ') && !"<>&".contains(sign);
-    text.chars().take(most).map(|sign| if is_drawn(sign) { sign } else { '?' }).collect()
-}
-
 fn axis_over(values: impl Iterator<Item = (f64, [Option<f64>; 2])>, wanted: f64) -> ValueScale {
     ValueScale::over(&values.map(|(value, limits)| Sample { value, limits, passed: true }).collect::<Vec<_>>(), wanted)
 }
@@ -63,7 +58,7 @@ impl Frame {
         }
         shapes.push(line(vec![(left, top), (left, bottom), (right, bottom)], INK, 0.7));
         for (x, text) in columns {
-            let half = text.len() as f32 * CHARACTER / 2.0;
+            let half = width_of(&text) / 2.0;
             if x - half >= free_from && x + half < WIDTH {
                 shapes.push(line(vec![(x, bottom), (x, bottom + 3.0)], INK, 0.7));
                 shapes.push(Shape::Label { at: (x - half, bottom + 12.0), text, ends_there: false });
@@ -124,7 +119,7 @@ impl Plot {
             if has_legend {
                 let text = plain(name, (((right - left) / lines.len() as f32 - 32.0) / CHARACTER) as usize);
                 shapes.push(line(vec![(legend_at, 10.0), (legend_at + 16.0, 10.0)], colour, 2.5));
-                let room = text.len() as f32 * CHARACTER + 32.0;
+                let room = width_of(&text) + 32.0;
                 shapes.push(Shape::Label { at: (legend_at + 20.0, 10.0), text, ends_there: false });
                 legend_at += room;
             }

@@ -95,10 +95,8 @@ impl Earlier {
                 continue;
             };
             seen.push(&run.target);
-            let is_built = registry.target(&run.target).is_none_or(|target| {
-                let for_mode = run.mode.and_then(|mode| target.mode_table(mode));
-                !target.table.prepare.is_empty() || for_mode.is_some_and(|table| !table.prepare.is_empty())
-            });
+            let target = registry.target(&run.target);
+            let is_built = target.is_none_or(|it| !it.prepare(run.mode.unwrap_or(it.default_mode())).is_empty());
             let is_here = self.findings.arguments.station.is_none();
             let differs =
                 |one: &&Artifact| is_here && !is_built && files::sha256(&store.root.join(&one.path)).ok() != one.sha256;

@@ -201,14 +201,18 @@ fn a_build_of_other_code_is_never_taken_for_the_callers() {
 }
 
 #[test]
-fn source_code_that_is_named_like_a_secret_goes_as_committed() {
+fn source_code_that_is_named_like_a_secret_stays_here_and_the_result_is_not_of_this_checkout() {
     let lab = Lab::new(&["bench"]);
     let (_station, caller) = lab.accepting(lab.with_a_bug("bench"));
-    caller.write("board.py", "from credentials import GAIN");
-    caller.write("credentials.py", "GAIN = 1");
-    caller.commit();
-    assert_verdict(&run_on(&caller, "bench", &["--code", "caller"]), "PASS", "passed");
-    caller.write("credentials.py", "GAIN = 2");
-    let refused = caller.cli(&["run", "CT-1", "--station", "bench", "--code", "caller"]).expect(2);
-    assert_contains(refused.stderr, "credentials.py is named like a secret");
+    caller.tests("def test_it(): assert not Path('credentials.py').exists()");
+    caller.write("credentials.py", "KEY = 1");
+    for _ in ["new", "committed"] {
+        let run = run_on(&caller, "bench", &[]);
+        assert_verdict(&run, "PASS", "passed");
+        assert_eq!((&run["source_not_sent"], &run["other_code"]), (&json!(["credentials.py"]), &json!(true)));
+        assert_lacks(caller.cli(&["list", "--full"]).stdout, "PASS");
+        let refused = caller.cli(&["run", "CT-1", "--station", "bench", "--code", "caller"]).expect(2);
+        assert_contains(refused.stderr, "credentials.py is named like a secret");
+        caller.commit();
+    }
 }

@@ -101,9 +101,7 @@ class Collection:
         remaining = set(map(id, items))
         if left_out := [(item, name) for item, name in named if id(item) not in remaining]:
             case_ids = text.case_ids(name for _, name in left_out)
-            self._events.send("left_out", case_ids)
-            marked = zip(case_ids, (_requirements_of(item) for item, _ in left_out))
-            self._events.send("left_out_verify", {case_id: names for case_id, names in marked if names})
+            self._events.send("left_out", list(zip(case_ids, (_requirements_of(item) for item, _ in left_out))))
         for item, case_id in zip(items, text.case_ids(map(node_id, items))):
             item.stash[CASE_ID] = case_id
         items[:] = [item for item in items if self._selection.takes(item.stash[CASE_ID])]

@@ -32,7 +32,6 @@ _COLLECTION_EVENTS = (
     "collected",
     "deselected",
     "left_out",
-    "left_out_verify",
     "collection_error",
     "whole_case",
     "warning",
