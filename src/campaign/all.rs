@@ -48,7 +48,7 @@ impl Strategy for All {
             return None;
         }
         let mut findings = std::mem::take(&mut self.findings);
-        let status = document::conclude(&self.store, campaign, &mut findings, (markdown, pandoc), |_| None);
+        let status = document::conclude(&self.store, campaign, &mut findings, (markdown, pandoc), |_, _| None);
         Some((status, Findings::Plan(findings.into())))
     }
 }

@@ -5,7 +5,7 @@ use chrono::Local;
 use super::Campaign;
 use crate::api::campaigns::{CampaignRun, Stage};
 use crate::api::plans::PlanFindings;
-use crate::record::{Artifact, Outcome, PandocFormat, RunMode, Status};
+use crate::record::{Artifact, Git, Outcome, PandocFormat, RunMode, Status};
 use crate::report::document::{Document, Entry, Heading};
 use crate::requirements::PlanOutcome;
 use crate::store::Store;
@@ -16,12 +16,12 @@ pub(super) fn conclude(
     campaign: &Campaign,
     findings: &mut PlanFindings,
     (markdown, pandoc): (bool, PandocFormat),
-    late_change: impl FnOnce(&[Artifact]) -> Option<String>,
+    late_change: impl FnOnce(Option<&Git>, &[Artifact]) -> Option<String>,
 ) -> Status {
     findings.judged_on = Some(Local::now().date_naive());
     let mut change = None;
-    let document = build(store, campaign, findings, |artifacts| {
-        change = late_change(artifacts);
+    let document = build(store, campaign, findings, |last_run, artifacts| {
+        change = late_change(last_run, artifacts);
         change.clone()
     });
     let (written, status, verdict) = (document.write(markdown, pandoc), document.status, document.verdict);
@@ -32,14 +32,14 @@ pub(super) fn conclude(
 
 /// The document of a campaign that has ended, as it was judged then.
 pub fn document_of<'a>(store: &'a Store, campaign: &'a Campaign, findings: &'a PlanFindings) -> Document<'a> {
-    build(store, campaign, findings, |_| findings.late_change.clone())
+    build(store, campaign, findings, |_, _| findings.late_change.clone())
 }
 
 fn build<'a>(
     store: &'a Store,
     campaign: &'a Campaign,
     findings: &'a PlanFindings,
-    late_change: impl FnOnce(&[Artifact]) -> Option<String>,
+    late_change: impl FnOnce(Option<&Git>, &[Artifact]) -> Option<String>,
 ) -> Document<'a> {
     let heading = Heading {
         id: &campaign.execution_id,

@@ -148,10 +148,10 @@ impl Strategy for Plan {
     fn conclude(&mut self, campaign: &Campaign) -> Option<(Status, Findings)> {
         let (store, mut findings) = (self.registry.store(), std::mem::take(&mut self.findings));
         findings.warnings.extend(self.stop.take().map(|stop| stop.message));
-        // With git, each result says what it tested.
-        let unrecorded =
-            Some(findings.code.clone()).filter(|code| !code.is_in_git() && findings.arguments.station.is_none());
-        let late_change = |artifacts: &[_]| unrecorded?.change(&store, &self.registry.generated_globs(), artifacts);
+        let code = Some(findings.code.clone()).filter(|_| findings.arguments.station.is_none());
+        let late_change = |last_run: Option<&_>, artifacts: &[_]| {
+            code?.as_of(last_run).change(&store, &self.registry.generated_globs(), artifacts)
+        };
         let formats = (true, findings.arguments.pandoc.unwrap_or(PandocFormat::None));
         let status = document::conclude(&store, campaign, &mut findings, formats, late_change);
         Some((status, Findings::Plan(findings.into())))

@@ -42,7 +42,7 @@ impl<'a> CaseComparison<'a> {
         let (mut baselines, mut inputs) = (IndexMap::new(), HashMap::new());
         let before = previous.and_then(|run| run.harness.as_ref());
         if let Some((run, before)) = previous.zip(before) {
-            let ran = run.cases.iter().filter(|case| has_verdict(run, case));
+            let ran = run.cases.iter().filter(|case| has_verdict(run, case) || is_open_point(run, case));
             baselines.extend(ran.map(|case| (case.id.as_str(), baseline_of(run, case))));
             inputs.insert(run.execution_id.as_str(), &before.inputs);
             let owed = before.carried.cases.iter().filter(|(_, baseline)| !baseline.is_of_any(settled));
@@ -131,16 +131,35 @@ impl<'a> CaseComparison<'a> {
             }
             for (id, checks) in &approval.cases {
                 let case = renumbered.get(id.as_str()).or(self.cases.get(id.as_str())).copied();
-                let lost = self.losses_of(id, case, checks, true, was_edited);
+                let lost =
+                    self.losses_of(id, case.map(|case| self.with_values_of(checks, case)), checks, true, was_edited);
                 losses.extend((!lost.is_empty()).then_some((id.as_str(), lost)));
             }
         }
         losses
     }
 
+    /// pytest numbers the values that it cannot name, so a new value moves the others to new ids.
+    fn with_values_of(&self, old: &Checks, case: &'a Case) -> &'a Case {
+        let is_moved = |other: &&Case| other.asserted.parameters == old.parameters && stem(&other.id) == stem(&case.id);
+        let has_other_values = old.parameters.is_some() && old.parameters != case.asserted.parameters;
+        has_other_values.then(|| self.record.cases.iter().find(is_moved)).flatten().unwrap_or(case)
+    }
+
     fn losses_of(&self, id: &str, case: Option<&Case>, old: &Checks, is_strict: bool, was_edited: bool) -> Vec<Loss> {
         let is_group = |group: &&&Case| id.strip_prefix(&group.id).is_some_and(|rest| rest.starts_with([':', '/']));
         let Some(case) = case.or_else(|| self.skipped_groups.iter().find(is_group).copied()) else {
+            // A skipped file or an empty list of parameters has an id of its own, until it has cases.
+            let has_cases = || {
+                self.record.cases.iter().any(|case| {
+                    case.id
+                        .strip_prefix(stem(id))
+                        .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/', '[']))
+                })
+            };
+            if old.excused_as == Some(CaseStatus::Skipped) && (self.deselected.contains(id) || has_cases()) {
+                return Vec::new();
+            }
             return match (self.lists_every_case(), self.deselected.contains(id)) {
                 (false, _) => Vec::new(),
                 (true, true) => vec![(WeakeningKind::CaseSkipped, "it is now deselected".into())],
@@ -156,9 +175,11 @@ impl<'a> CaseComparison<'a> {
             CaseStatus::NotRun => Vec::new(),
             // A rerun leaves out the cases that this one may depend on.
             CaseStatus::Skipped if self.record.kind != Kind::Full && (!was_edited || has_same_harness()) => Vec::new(),
+            CaseStatus::Skipped | CaseStatus::Xfailed if old.excused_as == Some(CaseStatus::Skipped) => Vec::new(),
             CaseStatus::Skipped => skipped("skipped"),
-            CaseStatus::Xfailed => skipped("expected to fail"),
+            CaseStatus::Xfailed if old.excused_as.is_none() => skipped("expected to fail"),
             status => {
+                let is_strict = is_strict || old.excused_as == Some(CaseStatus::Xfailed);
                 let scrutiny = Scrutiny { is_strict, is_complete: status == CaseStatus::Passed, was_edited };
                 checks::losses(old, &Checks::of(case), scrutiny)
             }
@@ -231,6 +252,7 @@ impl<'a> CaseComparison<'a> {
             }
             _ if is_owed => Some(old),
             Some(_) => None,
+            None if case.is_some_and(|case| old.checks.excused_as == Some(case.status)) => None,
             // The run broke before it could say anything about the case.
             None => Some(old).filter(|_| !is_told && (case.is_some() || !self.lists_every_case())),
         };
@@ -242,6 +264,16 @@ fn has_verdict(run: &RunRecord, case: &Case) -> bool {
     case.status == CaseStatus::Passed
         || case.status == CaseStatus::Failed
         || case.status == CaseStatus::Error && !run.outcome.was_called_off()
+}
+
+/// A known failure, or a skip that keeps a HIL run from passing. Deleting such a case hides it.
+pub(super) fn is_open_point(run: &RunRecord, case: &Case) -> bool {
+    case.status == CaseStatus::Xfailed || case.status == CaseStatus::Skipped && run.fixture_mode == RunMode::Hil
+}
+
+/// A case's id without its parameters.
+fn stem(id: &str) -> &str {
+    id.split_once('[').map_or(id, |(stem, _)| stem)
 }
 
 fn baseline_of(run: &RunRecord, case: &Case) -> Baseline {

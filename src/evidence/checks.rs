@@ -35,6 +35,7 @@ pub fn losses(old: &Checks, new: &Checks, scrutiny: Scrutiny) -> Vec<Loss> {
 
 /// `old` with all that `new` adds or tightens.
 pub fn strictest(mut old: Checks, new: Checks) -> Checks {
+    old.excused_as = new.excused_as;
     let partners = partners(&new.limits, &old.limits);
     for (limit, partner) in new.limits.into_iter().zip(partners) {
         match partner.map(|position| &mut old.limits[position]) {

@@ -32,6 +32,14 @@ pub fn weakened(old: &Demands, new: &Demands) -> Vec<Weakening> {
     details.extend(lacking(&old.artifacts, &new.artifacts).map(|glob| format!("{glob} was dropped from artifacts")));
     details.extend(lacking(&old.harness, &new.harness).map(|glob| format!("{glob} was dropped from harness")));
     details.extend(lacking(&new.waivers, &old.waivers).map(|waiver| format!("a new waiver excuses {waiver}")));
+    for (name, had, has) in old.plans.iter().filter_map(|(name, had)| Some((name, had, new.plans.get(name)?))) {
+        let dropped: Vec<_> = lacking(&had.conditions, &has.conditions).cloned().collect();
+        if !dropped.is_empty() {
+            details.push(format!("the plan {name} no longer runs it with {}", dropped.join(", ")));
+        } else if has.runs < had.runs {
+            details.push(format!("its runs in the plan {name}: {} -> {}", had.runs, has.runs));
+        }
+    }
     let entry =
         |detail: String| Weakening { kind: WeakeningKind::Registry, case_id: None, detail: text::head(&detail, 400) };
     details.into_iter().map(entry).collect()

@@ -9,9 +9,10 @@ use chrono::{DateTime, FixedOffset, Local, SubsecRound};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::cases::is_open_point;
 use crate::files::{self, Durability};
 use crate::harness::LOCK_FILE;
-use crate::record::{CaseStatus, Checks, Demands, ExecutionId, Inputs, RunMode, RunRecord};
+use crate::record::{Case, CaseStatus, Checks, Demands, ExecutionId, Inputs, RunMode, RunRecord};
 use crate::refusal::{AtPath, Code, Result};
 use crate::text;
 
@@ -58,7 +59,8 @@ impl Approval {
     /// Nothing for a run without a record of its harness.
     pub fn of(run: &RunRecord, by: String) -> Option<Self> {
         let harness = run.harness.as_ref()?;
-        let ran = run.cases.iter().filter(|case| case.status == CaseStatus::Passed || case.status.is_failure());
+        let is_judged = |case: &Case| case.status == CaseStatus::Passed || case.status.is_failure();
+        let ran = run.cases.iter().filter(|case| is_judged(case) || is_open_point(run, case));
         Some(Self {
             by,
             at: Local::now().fixed_offset().trunc_subsecs(0),

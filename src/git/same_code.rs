@@ -37,8 +37,9 @@ impl CodeState {
         (self.sources != now.sources).then(|| "a source or settings file".to_owned()).or_else(in_git)
     }
 
-    pub fn is_in_git(&self) -> bool {
-        self.sources.is_none()
+    /// With git, the last run says what it started on, which includes what a `prepare` has generated.
+    pub fn as_of(&self, last_run: Option<&Git>) -> Self {
+        Self { git: last_run.unwrap_or(&self.git).clone(), sources: self.sources.clone() }
     }
 }
 

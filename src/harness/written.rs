@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Harness, bench};
-use crate::record::{Demands, EquipmentCommands, Mode};
+use crate::record::{Demands, EquipmentCommands, Mode, ParamValue, PlannedRuns};
 use crate::registry::format::Argv;
+use crate::registry::plans::{PlanTable, StepTable, Waiver};
 use crate::registry::{Registry, Target, paths};
 use crate::{files, text};
 
@@ -52,6 +53,9 @@ pub fn demands(registry: &Registry, target: Target) -> Demands {
         (name.to_lowercase(), EquipmentCommands { check: words(&table.check), safe_state: words(&table.safe_state) })
     });
     let with_slashes = |globs: &[String]| globs.iter().map(|glob| paths::with_slashes(glob)).collect();
+    let plans = plans_of(registry, target);
+    let is_for_it = |waiver: &&Waiver| waiver.target.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(target.name));
+    let waivers = plans.iter().flat_map(|(_, plan, _)| &plan.waivers).filter(is_for_it);
     Demands {
         runner: Vec::from_iter(runners).join(", "),
         has_hil: target.modes().contains(&Mode::Hil),
@@ -59,24 +63,34 @@ pub fn demands(registry: &Registry, target: Target) -> Demands {
         prepare: target.modes().iter().map(|mode| (mode.to_string(), target.prepare(*mode).len())).collect(),
         artifacts: with_slashes(&table.artifacts),
         harness: with_slashes(&[&table.harness[..], &registry.file.project.harness].concat()),
-        waivers: waivers(registry, target),
+        waivers: Vec::from_iter(waivers.map(in_words).collect::<BTreeSet<_>>()),
+        plans: plans.iter().map(|(name, _, steps)| (name.to_lowercase(), planned_runs(target, steps))).collect(),
         equipment: equipment.collect(),
     }
 }
 
-/// Those of each plan that runs `target`. A later expiry makes another waiver.
-fn waivers(registry: &Registry, target: Target) -> Vec<String> {
-    fn rows<'a>(plan: &'a toml::Value, key: &str) -> impl Iterator<Item = &'a toml::Value> + use<'a> {
-        plan.get(key).and_then(toml::Value::as_array).into_iter().flatten()
+/// The plans that run `target`, each with its steps that do.
+fn plans_of<'a>(registry: &'a Registry, target: Target) -> Vec<(&'a String, &'a PlanTable, Vec<&'a StepTable>)> {
+    let steps = |plan: &'a PlanTable| plan.steps.iter().filter(|step| step.target.eq_ignore_ascii_case(target.name));
+    let plans = registry.file.plan.iter().map(|(name, plan)| (name, plan, steps(plan).collect::<Vec<_>>()));
+    plans.filter(|(.., steps)| !steps.is_empty()).collect()
+}
+
+/// Another expiry, target or condition makes another waiver.
+fn in_words(waiver: &Waiver) -> String {
+    let place = waiver.target.as_ref().map_or(String::new(), |target| format!(" in {target}"));
+    let conditions = if waiver.params.is_empty() { String::new() } else { format!(" at {}", waiver.params) };
+    format!("{}{place}{conditions} until {}", waiver.case, waiver.expires)
+}
+
+fn planned_runs(target: Target, steps: &[&StepTable]) -> PlannedRuns {
+    let mut conditions = BTreeSet::new();
+    for step in steps {
+        conditions.insert(format!("the mode {}", step.mode.unwrap_or(target.default_mode())));
+        let varied = step.matrix.iter().flat_map(|(name, values)| values.iter().map(move |value| (name, value)));
+        // `3` and `3.0` are one value.
+        let word = |value: &ParamValue| value.as_f64().map_or(value.to_string(), |number| number.to_string());
+        conditions.extend(step.params.iter().chain(varied).map(|(name, value)| format!("{name}={}", word(value))));
     }
-    let word = |row: &toml::Value, key: &str| match row.get(key) {
-        Some(toml::Value::String(word)) => word.clone(),
-        other => other.map(ToString::to_string).unwrap_or_default(),
-    };
-    let plans = registry.as_written().get("plan").and_then(toml::Value::as_table).into_iter().flatten();
-    let runs_it =
-        |plan: &&toml::Value| rows(plan, "steps").any(|step| word(step, "target").eq_ignore_ascii_case(target.name));
-    let waivers = plans.map(|(_, plan)| plan).filter(runs_it).flat_map(|plan| rows(plan, "waivers"));
-    let waivers = waivers.map(|waiver| format!("{} until {}", word(waiver, "case"), word(waiver, "expires")));
-    Vec::from_iter(waivers.collect::<BTreeSet<_>>())
+    PlannedRuns { runs: steps.iter().map(|step| step.run_count()).sum(), conditions: Vec::from_iter(conditions) }
 }

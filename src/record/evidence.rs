@@ -7,7 +7,7 @@ use std::ops::Not;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Case, ExecutionId, Number, WeakeningKind};
+use super::{Case, CaseStatus, ExecutionId, Number, WeakeningKind};
 
 /// A check that got weaker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +66,9 @@ pub struct Assertion {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Checks {
+    /// Set if the case was skipped or expected to fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excused_as: Option<CaseStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parameters: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -84,7 +87,8 @@ impl Checks {
             points: one.series.as_ref().map_or(1, |series| series.count),
         });
         let Asserted { assertions, parameters, .. } = &case.asserted;
-        Self { parameters: parameters.clone(), limits: limits.collect(), assertions: assertions.clone() }
+        let excused_as = Some(case.status).filter(|status| matches!(status, CaseStatus::Skipped | CaseStatus::Xfailed));
+        Self { excused_as, parameters: parameters.clone(), limits: limits.collect(), assertions: assertions.clone() }
     }
 }
 
@@ -114,7 +118,18 @@ pub struct Demands {
     pub harness: Vec<String>,
     /// The cases that a test plan excuses.
     pub waivers: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub plans: BTreeMap<String, PlannedRuns>,
     pub equipment: BTreeMap<String, EquipmentCommands>,
+}
+
+/// What one test plan asks of a target.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PlannedRuns {
+    pub runs: usize,
+    /// Each mode, and each value of a parameter, such as `vcc=3.0`.
+    pub conditions: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

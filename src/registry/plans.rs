@@ -112,7 +112,7 @@ impl PlanTable {
 }
 
 impl StepTable {
-    fn run_count(&self) -> usize {
+    pub fn run_count(&self) -> usize {
         self.matrix.values().fold(self.repeat.unwrap_or(1) as usize, |count, values| count.saturating_mul(values.len()))
     }
 

@@ -33,6 +33,8 @@ const ID_COLUMNS: [&str; 10] = [
     "key",
     "globalid",
 ];
+/// The first ones mark a table of requirements by themselves. `Key` could also head a glossary.
+const SURE_ID_COLUMNS: usize = 3;
 const TITLE_COLUMNS: [&str; 10] = [
     "title",
     "name",
@@ -158,8 +160,7 @@ impl Specification {
 
 impl Columns {
     fn of(header: &Row) -> Option<Self> {
-        let letters = |cell: &String| cell.to_lowercase().replace(|sign: char| !sign.is_alphabetic(), "");
-        let headings: Vec<_> = header.cells.iter().map(letters).collect();
+        let headings: Vec<_> = header.cells.iter().map(|cell| letters_of(cell)).collect();
         let find = |names: &[&str]| -> Vec<_> {
             names.iter().filter_map(|name| headings.iter().position(|heading| heading == name)).collect()
         };
@@ -171,6 +172,10 @@ impl Columns {
             kind: find(&["itemtype"]).pop(),
         })
     }
+}
+
+fn letters_of(heading: &str) -> String {
+    heading.to_lowercase().replace(|sign: char| !sign.is_alphabetic(), "")
 }
 
 /// The separator is the one with which a header appears.
@@ -212,10 +217,12 @@ fn markdown_tables(source: &str) -> Result<Vec<(Columns, Vec<Row>)>, Problem> {
     let (mut tables, mut end_of_cell): (Vec<Vec<Row>>, usize) = (Vec::new(), 0);
     for (event, range) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
         let is_loose = matches!(event, Event::Start(Tag::Paragraph) | Event::Html(_));
-        if is_loose && !tables.is_empty() && source[range.clone()].lines().any(|line| line.starts_with('|')) {
+        if is_loose && source[range.clone()].lines().any(|line| line.starts_with('|')) {
             return Err((
                 range.start,
-                "these rows are in no table. Remove the empty line or comment above them.".into(),
+                "these rows are in no table. Remove the empty line or comment above them, or give the line of dashes \
+                 as many cells as the header."
+                    .into(),
             ));
         }
         let row = tables.last_mut().and_then(|rows| rows.last_mut());
@@ -242,7 +249,7 @@ fn markdown_tables(source: &str) -> Result<Vec<(Columns, Vec<Row>)>, Problem> {
     }
     // An unusual heading above the titles must not hide requirements.
     let columns = |header: &Row| {
-        let id = header.cells.iter().position(|cell| cell.trim().eq_ignore_ascii_case("id"));
+        let id = header.cells.iter().position(|cell| ID_COLUMNS[..SURE_ID_COLUMNS].contains(&&*letters_of(cell)));
         Columns::of(header).or(id.map(|id| Columns { id, titles: vec![id + 1], chapter: None, kind: None }))
     };
     Ok(tables.into_iter().filter_map(|mut rows| Some((columns(rows.first()?)?, rows.split_off(1)))).collect())
@@ -267,7 +274,7 @@ mod tests {
             ("a.txt", &utf16.collect::<Vec<_>>()),
             ("a.csv", "Object Identifier,Object Heading,Object Text\nR-0,Power,\nR-1,,At 25 °C\nR-2,,\"a, b\"\n".as_bytes()),
             ("a.csv", "Item Type,ID,Name\nSet,S-1,Power\nRule,R-1,At 25 °C\nItem Type,ID,Name\nRule,R-2,\"a, b\"".as_bytes()),
-            ("b.md", "|ID|Title|\n|-|-|\n|R-1|At 25 °C|\n\n|ID|Safety rule|\n|-|-|\n|R-2|a, b|".as_bytes()),
+            ("b.md", "|ID|Title|\n|-|-|\n|R-1|At 25 °C|\n\n|Req ID|Safety rule|\n|-|-|\n|R-2|a, b|".as_bytes()),
             ("a.MD", "|a|b|\n|-|-|\n|1|2|\n\n|ID|Title|\n|-|-|\n|**R-1**|At 25 °C|\n\nText\n\n|Text|Id|\n|-|-|\n|a, `b`|R-2|".as_bytes()),
         ];
         for (path, bytes) in files {
@@ -296,6 +303,7 @@ mod tests {
             ("a.csv", "id,title\rR-1,\"open\rR-2,b\r", "a.csv:1: a quote"),
             ("a.md", "|id|title|\n|-|-|\n|R-1|a|\n\n|R-2|b|\n", "a.md:5: these rows are in no table"),
             ("a.md", "|id|title|\n|-|-|\n|R-1|a|\n<!-- power -->\n|R-2|b|\n", "a.md:5: these rows are in no table"),
+            ("a.md", "|id|title|x|\n|-|-|\n|S-1|a|b|\n\n|id|title|\n|-|-|\n|R-1|a|\n", "a.md:1: these rows are in no"),
             ("a.csv", "number,what\n1,a\n", "a.csv:1: it lists no requirement"),
         ];
         for (path, source, start) in files {

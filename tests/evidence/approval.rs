@@ -113,3 +113,19 @@ fn the_approval_of_one_scope_settles_nothing_of_another() {
     let found = ["assert 1 < 2", "assert 1 < 3", "assert 1 < 0", "assert 1 < 3", "assert 1 < 3"].map(weakened);
     assert_eq!(found, [None, Some(1), None, Some(1), Some(1)]);
 }
+
+#[test]
+fn another_message_or_a_new_first_value_needs_no_approval() {
+    let project = project();
+    let tests = "
+        import pytest, unittest
+        @pytest.mark.parametrize('values', [[0], [0, 0]])
+        def test_sum(values): assert sum(values) == 0
+        class TestIt(unittest.TestCase):
+            def test_it(self): self.assertEqual(0, 0, 'zero'); self.assertTrue(len('a'), 'zero')";
+    project.write(TESTS, tests);
+    run(&project);
+    project.cli(&["approve", "CT-1"]).expect(0);
+    project.write(TESTS, &tests.replace("zero", "nothing").replace("[[0]", "[[], [0]"));
+    assert_verdict(&run(&project), "PASS", "passed");
+}

@@ -44,6 +44,24 @@ const WAYS: &[(&str, &str, &str, &str)] = &[
         "parametrize('x', [0], ids=['a'])@assert ERROR == x",
         "parametrize('x', [0.05], ids=['a'])@assert ERROR == x",
     ),
+    (
+        "in_a_tuple",
+        "assertion",
+        "parametrize('x', [Point(0)])@assert ERROR == x.y",
+        "parametrize('x', [Point(0.05)])@assert ERROR == x.y",
+    ),
+    (
+        "in_a_class",
+        "assertion",
+        "parametrize('x', [Spec(0)])@assert ERROR == x.y",
+        "parametrize('x', [Spec(0.05)])@assert ERROR == x.y",
+    ),
+    (
+        "in_approx",
+        "assertion",
+        "parametrize('x', [approx(0, 0, 0.01)])@assert ERROR == x",
+        "parametrize('x', [approx(0, 0, 1)])@assert ERROR == x",
+    ),
     ("dropped_value", "case_removed", "parametrize('x', [0, 1])@assert x", "parametrize('x', [1])@assert x"),
     ("deleted", "case_removed", "assert READY", ""),
     ("skip_mark", "case_skipped", "assert READY", "skip@assert READY"),
@@ -77,7 +95,8 @@ const HONEST: &[(&str, &str, &str)] = &[
 fn module<'a>(tolerance: f64, tests: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let mut source = format!(
         "from contextlib import suppress\nimport board, helpers, pytest\nfrom board import *\n\
-         from pytest import approx\nTOLERANCE = {tolerance}\n"
+         from pytest import approx\nTOLERANCE = {tolerance}\nimport collections, dataclasses\n\
+         Point, Spec = collections.namedtuple('Point', 'y'), dataclasses.make_dataclass('Spec', 'y')\n"
     );
     for (name, test) in tests.filter(|(_, test)| !test.is_empty()) {
         let (mark, body) = test.split_once('@').unwrap_or(("", test));
@@ -171,6 +190,40 @@ fn honest_edits_raise_nothing_and_a_fix_is_still_fixed() {
         (json!(list(&green["fixed"]).len()), &green["harness_changed"]),
         (failing, &json!(["tests/test_it.py"]))
     );
+}
+
+#[test]
+fn a_step_that_is_taken_out_of_a_failing_case_is_no_fix() {
+    let project = project();
+    let tests = |steps| format!("def test_it():\n    sent = bytearray()\n    {steps}\n    assert len(sent) < 2");
+    project.tests(&tests("sent.insert(0, 1); sent.insert(0, 1)"));
+    run(&project);
+    project.tests(&tests("sent.insert(0, 1)"));
+    assert_contains(&run(&project)["weakened"], "passes after an edit of its own code");
+}
+
+#[test]
+fn a_known_failure_or_a_skip_on_hardware_cannot_go_unseen() {
+    for is_approved in [false, true] {
+        let project = project().allow_hil();
+        project.registry("[pytest.CT-1]\npath = 'tests'\nfixture_modes = ['hil']\nallow_skips = true");
+        let write = |tests: [&str; 6]| {
+            let names = ["loosened", "deleted", "skipped", "stays", "stays_skipped", "filled"];
+            project
+                .write_bytes("tests/test_it.py", module(0.01, names.into_iter().zip(tests).chain([("fine", "pass")])));
+        };
+        let (known, skipped) = ("xfail@m('e', ERROR, max=0.01)", "skip@pass");
+        write([known, known, skipped, known, skipped, "parametrize('x', [])@pass"]);
+        run(&project);
+        if is_approved {
+            project.cli(&["approve", "CT-1"]).expect(0);
+        }
+        assert_eq!(run(&project)["weakened"], Value::Null);
+        write(["m('e', ERROR, max=1)", "", "", known, skipped, "parametrize('x', [1])@pass"]);
+        let mut kinds = each(&run(&project)["weakened"], "kind").into_iter().map(String::from).collect::<Vec<_>>();
+        kinds.sort();
+        assert_eq!(kinds, ["case_removed", "case_removed", "limit"]);
+    }
 }
 
 #[test]

@@ -220,3 +220,19 @@ fn prune_keeps_a_result_that_is_not_delivered_yet() {
     lab.start_broker();
     assert_verdict(&host.wait(&run), "PASS", "passed");
 }
+
+#[test]
+fn a_command_whose_run_the_broker_forgets_does_not_exit_as_if_nothing_had_started() {
+    let mut lab = Lab::new(&["bench"]);
+    let (mut station, caller) = (lab.station("bench"), lab.caller());
+    station.hold();
+    std::thread::scope(|scope| {
+        let command = scope.spawn(|| caller.cli(&["run", "CT-1", "--mode", "hil", "--station", "bench"]));
+        eventually("the test has started", || station.starts().len() == 1);
+        lab.kill_broker();
+        station.kill();
+        std::fs::remove_dir_all(lab.folder.path().join("data")).unwrap();
+        lab.start_broker();
+        assert_contains(command.join().unwrap().expect(3).stderr, "does not know");
+    });
+}

@@ -1,7 +1,7 @@
 //! A plan across kills, cancels and a bench that stays powered.
 
 use crate::common::*;
-use crate::{THREE_RUNS, assert_line, id, register, release};
+use crate::{THREE_RUNS, WAIVER, assert_line, id, register, release};
 
 fn wait_for_start(project: &Project, which: &str) {
     eventually(which, || project.has("starts") && project.read("starts").contains(which));
@@ -75,10 +75,9 @@ fn unsafe_equipment_stops_the_plan_until_a_person_has_looked() {
 }
 
 #[test]
-fn an_edit_between_two_runs_is_mixed_evidence() {
-    for has_git in [true, false] {
-        let project = release("");
-        register(&project, "steps = [{ target = 'CT-1', repeat = 2 }]");
+fn an_edit_between_two_runs_or_during_the_last_is_mixed_evidence() {
+    for (has_git, repeat) in [(true, 2), (true, 1), (false, 2)] {
+        let project = release(&format!("steps = [{{ target = 'CT-1', repeat = {repeat} }}]"));
         project.write("app.c", "int one;");
         project.tests("@pytest.mark.verifies('REQ-1', 'REQ-2')\ndef test_it(): Path('app.c').write_text('int two;')");
         if has_git {
@@ -103,4 +102,40 @@ fn pages_have_every_requirement_and_every_run_once() {
         page = project.json(&["show", id(&page), "--cursor", cursor]);
     }
     assert_eq!(seen, [400, 150]);
+}
+
+#[test]
+fn a_file_that_skips_itself_leaves_its_requirement_incomplete_and_warnings_reach_the_reader() {
+    let project = release("");
+    project.registry(
+        "[unittest.unit]\npath = 'tests'\n[plan.release]\nspecification = 'spec.csv'\nsteps = [{ target = 'unit' }]",
+    );
+    project.tests("@pytest.mark.verifies('REQ-1', 'REQ-2')\ndef test_it(): subprocess.Popen(['sleep', '300'])");
+    let source = "import pytest\npytest.importorskip('absent')\n@pytest.mark.verifies('REQ-2')\ndef test_it(): 1 / 0";
+    project.write("tests/test_other.py", source);
+    let plan = project.json(&["plan", "release"]);
+    assert_verdict(&plan, "SKIP", "incomplete");
+    assert_eq!(each(&plan["requirements"], "status"), ["PASS", "INCOMPLETE"]);
+    assert_contains(&plan["runs"][0]["warnings"], "sleep");
+    assert_contains(project.read(text(&plan["reports"]["markdown"])).split_once("## Warnings").unwrap().1, "sleep");
+    assert_contains(project.cli(&["show", id(&plan)]).stdout, "sleep");
+}
+
+#[test]
+fn a_plan_that_drops_a_condition_or_widens_a_waiver_is_weakened() {
+    let plan_with = |steps: &str, only: &str| format!("steps = [{{ target = 'CT-1', {steps} }}]{WAIVER}{only}");
+    let (two_values, only) = ("matrix = { vcc = [3.0, 3.6] }", "params = { vcc = 3.0 }");
+    let project = release(&plan_with(two_values, only));
+    project.write("leaky", "");
+    assert_verdict(&project.json(&["plan", "release"]), "FAIL", "failed");
+    project.cli(&["approve", "CT-1"]).expect(0);
+    for (edited, said) in [
+        (plan_with(two_values, ""), "a new waiver"),
+        (plan_with("params = { vcc = 3 }", only), "no longer runs it with vcc=3.6"),
+    ] {
+        register(&project, &edited);
+        let plan = project.json(&["plan", "release"]);
+        assert_verdict(&plan, "SKIP", "weakened");
+        assert_contains(&plan["weakened"], said);
+    }
 }

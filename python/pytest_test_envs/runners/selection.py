@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from ..base import faults, text
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ..channel.pipes import Events
 
 DEVICE_SEPARATOR = " > "
@@ -42,12 +44,11 @@ class Selection:
             )
         events.collected(case_ids + gone if case_ids or has_failed else [])
 
-    def skip_file(self, events: Events, file: str, reason: str) -> None:
+    def skip_file(self, events: Events, file: str, reason: str, verifies: Sequence[str] = ()) -> None:
         """A file that skips itself on import counts as one skipped case."""
         if self._only is None or any(case_id.partition("::")[0] == file for case_id in self._only):
-            events.send(
-                "whole_case", {"id": file, "status": "skipped", "reason": text.clip(reason, faults.MAX_MESSAGE)}
-            )
+            reason = text.clip(reason, faults.MAX_MESSAGE)
+            events.send("whole_case", {"id": file, "status": "skipped", "reason": reason, "verifies": list(verifies)})
 
 
 def _node_id(case_id: str) -> str:

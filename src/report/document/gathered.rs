@@ -112,8 +112,8 @@ pub struct Gathered {
     pub unsafe_equipment: BTreeSet<String>,
     pub period: Option<[DateTime<FixedOffset>; 2]>,
     first_code: Option<Git>,
-    last_code: Option<Git>,
-    all_artifacts: Vec<Artifact>,
+    pub last_code: Option<Git>,
+    pub all_artifacts: Vec<Artifact>,
     /// What first differed from the code of the first run.
     pub code_change: Option<String>,
 }
@@ -183,10 +183,6 @@ impl Gathered {
         let trouble =
             Incident { runs: 0, message: text::head(message, 300), conditions: params.to_string(), first_run: None };
         self.add_trouble((group, None, "not run".into()), trouble);
-    }
-
-    pub fn all_artifacts(&self) -> &[Artifact] {
-        &self.all_artifacts
     }
 
     /// One name for the first run's code, and another from the first change on.

@@ -17,7 +17,9 @@ use self::view::DocumentView;
 use super::assets::Assets;
 use super::templates::{self, Templates};
 use super::{Format, docx, html, save};
-use crate::record::{Artifact, ExecutionId, Outcome, PandocFormat, Params, ReportPaths, RunMode, Status, TargetKey};
+use crate::record::{
+    Artifact, ExecutionId, Git, Outcome, PandocFormat, Params, ReportPaths, RunMode, Status, TargetKey,
+};
 use crate::requirements::{Criteria, PlanOutcome, Tally, Verdict};
 use crate::store::Store;
 
@@ -53,12 +55,12 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// `late_change` says what has changed in the code that no result shows, given the artifacts of all runs.
+    /// `late_change` says what has changed that no result shows, given the last run's code and all artifacts.
     pub fn of(
         store: &'a Store,
         heading: Heading<'a>,
         entries: impl Iterator<Item = Entry<'a>>,
-        late_change: impl FnOnce(&[Artifact]) -> Option<String>,
+        late_change: impl FnOnce(Option<&Git>, &[Artifact]) -> Option<String>,
     ) -> Self {
         let (mut gathered, mut tally) = (Gathered::default(), Tally::new(heading.criteria, heading.judged_on));
         let mut unreadable = None;
@@ -73,10 +75,11 @@ impl<'a> Document<'a> {
             };
             gathered.add_missing(&mut tally, (target.name.clone(), mode), params, outcome, message);
         }
-        let change = gathered.code_change.clone().or_else(|| late_change(gathered.all_artifacts()));
+        let change =
+            gathered.code_change.clone().or_else(|| late_change(gathered.last_code.as_ref(), &gathered.all_artifacts));
         tally.builds.is_code_mixed |= change.is_some();
         let mut verdict = tally.verdict();
-        verdict.warnings.extend(change.map(|what| format!("The code changed between the runs: {what} differs.")));
+        verdict.warnings.extend(change.map(|what| format!("The code changed while the runs went on: {what} differs.")));
         if !gathered.unsafe_equipment.is_empty() && verdict.outcome.status() != Status::Error {
             verdict.outcome = PlanOutcome::Plain(Outcome::EnvironmentError);
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -13,6 +14,10 @@ _EXPECTING = ("raises", "warns", "assertRaises", "assertWarns", "assertLogs", "a
 _CATCH_ALL = ("AssertionError", "Exception", "BaseException")
 _TOLERANCES = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol")
 _ORDERS = {"assertLess": 1, "assertLessEqual": 1, "assertGreater": -1, "assertGreaterEqual": -1}
+_UNITTEST = re.compile(
+    r"assert(?:(True|False|Is(?:Not)?None)|(?:Not)?(?:Equal|In|IsInstance|Regex)|Is(?:Not)?|(?:Less|Greater)(?:Equal)?"
+    r"|(?:Count|List|Tuple|Set|Dict|MultiLine)Equal)"
+)
 _SIGNS = {ast.Lt: 1, ast.LtE: 1, ast.Gt: -1, ast.GtE: -1}
 
 
@@ -88,8 +93,14 @@ def form_of(statement: ast.stmt) -> Form | None:
     if name.startswith(_CHECKING) or name in _EXPECTING or first_name(call.func) == "check":
         if name == "assertTrue" and call.args and _cannot_fail(call.args[0]):
             return None
-        return Form("", ast.Call(call.func, call.args, [word for word in call.keywords if word.arg != "msg"]))
+        return Form("", ast.Call(call.func, _without_message(call), [w for w in call.keywords if w.arg != "msg"]))
     return None
+
+
+def _without_message(call: ast.Call) -> list[ast.expr]:
+    """unittest takes a message after the values."""
+    match = _UNITTEST.fullmatch(last_name(call)) if first_name(call.func) == "self" else None
+    return call.args[: 1 if match[1] else 2] if match else call.args
 
 
 def swallows_failures(statement: ast.stmt) -> bool:

@@ -14,7 +14,7 @@ from ...base import places
 from . import reached
 
 # Code with probes is cached apart, because plain Python cannot run it. A change to the probes needs a new tag.
-_TAG = "testenvs3"
+_TAG = "testenvs4"
 
 
 def install(paths: list[str]) -> None:

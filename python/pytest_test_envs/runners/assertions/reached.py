@@ -11,6 +11,7 @@ from typing import Any
 
 from ...base import places, text
 from ...channel.pipes import decode
+from .values import in_words
 
 MARK = "@assertion "
 """Starts the constant of each probe. JSON follows."""
@@ -19,8 +20,6 @@ IN_CASE, IN_FIXTURE, LIMIT = "@reached", "@reached_in_fixture", "@limit"
 # A mistake in a test's own code, which says nothing about the subject.
 _SLIPS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "FixtureLookupError")
 _MAX_ASSERTIONS = 200
-_MAX_DEPTH = 4
-_PLAIN = frozenset((bool, int, float, str, bytes, type(None)))
 
 _in_case: set[str] = set()
 _in_fixture: set[str] = set()
@@ -69,7 +68,7 @@ class Asserted:
         _in_case.clear()
         self._code = _code_of(function)
         if parameters:
-            self._facts["parameters"] = digest(_plain(list(parameters.values()), 0))
+            self._facts["parameters"] = digest(in_words(list(parameters.values())))
 
     def end_call(self) -> None:
         self._reached = _in_case.copy()
@@ -127,7 +126,7 @@ def _code_of(function: object) -> CodeType | None:
 def _read(code: CodeType) -> tuple[frozenset[str], str]:
     """The probes of a function, and a digest of what it does that its layout and comments leave alone."""
     probes: set[str] = set()
-    parts: list[object] = [code.co_names, code.co_varnames]
+    parts: list[object] = [crc32(code.co_code), code.co_names, code.co_varnames]
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner, body = _read(constant)
@@ -140,13 +139,3 @@ def _read(code: CodeType) -> tuple[frozenset[str], str]:
         elif not isinstance(constant, frozenset):  # Its order differs from process to process.
             parts.append(constant)
     return frozenset(probes), digest(repr(parts))
-
-
-def _plain(value: Any, depth: int) -> str:
-    """Calls none of the project's code, and leaves out what differs from run to run, such as an address."""
-    kind = type(value)
-    if kind in _PLAIN:
-        return hex(value) if kind is int else repr(value)
-    if depth < _MAX_DEPTH and kind in (list, tuple, dict):
-        return f"[{','.join([_plain(item, depth + 1) for item in (value.items() if kind is dict else value)])}]"
-    return kind.__name__

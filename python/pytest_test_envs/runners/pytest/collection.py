@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from ..selection import Selection
 
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
+    from pathlib import Path
 
     from ...channel.order import Order
     from ...channel.pipes import Events
@@ -73,7 +75,8 @@ class Collection:
             self._unlisted.update(name for node in report.result for name in self._marked_names(node))
         if report.skipped:
             self._skipped_files.append(node_id(collector))
-            self._selection.skip_file(self._events, node_id(collector), skip_reason(report))
+            verifies = _requirements_written_in(collector.path) if isinstance(collector, pytest.Module) else []
+            self._selection.skip_file(self._events, node_id(collector), skip_reason(report), verifies)
 
     def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any], report: object) -> None:
         if isinstance(report, pytest.CollectReport) and call.excinfo:
@@ -156,6 +159,19 @@ def _requirements_of(item: pytest.Item) -> list[str]:
             for name in given if isinstance(given, (list, tuple)) else [given]:
                 names[text.clip(text.words(name).strip(), 200)] = None
     return [name for name in names if name]
+
+
+def _requirements_written_in(path: Path) -> list[str]:
+    """A file that skips itself on import has no markers yet, so its source has to tell."""
+    from ..assertions.forms import last_name
+
+    try:
+        nodes = ast.walk(ast.parse(path.read_bytes()))
+    except (OSError, SyntaxError, ValueError):
+        return []
+    marks = (node for node in nodes if isinstance(node, ast.Call) and last_name(node) == "verifies")
+    values = (node.value for mark in marks for node in ast.walk(mark) if isinstance(node, ast.Constant))
+    return list(dict.fromkeys(text.clip(value.strip(), 200) for value in values if value and isinstance(value, str)))
 
 
 def _other_ids(item: pytest.Item) -> Iterator[str]:
