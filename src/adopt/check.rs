@@ -1,6 +1,7 @@
 //! `check`: what is amiss in a valid registry, and where it has drifted from the `ct` markers.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -8,8 +9,10 @@ use super::comments::CommentedOut;
 use super::document::ConfigFile;
 use super::node_ids::covers;
 use super::preload;
+use super::pytest_settings::settings_file_in;
 use super::survey::{Declared, MarkedCase, ProjectSurvey};
 use crate::record::{Mode, TestType};
+use crate::registry::format::PythonRunner;
 use crate::registry::{Registry, Target, paths};
 use crate::requirements::Criteria;
 
@@ -69,6 +72,12 @@ pub(super) fn warnings(registry: &Registry, survey: &ProjectSurvey, unwanted: &C
         let others = and_more(left_out.count());
         warnings.push(format!("{first}{others} has no ct marker and is in no target. Mark it, or add it to a `path`."));
     }
+    let is_listed = |file: &String| listed.iter().any(|path| paths::split_node_id(path).0 == file);
+    let named =
+        survey.settings.named_files.iter().filter(|file| !survey.settings.is_test_file(file) && !is_listed(file));
+    warnings
+        .extend(named.map(|file| format!("pytest's settings name {file}, and no target runs it. Add it to a `path`.")));
+    warnings.extend(registry.targets().filter_map(|target| other_settings(registry, target)));
     for scope in registry.targets_of(TestType::Scope) {
         let paths = paths_on_disk(registry, scope);
         let mut reached = ungated(registry, survey).filter(|test| paths.iter().any(|path| overlap(path, test)));
@@ -83,6 +92,24 @@ pub(super) fn warnings(registry: &Registry, survey: &ProjectSurvey, unwanted: &C
         }
     }
     warnings
+}
+
+/// pytest looks for its settings from the paths that it is given, and a bare `pytest` from the root.
+fn other_settings(registry: &Registry, target: Target) -> Option<String> {
+    let is_chosen = |word: &String| word.starts_with("-c") || word.starts_with("--config-file");
+    let paths = paths_on_disk(registry, target);
+    let uses_pytest = target.table.runner.unwrap_or_default() == PythonRunner::Pytest;
+    let own = settings_file_in(&registry.root).filter(|_| uses_pytest && !target.table.args.iter().any(is_chosen))?;
+    let folders = Path::new(paths::split_node_id(paths.first()?).0).ancestors();
+    let mut shared =
+        folders.filter(|it| it.file_name().is_some() && paths.iter().all(|path| Path::new(path).starts_with(it)));
+    let nested =
+        shared.find_map(|it| Some(format!("{}/{}", it.display(), settings_file_in(&registry.root.join(it))?)))?;
+    Some(format!(
+        "{}: pytest takes its settings from {nested}, while a bare `pytest` takes {own}. Choose one with \
+         args = [\"-c\", \"FILE\"].",
+        target.name
+    ))
 }
 
 fn and_more(count: usize) -> String {

@@ -26,6 +26,8 @@ type Options = HashMap<String, Vec<String>>;
 pub struct PytestSettings {
     /// Those that exist, relative to the root.
     pub test_paths: Vec<String>,
+    /// Python files that the settings name. pytest collects those whatever they are called.
+    pub named_files: Vec<String>,
     /// Any source or text file may then hold tests.
     pub collects_doctests: bool,
     files: Vec<Pattern>,
@@ -40,8 +42,22 @@ pub struct PytestSettings {
 impl PytestSettings {
     /// A file that cannot be read counts as absent: pytest will say what is wrong with it.
     pub fn of(root: &Path) -> Self {
-        let options = PLACES.iter().find_map(|(file, sections)| options_in(&root.join(file), sections));
-        let options = options.unwrap_or_default();
+        let mut options = settings_in(root).map(|(_, options)| options).unwrap_or_default();
+        let addopts = options.get("addopts").cloned().unwrap_or_default();
+        let before = std::iter::once("").chain(addopts.iter().map(String::as_str));
+        let mut named = options.get("testpaths").cloned().unwrap_or_default();
+        for (option, word) in before.zip(&addopts) {
+            let setting = ["-o", "--override-ini"].contains(&option).then_some(word.as_str());
+            if let Some((key, value)) =
+                setting.or(word.strip_prefix("--override-ini=")).and_then(|it| it.split_once('='))
+            {
+                options.insert(key.into(), split(value));
+            } else if !word.starts_with('-') && !["--deselect", "--ignore"].iter().any(|it| option.starts_with(it)) {
+                named.push(word.clone());
+            }
+        }
+        let named =
+            named.iter().filter(|word| word.ends_with(".py") && !word.contains('*')).flat_map(|it| existing(root, it));
         let words = |key: &str, default: &str| options.get(key).cloned().unwrap_or_else(|| split(default));
         let patterns = |key, default, suffix: &str| {
             let pattern = |word: &String| Pattern::new(&format!("{}{suffix}", word.trim_end_matches(suffix))).ok();
@@ -57,6 +73,7 @@ impl PytestSettings {
         let ignored = exact.chain(globs).filter_map(|glob| Pattern::new(&glob).ok());
         Self {
             test_paths: words("testpaths", "").iter().flat_map(|pattern| existing(root, pattern)).collect(),
+            named_files: named.collect(),
             collects_doctests: added.contains("--doctest-modules") || added.contains("--doctest-glob"),
             files: patterns("python_files", "test_*.py *_test.py", ""),
             cpp_files: patterns("cpp_files", "test_* *_test", std::env::consts::EXE_SUFFIX),
@@ -102,6 +119,15 @@ impl PytestSettings {
     pub fn is_test_function(&self, name: &str) -> bool {
         self.functions.iter().any(|pattern| pattern.matches(name))
     }
+}
+
+/// The file of settings that pytest would take in this folder.
+pub fn settings_file_in(folder: &Path) -> Option<&'static str> {
+    settings_in(folder).map(|(file, _)| file)
+}
+
+fn settings_in(folder: &Path) -> Option<(&'static str, Options)> {
+    PLACES.iter().find_map(|(file, sections)| Some((*file, options_in(&folder.join(file), sections)?)))
 }
 
 /// A pattern without `/` is for the last part of the path.

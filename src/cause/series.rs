@@ -6,6 +6,9 @@ use crate::api::cause::{Conclusion, Firmware, Inquiry};
 use crate::campaign::script::DriverLink;
 use crate::launch::Admitted;
 use crate::record::{Mode, Outcome, RunRecord, Status};
+use crate::text;
+
+const MAX_WARNINGS: usize = 4;
 
 pub struct TrialSeries<Found> {
     pub question: CauseRequest,
@@ -67,6 +70,11 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
                 let built_later = is_other.then(|| code.to_owned()).or(tested.built_later);
                 Firmware { built_later, is_todays: tested.is_todays && (is_todays || !is_other), ..tested }
             });
+        }
+        // Older code has warnings of its own, such as an artifact that it does not build.
+        let warnings = &mut self.inquiry.warnings;
+        for warning in record.warnings.iter().filter(|_| is_todays).map(|warning| text::head(warning, 300)) {
+            warnings.extend((warnings.len() < MAX_WARNINGS && !warnings.contains(&warning)).then_some(warning));
         }
         let id = &record.execution_id;
         if !record.unsafe_equipment.is_empty() {

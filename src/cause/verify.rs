@@ -1,6 +1,6 @@
 //! `verify_fix`: the code that failed and today's code in turn, both under today's tests.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::experiment::Experiment;
 use super::search::{FailureCount, Sight, Turn, next_turn};
@@ -16,8 +16,8 @@ struct Proof<'a> {
     experiment: Experiment<'a, FixFindings>,
     old: &'a Version,
     new: Version,
-    /// The cases that have failed on the old code.
-    reproduced: HashSet<String>,
+    /// How often each case has failed on the old code.
+    reproduced: HashMap<String, u32>,
     /// The trials until today's code failed the cases alone, if it did.
     failed_alone: Option<FixFindings>,
     /// Today's test of a case does not fit the old code.
@@ -26,7 +26,7 @@ struct Proof<'a> {
 
 pub fn run<'a>(experiment: Experiment<'a, FixFindings>, old: &'a Version) {
     let new = Version::named("today's code", experiment.trials.today().clone());
-    let mut proof = Proof { experiment, old, new, reproduced: HashSet::new(), failed_alone: None, has_misfit: false };
+    let mut proof = Proof { experiment, old, new, reproduced: HashMap::new(), failed_alone: None, has_misfit: false };
     let ending = proof.decide();
     let mut series = proof.experiment.series;
     series.inquiry.found.verdict = Some(ending.unwrap_or_else(|stop| {
@@ -41,15 +41,14 @@ impl Proof<'_> {
         let (tries, mut has_failed_alone) = (self.experiment.tries_to_reproduce(), false);
         loop {
             let FixFindings { before, after, .. } = &self.experiment.series.inquiry.found;
-            let is_missing = |case: &CaseRef| !self.reproduced.contains(case.recorded_id());
-            let is_reproduced = before.failures > 0 && !self.experiment.symptom.cases.iter().any(is_missing);
-            let turn = match next_turn(FailureCount { runs: before.runs, failures: before.failures }, after.runs) {
-                turn if is_reproduced => turn,
+            let failures = self.rarest_failures();
+            let turn = match next_turn(FailureCount { runs: before.runs, failures }, after.runs) {
+                turn if failures > 0 => turn,
                 _ if before.runs > 0 && after.runs == 0 => Turn::New,
                 _ if before.runs < tries => Turn::Old,
                 _ => return Ok(self.not_reproduced()),
             };
-            let needed = FEWEST_TO_PROVE * before.runs.max(1) / before.failures.max(1);
+            let needed = FEWEST_TO_PROVE * before.runs.max(1) / failures.max(1);
             self.experiment.series.expected = needed.min(6 * FEWEST_TO_PROVE).saturating_sub(before.runs + after.runs);
             if turn == Turn::Proved {
                 return self.proved();
@@ -68,9 +67,7 @@ impl Proof<'_> {
                     return Ok(if turn == Turn::Old { FixVerdict::NotReproduced } else { FixVerdict::Inconclusive });
                 }
                 (_, Sight::Unclear) => return Err(self.experiment.cannot_test(self.version(turn))),
-                (Turn::Old, Sight::Pass) if self.before_failures() == 0 && !has_failed_alone => {
-                    self.experiment.try_other_width();
-                }
+                (Turn::Old, _) if self.rarest_failures() == 0 && !has_failed_alone => self.experiment.try_other_width(),
                 _ => {}
             }
         }
@@ -87,7 +84,7 @@ impl Proof<'_> {
                 let misfits = Symptom::misfits(&self.experiment.series.question.failed, trial);
                 let failing = self.experiment.symptom.failing_in(trial);
                 self.has_misfit |= !failing.is_disjoint(&misfits);
-                self.reproduced.extend(failing.difference(&misfits).map(|id| (*id).to_owned()));
+                failing.difference(&misfits).for_each(|id| *self.reproduced.entry((*id).into()).or_default() += 1);
             }
         }
         Ok(sight)
@@ -122,7 +119,7 @@ impl Proof<'_> {
             self.experiment.series.say("The cases fail only when they run alone, on today's code too.");
             return FixVerdict::NotFixed;
         }
-        let cases = self.experiment.symptom.names(|id| !self.reproduced.contains(id));
+        let cases = self.experiment.symptom.names(|id| !self.reproduced.contains_key(id));
         let (series, cases) = (&mut self.experiment.series, if cases.is_empty() { "the target" } else { &cases });
         if self.has_misfit {
             series.say(format!(
@@ -135,8 +132,11 @@ impl Proof<'_> {
         FixVerdict::NotReproduced
     }
 
-    fn before_failures(&self) -> u32 {
-        self.experiment.series.inquiry.found.before.failures
+    /// A case that always fails on the old code proves nothing of one that fails only now and then.
+    fn rarest_failures(&self) -> u32 {
+        let of_case = |case: &CaseRef| self.reproduced.get(case.recorded_id()).copied().unwrap_or(0);
+        let rarest = self.experiment.symptom.cases.iter().map(of_case).min();
+        rarest.unwrap_or(self.experiment.series.inquiry.found.before.failures)
     }
 
     fn version(&self, turn: Turn) -> &Version {

@@ -43,6 +43,9 @@ pub struct Mark {
     /// Its place among the run's `safe_state` commands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<usize>,
+    /// Of what the registry said about variables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables_digest: Option<String>,
     /// Stands in for `python` if the virtualenv is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_python: Option<PathBuf>,
@@ -128,10 +131,9 @@ impl Mark {
             ),
         };
         if is_ours(&FileKind::Mark.path(name)) {
-            context.restore(
-                self.configured.clone(),
-                registry.as_ref().map(|registry| (registry, registry.target(&self.target))),
-            );
+            let now = registry.as_ref().map(|registry| (registry, registry.target(&self.target)));
+            let edited = now.filter(|(it, target)| Some(it.digest_of_variables(*target)) != self.variables_digest);
+            context.restore(self.configured.clone(), edited);
             context.env.extend(self.identity.clone());
         }
         let fixed =

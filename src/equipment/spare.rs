@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::path::{Component, Path, PathBuf};
 use std::{env, io};
 
+use indexmap::IndexSet;
 use tempfile::TempDir;
 
 use super::SafeState;
@@ -23,7 +24,7 @@ pub struct Spare {
     pub base_python: Option<PathBuf>,
     /// The project's files that the command names, each with its place in the command if it is a whole word.
     named: Vec<(Option<usize>, SavedFile)>,
-    /// The Python files beside those, which they may import.
+    /// The Python files beside those, which they may import or start.
     modules: Vec<SavedFile>,
 }
 
@@ -52,8 +53,9 @@ impl Spare {
             }
         }
         let is_python = |path: &Path| path.extension().is_some_and(|extension| extension == "py");
-        let scripts = named.iter().map(|(_, file)| context.root.join(&file.path)).filter(|path| is_python(path));
-        let neighbours = scripts.flat_map(|script| fs::read_dir(script.with_file_name(""))).flatten().flatten();
+        let folders: IndexSet<_> =
+            named.iter().map(|(_, file)| context.root.join(&file.path).with_file_name("")).collect();
+        let neighbours = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
         let modules = neighbours.map(|entry| entry.path()).filter(|path| is_python(path)).take(MAX_MODULES);
         let modules = modules.filter_map(|path| save(&path)).collect();
         Self { base_python: python.as_deref().and_then(base_of), python, named, modules }
@@ -71,7 +73,8 @@ impl Spare {
         }
         let python = self.python.iter().filter(|python| !python.is_file());
         let python = python.map(|python| format!("{} and its packages are gone", python.display()));
-        let files = self.lost_files(context).map(|(_, file)| format!("{} is gone", file.path.display()));
+        let files = self.lost_files(context).map(|(_, file)| file).chain(self.lost_modules(context).take(3));
+        let files: IndexSet<_> = files.map(|file| format!("{} is gone", file.path.display())).collect();
         python.chain(files).collect()
     }
 
@@ -84,7 +87,8 @@ impl Spare {
             stand_in.context.python = Ok(base);
         }
         let lost: Vec<_> = self.lost_files(context).collect();
-        if lost.is_empty() && context.root.is_dir() {
+        let lost_modules: IndexSet<_> = self.lost_modules(context).filter_map(|file| file.path.parent()).collect();
+        if lost.is_empty() && lost_modules.is_empty() && context.root.is_dir() {
             return Ok((stand_in, None));
         }
         let folder = tempfile::tempdir()?;
@@ -97,15 +101,20 @@ impl Spare {
                 None => stand_in.argv.iter_mut().for_each(|word| *word = word.replace(&path, &copy.to_string_lossy())),
             }
         }
-        if original.argv.iter().any(|word| word == "-m") {
-            let earlier = context.env.get("PYTHONPATH").into_iter().flat_map(env::split_paths);
-            let search = env::join_paths(earlier.chain([folder.path().to_owned()])).map_err(io::Error::other)?;
-            stand_in.context.env.insert("PYTHONPATH".into(), search.to_string_lossy().into_owned());
-        }
+        // Last, so that Python takes a copy only of what is gone.
+        let top = original.argv.iter().any(|word| word == "-m").then_some(Path::new(""));
+        let copies = top.into_iter().chain(lost_modules).map(|inside| folder.path().join(inside));
+        let earlier = context.env.get("PYTHONPATH").into_iter().flat_map(env::split_paths);
+        let search = env::join_paths(earlier.chain(copies)).map_err(io::Error::other)?;
+        stand_in.context.env.insert("PYTHONPATH".into(), search.to_string_lossy().into_owned());
         if !context.root.is_dir() {
             stand_in.context.root = folder.path().to_owned();
         }
         Ok((stand_in, Some(folder)))
+    }
+
+    fn lost_modules(&self, context: &Context) -> impl Iterator<Item = &SavedFile> {
+        self.modules.iter().filter(|file| !context.root.join(&file.path).is_file())
     }
 
     fn lost_files(&self, context: &Context) -> impl Iterator<Item = &(Option<usize>, SavedFile)> {

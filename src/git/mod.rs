@@ -59,7 +59,11 @@ const SECRET_NAMES: [&str; 22] = [
     "*token*",
 ];
 /// `tokenizer.py` is code, whatever its name suggests.
-const SOURCE_EXTENSIONS: [&str; 12] = ["py", "c", "h", "cc", "cpp", "hpp", "rs", "go", "js", "ts", "java", "cs"];
+const SOURCE_EXTENSIONS: &str =
+    "py pyi pyx c h cc cpp cxx hh hpp hxx ino rs go js jsx mjs cjs ts tsx java kt cs v sv vhd";
+/// Source files with such a name hold the secrets themselves, as `arduino_secrets.h` does.
+const SECRET_STEMS: [&str; 5] = ["secret", "secrets", "secret_key", "secret_keys", "credentials"];
+const BACKUP_ENDINGS: [&str; 5] = ["~", ".bak", ".old", ".orig", ".save"];
 const ANY_CASE: MatchOptions =
     MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
 
@@ -96,6 +100,20 @@ impl Repository {
         Some(Self { top: top.to_owned(), prefix, own_folders, generated })
     }
 
+    /// The repository in the folder `path`, if there is one.
+    fn inner(&self, path: &str) -> Option<Self> {
+        Self::at(self.top.join(path))
+    }
+
+    fn at(top: PathBuf) -> Option<Self> {
+        top.join(".git").exists().then(|| Self {
+            top,
+            prefix: String::new(),
+            own_folders: Vec::new(),
+            generated: Vec::new(),
+        })
+    }
+
     fn is_generated(&self, path: &str) -> bool {
         self.own_folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/')))
             || path.as_bytes().split(|byte| *byte == b'/').any(|part| match part {
@@ -103,7 +121,12 @@ impl Repository {
                 b"pytest" | b"unittest" => is_stored_run(path),
                 _ => false,
             })
-            || self.generated.iter().any(|glob| glob.matches_with(path, ANY_CASE))
+            || self.is_output(path)
+    }
+
+    /// Whether a target's `collect` or `junit` matches it.
+    fn is_output(&self, path: &str) -> bool {
+        self.generated.iter().any(|glob| glob.matches_with(path, ANY_CASE))
     }
 
     /// The end of a command line that spares git a walk through every stored result.
@@ -114,7 +137,7 @@ impl Repository {
 }
 
 pub fn is_source(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension))
+    path.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.split(' ').any(|known| known == extension))
 }
 
 /// `AREA/TYPE/NAME/ID...`, as another project in the same repository stores its runs.
@@ -126,9 +149,10 @@ fn is_stored_run(path: &str) -> bool {
 
 /// Whether a file's name says that it holds keys or passwords, so that its content is never shown.
 pub fn looks_secret(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let name = BACKUP_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let is_code = is_source(name) && !["secrets", "credentials"].iter().any(|word| stem.ends_with(word));
+    let is_code = is_source(name) && !SECRET_STEMS.iter().any(|word| stem.ends_with(word));
     static GLOBS: LazyLock<Vec<Pattern>> = LazyLock::new(|| SECRET_NAMES.into_iter().flat_map(Pattern::new).collect());
     !is_code && GLOBS.iter().any(|glob| glob.matches_with(name, ANY_CASE))
 }
@@ -142,7 +166,12 @@ mod tests {
         for path in [".env", "lab/.env.local", "keys/Signing.PEM", "api_token.txt", "src/arduino_secrets.h"] {
             assert!(looks_secret(path), "{path}");
         }
-        for path in ["src/tokenizer.py", "tests/test_password.py", "environment.yml", "secret/readme.md"] {
+        for path in ["Secrets.h", "WiFiCredentials.h", "secret_key.py", ".env~", "server.key.bak"] {
+            assert!(looks_secret(path), "{path}");
+        }
+        for path in
+            ["src/tokenizer.py", "tokenizer.cxx", "tests/test_password.py", "environment.yml", "secret/readme.md"]
+        {
             assert!(!looks_secret(path), "{path}");
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::objects::{Objects, create_repository, is_hash, slow_output};
-use super::{command, looks_secret};
+use super::{Repository, command, index, looks_secret};
 use crate::process::OWNER_VARIABLE;
 
 const SETTINGS: [&str; 7] = [
@@ -67,7 +67,29 @@ impl Objects {
     /// What the project has and no tree holds: what git ignores, and new files that are named like secrets. A folder
     /// ends in `/`. Our own output and caches are left out.
     pub fn unversioned(&self) -> io::Result<Vec<String>> {
-        let list = |more: &[&str]| self.repository.ask(&[&["ls-files", "-z", "-o"], more].concat());
+        self.repository.unversioned()
+    }
+
+    /// Whether runs or test-envs write `path`.
+    pub fn is_generated(&self, path: &str) -> bool {
+        self.repository.is_generated(path)
+    }
+}
+
+impl Repository {
+    fn unversioned(&self) -> io::Result<Vec<String>> {
+        let mut paths = self.unversioned_without_submodules()?;
+        let listing = if self.top.join(".gitmodules").exists() { self.ask(&index::LIST)? } else { String::new() };
+        for submodule in index::entries(&listing).filter(|entry| entry.is_submodule()) {
+            let inside = self.inner(submodule.path).map_or(Ok(Vec::new()), |inner| inner.unversioned())?;
+            let inside = inside.into_iter().map(|path| format!("{}/{path}", submodule.path));
+            paths.extend(inside.filter(|path| !self.is_generated(path)));
+        }
+        Ok(paths)
+    }
+
+    fn unversioned_without_submodules(&self) -> io::Result<Vec<String>> {
+        let list = |more: &[&str]| self.ask(&[&["ls-files", "-z", "-o"], more].concat());
         // One walk finds all that is not tracked. The two questions about that then look nowhere else.
         let loose = list(&["--directory"])?;
         let loose = loose.split_terminator('\0').filter(|path| !self.is_generated(path));
@@ -79,7 +101,7 @@ impl Objects {
         }
         let places: Vec<_> =
             ["--exclude-standard", "--"].into_iter().chain(places.iter().map(String::as_str)).collect();
-        let own_folders: Vec<_> = self.repository.without_own_folders().skip(2).collect();
+        let own_folders: Vec<_> = self.without_own_folders().skip(2).collect();
         let ignored = list(&[&["-i", "--directory"], &places[..]].concat())?;
         let new = list(&Vec::from_iter(places.into_iter().chain(own_folders.iter().map(String::as_str))))?;
         let secret = new.split_terminator('\0').filter(|path| looks_secret(path));
@@ -89,10 +111,5 @@ impl Objects {
         // Git lists a folder that has only ignored files, and those files too.
         paths.dedup_by(|later, earlier| earlier.ends_with('/') && later.starts_with(&*earlier));
         Ok(paths)
-    }
-
-    /// Whether runs or test-envs write `path`.
-    pub fn is_generated(&self, path: &str) -> bool {
-        self.repository.is_generated(path)
     }
 }

@@ -26,6 +26,7 @@ pub struct Snapshot {
     pub git: Git,
     /// Changed files whose content the tree lacks.
     pub left_out: Vec<Dirty>,
+    pub(super) edited_outputs: Vec<Dirty>,
     /// Why git could not store the changes.
     pub(super) not_stored: Option<io::Error>,
 }
@@ -124,7 +125,7 @@ impl Repository {
 
     pub(super) fn read_work_tree(&self, filters: Filters) -> io::Result<FilesRead> {
         let mut work_tree = WorkTree::of(self.clone(), filters)?;
-        let Scan { mut git, dirty, listing } = work_tree.scan()?;
+        let Scan { mut git, dirty, edited_outputs, listing } = work_tree.scan()?;
         let paths = || index::entries(&listing).map(|file| file.path).chain(dirty.iter().map(|file| &*file.path));
         if !paths().any(|path| path.starts_with(&self.prefix) && !self.is_generated(path)) {
             return Err(io::Error::other(Ignored(self.top.clone())));
@@ -132,7 +133,7 @@ impl Repository {
         git.dirty = Some(!dirty.is_empty());
         let (mut stored, left_out) = self.within_limits(dirty);
         let stamps = left_out.iter().map(|file| self.stamp_of(file)).collect();
-        let mut snapshot = Snapshot { git, left_out, not_stored: None };
+        let mut snapshot = Snapshot { git, left_out, edited_outputs, not_stored: None };
         if !stored.is_empty()
             && let Err(cause) = work_tree.store(&stored, &listing)
         {

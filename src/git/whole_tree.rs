@@ -50,8 +50,9 @@ impl Objects {
         let mut tree = base.map_or_else(|| self.empty_tree(), Ok)?;
         let wanted = snapshot.left_out.iter().filter(|file| !(file.untracked && looks_secret(&file.path)));
         let (repositories, files): (Vec<_>, Vec<_>) = wanted.partition(|file| file.opaque);
-        if !files.is_empty() {
-            let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+        // One target's output can be another's input, so a run elsewhere needs it as it is here.
+        let paths: Vec<_> = files.into_iter().chain(&snapshot.edited_outputs).map(|file| file.path.as_str()).collect();
+        if !paths.is_empty() {
             tree = self.with_files(repository, &tree, &paths, max_bytes)?;
         }
         let mut edits = Vec::new();
@@ -83,11 +84,7 @@ impl Objects {
 
     /// The repository at `folder`, if there is one. Its objects are readable here afterwards.
     fn inner(&self, folder: &Path) -> io::Result<Option<Repository>> {
-        if !folder.join(".git").exists() {
-            return Ok(None);
-        }
-        let inner =
-            Repository { top: folder.into(), prefix: String::new(), own_folders: Vec::new(), generated: Vec::new() };
+        let Some(inner) = Repository::at(folder.into()) else { return Ok(None) };
         self.see(&folder.join(inner.ask(&["rev-parse", "--git-path", "objects"])?.trim_end()))?;
         Ok(Some(inner))
     }

@@ -10,6 +10,7 @@ use crate::record::Git;
 
 pub struct WorkTree {
     pub repository: Repository,
+    filters: Filters,
     /// What turns the filters off.
     settings: Vec<String>,
     /// Stands in for the user's index, once something has to be changed in it.
@@ -19,6 +20,8 @@ pub struct WorkTree {
 pub struct Scan {
     pub git: Git,
     pub dirty: Vec<Dirty>,
+    /// Tracked files that differ and do not count as code, since runs write such files.
+    pub edited_outputs: Vec<Dirty>,
     /// The index, as `index::LIST` prints it.
     pub listing: String,
 }
@@ -31,6 +34,10 @@ enum Content {
     InIndex,
     /// Whatever is at its path now is listed by itself, or is ignored.
     Deleted,
+    /// A submodule with edits of its own, by the commit that the project names for it.
+    InSubmodule(String),
+    /// A submodule's files as they are, by a tree or commit in its own repository.
+    AsTree(String),
 }
 
 #[derive(Debug)]
@@ -50,7 +57,7 @@ impl WorkTree {
             Filters::Run => Vec::new(),
             Filters::Off => command::without_programs(&repository.top, 0)?,
         };
-        Ok(Self { repository, settings, index: None })
+        Ok(Self { repository, filters, settings, index: None })
     }
 
     pub fn scan(&mut self) -> io::Result<Scan> {
@@ -59,9 +66,23 @@ impl WorkTree {
         let (listing, untracked) = (listing?, untracked?);
         let (git, mut dirty) = if self.reveal_hidden_files(&listing)? { self.status()? } else { status? };
         dirty.extend(untracked.split_terminator('\0').map(|path| Dirty::new(path, true)));
+        let edited_outputs =
+            dirty.extract_if(.., |file| !file.untracked && self.repository.is_output(&file.path)).collect();
         dirty.retain(|file| !self.repository.is_generated(&file.path));
+        dirty.retain_mut(|file| self.look_into_submodule(file));
         self.mark_filtered(&mut dirty)?;
-        Ok(Scan { git, dirty, listing })
+        Ok(Scan { git, dirty, edited_outputs, listing })
+    }
+
+    /// A submodule's tree stands in for its commit, so that its edits can be run again. False if it has none that count.
+    fn look_into_submodule(&self, file: &mut Dirty) -> bool {
+        let Content::InSubmodule(named) = &file.content else { return true };
+        let inner = self.repository.inner(&file.path).and_then(|inner| inner.snapshot_with(self.filters).ok());
+        let whole = inner.filter(|inner| inner.git.fingerprint.is_some() && inner.left_out.is_empty());
+        let Some(id) = whole.and_then(|inner| inner.git.tree.or(inner.git.commit)) else { return true };
+        let differs = id != *named;
+        (file.content, file.opaque) = (Content::AsTree(id), false);
+        differs
     }
 
     /// Stores `files` as they are now. Afterwards `listing` has only them, since a large index is slow to write. Like
@@ -72,7 +93,13 @@ impl WorkTree {
         self.index = Some(SpareIndex::empty()?);
         self.settings.push("core.sparseCheckout=false".into());
         // A file's old entry decides its mode and its line ends, where the file system cannot.
-        let known = with_nuls(index::entries(listing).filter(|file| paths.contains(file.path)).map(|file| file.line));
+        let mut known =
+            with_nuls(index::entries(listing).filter(|file| paths.contains(file.path)).map(|file| file.line));
+        for file in files {
+            if let Content::AsTree(id) = &file.content {
+                known += &format!("160000 {id} 0\t{}\0", file.path);
+            }
+        }
         if !known.is_empty() {
             self.ask(&["update-index", "-z", "--index-info"], known.as_bytes())?;
         }
@@ -181,8 +208,10 @@ impl Dirty {
         };
         let fields: Vec<_> = entry.splitn(fields_before_path + 1, ' ').collect();
         let mut file = Self::new(fields.get(fields_before_path)?, false);
-        file.opaque |= fields[2].starts_with('S') && !fields[2].ends_with("..");
+        let has_edits_inside = fields[2].starts_with('S') && !fields[2].ends_with("..");
+        file.opaque |= has_edits_inside;
         file.content = match (fields[0], fields[1].as_bytes()) {
+            ("1", _) if has_edits_inside => Content::InSubmodule(fields[6].into()),
             ("1", [b'D', b'.'] | [_, b'D']) => Content::Deleted,
             ("1", [_, b'.']) => Content::InIndex,
             _ => Content::OnDisk,

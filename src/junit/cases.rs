@@ -114,6 +114,7 @@ impl<'a> CaseReader<'a> {
                 let name = tag.get("name").unwrap_or_default().to_owned();
                 let may_be_pytests = name == "pytest" || tag.get("hostname").and(tag.get("timestamp")).is_some();
                 self.suites.push(Suite { name, may_be_pytests });
+                self.note_stop_of_suite(tag);
                 Element::Suite
             }
             (other, None) => return Err(Unusable::NotJunit(format!("its root is <{}>", text::head(other, 60)))),
@@ -181,9 +182,21 @@ impl<'a> CaseReader<'a> {
         Ok(())
     }
 
+    /// The cases that it never got to are not in the file.
+    fn note_stop_of_suite(&mut self, tag: &Tag) {
+        let mut words = status::KEYS.into_iter().filter_map(|key| tag.get(key));
+        if let Some(word) = words.find(|word| status::is_stop(word)).filter(|_| self.suite_errors < MAX_KEPT) {
+            self.suite_errors += 1;
+            let message =
+                format!("{} did not finish: {}", self.suite_name().unwrap_or("A suite"), text::head(word, 60));
+            self.events.push(Event::SuiteError(Fault::saying(message)));
+        }
+    }
+
     fn add_word(&mut self, key: &str, word: &str) {
         // `<result>` may also hold what the case measured.
-        let is_verdict = !word.is_empty() && (key != "result" || status::stated(word).is_some());
+        let is_bare_word = word.bytes().all(|sign| sign.is_ascii_alphabetic());
+        let is_verdict = !word.is_empty() && (key != "result" || is_bare_word || status::stated(word).is_some());
         if let Some(open) = self.open_cases.last_mut().filter(|_| is_verdict) {
             open.take_word(key, word);
         }

@@ -17,6 +17,11 @@ pub fn stated(word: &str) -> Option<CaseStatus> {
     WORDS.iter().find(|(_, words)| words.split(' ').any(|known| known == word)).map(|(status, _)| *status)
 }
 
+/// Whether it says that a suite was cut short. The other words for an error may only sum up its cases.
+pub fn is_stop(word: &str) -> bool {
+    stated(word) == Some(CaseStatus::Error) && !["error", "errored", "broken"].contains(&&*word.to_ascii_lowercase())
+}
+
 pub fn worse(one: CaseStatus, other: CaseStatus) -> CaseStatus {
     let ranked = [CaseStatus::Failed, CaseStatus::Error, CaseStatus::Skipped];
     ranked.into_iter().find(|status| [one, other].contains(status)).unwrap_or(CaseStatus::Passed)

@@ -34,7 +34,7 @@ pub type FileLine = (String, u32);
 impl TryResult {
     pub fn of(tag: &Tag) -> Option<Self> {
         let (status, attempt) = match tag.name.as_str() {
-            "failure" => (CaseStatus::Failed, Try::Deciding),
+            "failure" | "failed" => (CaseStatus::Failed, Try::Deciding),
             "error" => (CaseStatus::Error, Try::Deciding),
             "skipped" => (CaseStatus::Skipped, Try::Deciding),
             "flakyfailure" => (CaseStatus::Failed, Try::BeforeThePass),

@@ -40,6 +40,9 @@ pub struct SentTree {
     /// Changed files that were not sent, since they are named like secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
+    /// Those of them without which this is not the caller's code.
+    #[serde(default)]
+    pub source_not_sent: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known_artifacts: Vec<Vec<Artifact>>,
 }

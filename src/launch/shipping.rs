@@ -4,6 +4,7 @@ use std::fs::File;
 use std::{io, thread};
 
 use crate::git::{self, Objects};
+use crate::harness;
 use crate::lab::caller::Caller;
 use crate::lab::code::{self, CallersCode, Holdings, SentTree};
 use crate::lab::member::token;
@@ -110,14 +111,16 @@ impl Shipment<'_> {
         }
         let (git, tree) = present.map_err(not_sent)?;
         let (mut sent, pack) = pack(objects, &tree, &commits, &answers).map_err(not_sent)?;
-        // A new file such as `test_credentials.py` is in no tree, and a PASS without it must say so.
-        let is_kept_back = |path: &&String| trial.is_none() && git::looks_secret(path) && git::is_source(path);
-        let new: Vec<_> =
-            git.left_out.keys().filter(is_kept_back).filter(|path| !sent.withheld.contains(path)).cloned().collect();
-        sent.withheld.extend(new);
-        sent.withheld.iter_mut().for_each(|path| *path = path.strip_prefix(objects.prefix()).unwrap_or(path).into());
+        // A new file is in no tree. Code that needs it fails, but a run without `test_credentials.py` could pass.
+        let is_new = |path: &&String| git::looks_secret(path) && git::is_source(path) && !sent.withheld.contains(path);
+        let new: Vec<_> = git.left_out.keys().filter(is_new).filter(|_| trial.is_none()).cloned().collect();
+        let in_project = |path: &String| path.strip_prefix(objects.prefix()).unwrap_or(path).to_owned();
+        let other_versions = sent.withheld.iter().filter(|path| git::is_source(path));
+        let new_tests = new.iter().filter(|path| harness::is_test_file(path));
+        sent.source_not_sent = other_versions.chain(new_tests).map(in_project).collect();
+        sent.withheld = sent.withheld.iter().chain(&new).map(in_project).collect();
         let insists = trial.is_some() || self.request.options.code == CodeChoice::Caller;
-        if let Some(path) = sent.withheld.iter().find(|path| insists && git::is_source(path)) {
+        if let Some(path) = sent.source_not_sent.first().filter(|_| insists) {
             return Err(Code::InvalidArgument.because(format!(
                 "{path} is named like a secret and is never sent, so the station cannot test your whole code. Rename \
                  it, or have the station's owner fetch a commit with it. If the station has its own, have git ignore it."
@@ -155,7 +158,10 @@ fn pack(
     let pack = objects.pack(&tree, &bases, code::MAX_BYTES)?;
     let withheld = secrets.into_iter().take(MAX_WITHHELD).map(|edit| edit.path).collect();
     let prefix = objects.prefix().into();
-    Ok((SentTree { tree, prefix, bases, bytes: 0, withheld, known_artifacts: Vec::new() }, pack))
+    Ok((
+        SentTree { tree, prefix, bases, bytes: 0, withheld, source_not_sent: Vec::new(), known_artifacts: Vec::new() },
+        pack,
+    ))
 }
 
 fn not_sent(cause: io::Error) -> Refusal {

@@ -107,7 +107,8 @@ impl Trials {
         let dirty =
             subject.commit.as_deref().and_then(|commit| self.objects().tree_of(commit)).map(|clean| clean != tree);
         let git = Git { commit: subject.commit.clone(), dirty, tree: Some(tree.clone()), ..Git::default() };
-        let layout = Layout { tree, git, known_artifacts, ..Layout::default() };
+        let layout =
+            Layout { tree, git, known_artifacts, all_artifacts: self.registry.artifact_globs(), ..Layout::default() };
         if let Some(station) = self.station.clone() {
             let client = self.initiator.by.client.clone();
             return Ok(Admitted::OnStation { station, client, request, trial: Some(layout.into()) });

@@ -14,7 +14,7 @@ pub struct Tested {
     /// The git tree that the caller sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tested_tree: Option<String>,
-    /// Source files of the caller that are named like secrets, so that the run had other versions or none.
+    /// Source files of the caller that are named like secrets, so that the run had other versions, or lacked their tests.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub source_not_sent: Vec<String>,
     /// The checkout that stores this result had other code, so the result says nothing of it.

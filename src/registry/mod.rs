@@ -163,6 +163,11 @@ impl Registry {
         self.targets().flat_map(of).collect()
     }
 
+    pub fn artifact_globs(&self) -> Vec<String> {
+        let all: std::collections::BTreeSet<_> = self.targets().flat_map(|target| &target.table.artifacts).collect();
+        all.into_iter().cloned().collect()
+    }
+
     /// Of either type, in any letter case.
     pub fn named(&self, name: &str) -> Option<Target<'_>> {
         self.targets().find(|target| target.name.eq_ignore_ascii_case(name))

@@ -11,7 +11,8 @@ const CASES_SEARCHED: usize = 200;
 const MAX_NAMED: usize = 5;
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// Runners read these before anyone can watch.
-const PYTHON_SWITCHES: &str = "PYTEST_ADDOPTS PYTEST_PLUGINS PYTEST_DISABLE_PLUGIN_AUTOLOAD PYTHONOPTIMIZE";
+const PYTHON_SWITCHES: &str = "PYTEST_ADDOPTS PYTEST_PLUGINS PYTEST_DISABLE_PLUGIN_AUTOLOAD PYTHONOPTIMIZE \
+    PYTHONWARNDEFAULTENCODING PYTHONINTMAXSTRDIGITS PYTHONASYNCIODEBUG COVERAGE_RCFILE";
 /// A word in a command, and how the variables start that such a runner reads.
 const COMMAND_SWITCHES: [(&str, &str); 7] = [
     ("gtest", "GTEST_ ASAN_ UBSAN_ TSAN_ LSAN_"),
@@ -36,6 +37,7 @@ pub fn point_out(plan: &RunPlan, looked_for: &BTreeSet<String>, record: &mut Run
         let (scripts, switches) = (scripts(part, record), switches(part));
         let matters = |name: &String| {
             looked_for.contains(name)
+                || looked_for.iter().any(|start| start.ends_with('_') && name.starts_with(start))
                 || switches.iter().any(|start| name.starts_with(start))
                 || evidence.iter().copied().chain(scripts.iter().map(String::as_str)).any(|text| mentions(text, name))
                 // A licence is read by the vendor's program, which does not say from where.
@@ -89,9 +91,18 @@ fn scripts(part: &PartPlan, record: &RunRecord) -> Vec<String> {
         (is_script && path.starts_with(root)).then(|| fs::read_to_string(path).ok()).flatten()
     };
     let skipped = record.cases.iter().filter(|case| case.status == CaseStatus::Skipped && case.scope == part.scope);
-    let files: BTreeSet<_> = skipped.map(|case| paths::split_node_id(&case.id).0).collect();
-    let of_skipped = files.into_iter().take(CASES_SEARCHED).filter_map(text_of);
+    let groups: BTreeSet<_> = skipped.map(|case| paths::split_node_id(&case.id).0).collect();
+    let files: BTreeSet<_> = groups.into_iter().take(CASES_SEARCHED).flat_map(files_that_may_skip).collect();
+    let of_skipped = files.iter().filter_map(|file| text_of(file));
     command_words(part).map(|word| text_of(word).unwrap_or(word.clone())).chain(of_skipped).collect()
+}
+
+/// `group` is a file, or a JUnit class name such as `tests.test_uart.TestBaud`.
+fn files_that_may_skip(group: &str) -> Vec<String> {
+    let path = if group.ends_with(".py") || group.contains('/') { group.into() } else { group.replace('.', "/") };
+    let ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+    let of_each_level = ends.flat_map(|end| [".py", "/conftest.py"].map(|ending| format!("{}{ending}", &path[..end])));
+    of_each_level.chain([group.into(), "conftest.py".into()]).collect()
 }
 
 fn switches(part: &PartPlan) -> Vec<&'static str> {

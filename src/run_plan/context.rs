@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::environment::{self, Variables};
 use super::python_env::activation;
@@ -49,13 +50,25 @@ impl Context {
         Self { root, python, env: environment::passed([]), warnings: Vec::new() }
     }
 
-    /// Goes back to the values that a run had, except where the registry now sets one.
-    pub fn restore(&mut self, mut earlier: Variables, now: Option<(&Registry, Option<Target>)>) {
-        for (name, _) in now.into_iter().flat_map(|(registry, target)| declared(registry, target, Mode::Hil)).flatten()
-        {
+    /// Goes back to the values that a run had. `edited` is the registry, if what it says of variables may have changed.
+    pub fn restore(&mut self, mut earlier: Variables, edited: Option<(&Registry, Option<Target>)>) {
+        let Some((registry, target)) = edited else {
+            // A variable that the run lacked could choose another instrument.
+            let (basics, only_here) = (environment::passed([]), environment::configured(&self.env));
+            self.env.retain(|name, _| basics.contains_key(name) || !only_here.contains_key(name));
+            return self.env.extend(earlier);
+        };
+        for (name, _) in declared(registry, target, Mode::Hil).flatten() {
             earlier.remove(&environment::canonical(name));
         }
         self.env.extend(earlier);
+        for table in declared(registry, target, Mode::Hil) {
+            let mut referring = table.clone();
+            referring
+                .retain(|name, value| expansion::names_in(value).all(|other| other != environment::canonical(name)));
+            referring.remove("PATH");
+            expansion::apply(&referring, &mut self.env, &mut Vec::new());
+        }
     }
 
     /// `argv` with `{python}` filled in and the program's full path, or why it cannot run.
@@ -99,6 +112,14 @@ impl Registry {
     /// The `python` that applies to `target`.
     pub fn python_of<'a>(&'a self, target: Option<Target<'a>>) -> Option<&'a str> {
         target.and_then(|target| target.table.python.as_deref()).or(self.file.project.python.as_deref())
+    }
+
+    /// Changes with the `env` and `pass_env` of a HIL run.
+    pub fn digest_of_variables(&self, target: Option<Target>) -> String {
+        let passed = (&self.file.project.pass_env, target.map(|target| &target.table.pass_env));
+        let all = serde_json::json!([passed, Vec::from_iter(declared(self, target, Mode::Hil))]);
+        // Short, since every account can read it and `env` may hold a secret.
+        hex::encode(&Sha256::digest(all.to_string())[..3])
     }
 
     /// The variables and warnings of each target and mode that has an `env`, without activating anything.

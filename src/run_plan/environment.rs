@@ -56,9 +56,8 @@ fn matcher<'a>(patterns: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> bool
 /// Those of `given` that the registry set or passed on, without any that holds a secret.
 pub fn configured(given: &Variables) -> Variables {
     let (basics, secrets) = (passed([]), Secrets::new(&secrets::values_in(given)));
-    let is_kept = |(name, value): &(String, String)| {
-        basics.get(name) != Some(value) && !secrets::is_secret(name) && !secrets.occur_in(value.as_bytes())
-    };
+    let is_kept =
+        |(name, value): &(String, String)| basics.get(name) != Some(value) && !secrets.occur_in(value.as_bytes());
     given.clone().into_iter().filter(is_kept).collect()
 }
 

@@ -141,6 +141,8 @@ pub struct PartPlan {
     pub prepare: Vec<Argv>,
     pub on_failure: Vec<Argv>,
     pub artifacts: Vec<String>,
+    /// For the unsafe mark.
+    pub variables_digest: String,
     pub only: Option<Vec<String>>,
     /// What to put before each command. Empty if the part is not confined.
     pub sandbox: Argv,
@@ -273,6 +275,7 @@ impl PartPlan {
             prepare: target.prepare(mode),
             on_failure: [table.on_failure.clone(), for_mode.on_failure].concat(),
             artifacts: table.artifacts.clone(),
+            variables_digest: registry.digest_of_variables(Some(target)),
             only: request.only.as_ref().map(own_cases),
             timeout_seconds: for_mode.timeout_seconds.or(table.timeout_seconds).unwrap_or(project.timeout_seconds),
             grace_seconds: for_mode.grace_seconds.or(table.grace_seconds).unwrap_or(project.grace_seconds),

@@ -74,7 +74,7 @@ pub fn values_in<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String
     secret.map(|(_, value)| value.clone()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-pub(super) fn is_secret(name: &str) -> bool {
+fn is_secret(name: &str) -> bool {
     name.to_uppercase().split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| {
         let word = word.strip_suffix('S').unwrap_or(word);
         word == "KEY" || ["TOKEN", "SECRET", "PASSWORD", "APIKEY"].iter().any(|ending| word.ends_with(ending))

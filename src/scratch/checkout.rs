@@ -98,7 +98,7 @@ impl Checkout {
         let second = SecondTree { objects, top: &self.top, index: &self.slot.join("index"), owner };
         let (switched, listed) = thread::scope(|scope| {
             let listed = scope.spawn(|| io::Result::Ok((objects.list(&tree)?, objects.unversioned()?)));
-            let switched = self.switch(&second, &tree, artifacts, outputs);
+            let switched = self.switch(&second, &tree, &[artifacts, &layout.all_artifacts].concat(), outputs);
             (switched, listed.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
         });
         let (listing, unversioned): (TreeListing, _) = switched.and(listed)?;

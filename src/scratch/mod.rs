@@ -45,6 +45,8 @@ pub struct Layout {
     pub own_files: Vec<String>,
     /// If `prepare` builds one of these sets, no test runs.
     pub known_artifacts: Vec<Vec<Artifact>>,
+    /// The patterns of all targets. Those of other code are removed, whichever target runs.
+    pub all_artifacts: Vec<String>,
     pub warnings: Vec<String>,
 }
 

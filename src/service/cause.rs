@@ -55,7 +55,8 @@ fn inquire(
 pub fn latest_failure(service: &Service) -> Result<String> {
     let index = Index::new(&service.registry()?.store());
     let latest = |status| {
-        index.latest_of_each(None, &RunFilter { status: Some(status), without_imports: true, ..RunFilter::default() })
+        let own = RunFilter { without_imports: true, without_other_code: true, ..RunFilter::default() };
+        index.latest_of_each(None, &RunFilter { status: Some(status), ..own })
     };
     let runs = latest(Status::Fail)?.into_iter().chain(latest(Status::Error)?).map(|(_, run)| run);
     let run = runs.filter(|run| !run.outcome.was_called_off()).max_by_key(RunRow::position);

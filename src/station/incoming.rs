@@ -69,7 +69,7 @@ impl Incoming {
         };
         // A caller and a station may share one checkout.
         let was_asked_here = own_requests::latest(&plan.store).contains(&self.run.id);
-        let source = sent.withheld.iter().filter(|path| git::is_source(path));
+        let source = sent.source_not_sent.iter();
         let source_not_sent: Vec<_> = source.take(MAX_NOT_SENT).map(|path| text::head(path, 200)).collect();
         plan.tested = Tested {
             tested_code: Some(TestedCode::Caller),
@@ -84,7 +84,14 @@ impl Incoming {
         let warning = format!("These are named like secrets, so the caller's version was not sent: {withheld}.");
         let warnings = Vec::from_iter((!withheld.is_empty()).then_some(warning));
         let SentTree { tree, known_artifacts, .. } = sent;
-        plan.in_scratch(Layout { tree, git, own_files: own_files.collect(), known_artifacts, warnings })
+        plan.in_scratch(Layout {
+            tree,
+            git,
+            own_files: own_files.collect(),
+            known_artifacts,
+            all_artifacts: registry.artifact_globs(),
+            warnings,
+        })
     }
 }
 

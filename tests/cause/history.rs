@@ -110,13 +110,21 @@ fn a_commit_of_a_submodule_is_cut_down_to_its_hunk() {
     project.commit();
     project.git(&["-c", "protocol.file.allow=always", "submodule", "add", library.root.to_str().unwrap(), "library"]);
     project.commit();
+    // An input that the submodule ignores.
+    project.write("library/reports/limit", "");
+    project.write_bytes("tests/conftest.py", "open('library/reports/limit')");
+    project.commit();
     run(&project, "PASS");
     edit(&project, "library/shop.py", "return price - 1", BUG);
+    let uncommitted = run(&project, "FAIL");
     project.git(&["-C", "library", "commit", "--all", "--message=A bug"]);
     let guilty = project.commit();
     let cause = project.json(&["cause", &run(&project, "FAIL")]);
     assert_found(&cause, Some(&guilty), BUG);
     assert_eq!(cause["hunks"][0]["path"], "library/shop.py");
+
+    edit(&project, "library/shop.py", BUG, "return price + -1");
+    assert_eq!(project.json(&["verify", &uncommitted])["verdict"], "fixed");
 }
 
 #[test]

@@ -35,3 +35,19 @@ fn a_failure_that_an_earlier_case_brings_is_steady() {
     assert_lacks(&cause["message"], "%");
     assert!(cause["runs"].as_u64() <= Some(9), "{cause:#}");
 }
+
+#[test]
+fn a_steady_failure_does_not_hide_that_another_needs_an_earlier_case() {
+    let project = shop();
+    project.tests(
+        "
+        import shop
+        def test_first(): shop.was_used = True
+        def test_net(): assert shop.net(5) == 4
+        def test_later(): assert not hasattr(shop, 'was_used') or shop.net(5) == 4",
+    );
+    plant(&project);
+    let failed = run(&project, "FAIL");
+    repair(&project);
+    assert_eq!(project.json(&["verify", &failed])["verdict"], "fixed");
+}

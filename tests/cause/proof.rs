@@ -54,3 +54,18 @@ fn a_test_that_only_needs_a_new_name_proves_nothing() {
     edit(&project, "tests/test_it.py", "== 4", "== shop.NET");
     assert_contains(&verify(&project, &failed, "SKIP", "inconclusive")["message"], "fails in another way");
 }
+
+#[test]
+fn a_steady_failure_proves_nothing_of_a_rare_one_beside_it() {
+    let project = shop();
+    plant(&project);
+    // Outside the project, so that the trials of both versions count on.
+    let count = project.state_dir().with_file_name("calls");
+    let now_and_then = format!(
+        "return price + 1 + (open({count:?}, 'ab', 0).write(b'x') and len(open({count:?}).read()) in (1, 2, 14, 15))"
+    );
+    edit(&project, "shop.py", "return price + 1", &now_and_then);
+    let failed = run(&project, "FAIL");
+    repair(&project);
+    verify(&project, &failed, "FAIL", "not_fixed");
+}

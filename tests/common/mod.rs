@@ -13,6 +13,7 @@ mod host;
 mod processes;
 mod project;
 
+use std::net::{TcpListener, UdpSocket};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -63,6 +64,14 @@ fn installed(variable: &str, venv: &str) -> PathBuf {
     let python = env::var_os(variable).map_or_else(|| tools().join(venv).join(inside), PathBuf::from);
     assert!(python.exists(), "{} is missing: run scripts/test, or set {variable}", python.display());
     python
+}
+
+/// A TCP port that stays free until this process uses it, and also while its server restarts. It is below those that
+/// the system hands out, and a UDP socket with the same number keeps other tests from choosing it.
+pub fn own_port() -> u16 {
+    let reserve = |port| UdpSocket::bind(("127.0.0.1", port)).map(std::mem::forget).is_ok();
+    let mut tries = std::iter::repeat_with(|| fastrand::u16(20_000..32_000));
+    tries.find(|port| reserve(*port) && TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 #[track_caller]

@@ -135,7 +135,7 @@ struct Broker {
 
 impl Broker {
     fn start() -> Self {
-        let (folder, port) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (folder, port) = (Project::new(), own_port());
         let mut command = folder.program("nats-server");
         command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string()]);
         let process = Background::start(command.stderr(File::create(folder.path("log")).unwrap()));

@@ -1,7 +1,7 @@
 //! A lab on loopback: a real nats-server set up by `lab init`, and a separate "machine" for each member.
 
 use std::fs::File;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -44,7 +44,7 @@ pub struct Station {
 
 impl Lab {
     pub fn new(stations: &[&str]) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = own_port();
         let mut lab = Self { broker: None, port, folder: tempfile::tempdir().unwrap() };
         let port = port.to_string();
         let mut arguments = vec!["--port", &port, "--caller", CALLER, "--caller", "bob"];

@@ -45,6 +45,9 @@ fn the_worst_sign_in_a_case_decides() {
         ("<testcase status='run' result='completed'/>", Passed),
         ("<testcase status='Passed'/>", Passed),
         ("<testcase status='cancelled'/>", Error),
+        ("<testcase><result>NOK</result></testcase>", Error),
+        ("<testcase><result>3.3 V</result></testcase>", Passed),
+        ("<testcase><failed message='x'/></testcase>", Failed),
         ("<testcase status='run' result='inconclusive'/>", Error),
         ("<testcase status='0'><flakyFailure/></testcase>", Error),
         ("<testcase status='new word'><skipped/></testcase>", Skipped),
@@ -293,4 +296,14 @@ fn each_junit_pattern_needs_a_new_file_and_a_copy_counts_once() {
     assert_verdict(&run, "ERROR", "crashed");
     assert_contains(&run["next"], "to b.xml");
     assert_eq!(counts(&project.json(&["run", "both"])), "1 passed");
+}
+
+#[test]
+fn a_suite_that_was_aborted_is_no_pass() {
+    let project = Project::new();
+    project.registry("[pytest.CT-1]\ncommand = ['cp', 'in.xml', '{junit}']");
+    project.write("in.xml", "<testsuite name='fw' status='aborted'><testcase name='a'/></testsuite>");
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!(run["status"], "ERROR");
+    assert_contains(&run, "fw did not finish: aborted");
 }

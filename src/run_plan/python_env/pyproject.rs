@@ -1,5 +1,6 @@
 //! What `pyproject.toml` says of the project's tool and its dependencies.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
@@ -78,25 +79,27 @@ impl Pyproject {
             lists.extend(extras.iter().map(|name| format!("project.optional-dependencies.{name}")));
         }
         let own_name = self.get("project.name").and_then(Value::as_str).filter(|_| !with_project).map(normalized);
-        let mut lists: IndexSet<_> = lists.into_iter().map(|list| (list, None)).collect();
-        // Each list may add others, which are then read in their turn, under the marker of the entry that added them.
+        let mut lists: IndexSet<_> = lists.into_iter().map(|list| (list, BTreeSet::new())).collect();
+        // Each list may add others, which are then read in their turn, under the markers of the entries that added them.
         let mut position = 0;
         while let Some((list, outer)) = lists.get_index(position).cloned() {
             position += 1;
-            for entry in self.get(&list).and_then(Value::as_array).into_iter().flatten() {
+            for entry in self.list(&list).into_iter().flatten() {
                 let included = entry.get("include-group").and_then(Value::as_str);
-                lists.extend(included.map(|name| (format!("dependency-groups.{name}"), outer)));
+                lists.extend(included.map(|name| (format!("dependency-groups.{}", normalized(name)), outer.clone())));
                 let Some(whole) = entry.as_str() else { continue };
                 let (requirement, marker) = whole.split_once(';').map_or((whole, None), |(it, on)| (it, Some(on)));
+                let markers: BTreeSet<_> = outer.iter().copied().chain(marker.map(str::trim)).collect();
                 let name = requirement.split(|sign: char| !sign.is_alphanumeric() && !"-_.".contains(sign)).next();
                 if own_name.is_some() && name.map(normalized) == own_name {
                     let extras = requirement.split(['[', ']']).nth(1).into_iter().flat_map(|all| all.split(','));
-                    let list_of =
-                        |name: &str| (format!("project.optional-dependencies.{}", name.trim()), marker.or(outer));
-                    lists.extend(extras.map(list_of));
+                    let extras =
+                        extras.map(|name| format!("project.optional-dependencies.{}", normalized(name.trim())));
+                    lists.extend(extras.map(|list| (list, markers.clone())));
+                } else if outer.is_empty() {
+                    arguments.push(whole.into());
                 } else {
-                    arguments
-                        .push(outer.filter(|_| marker.is_none()).map_or(whole.into(), |on| format!("{whole} ;{on}")));
+                    arguments.push(format!("{requirement} ; ({})", Vec::from_iter(markers).join(") and (")));
                 }
             }
         }
@@ -122,6 +125,12 @@ impl Pyproject {
         can_be_built && !is_refused
     }
 
+    /// The last key is compared as pip compares the names of extras and groups.
+    fn list(&self, keys: &str) -> Option<&Vec<Value>> {
+        let (table, wanted) = keys.rsplit_once('.')?;
+        self.get(table)?.as_table()?.iter().find(|(name, _)| normalized(name) == wanted)?.1.as_array()
+    }
+
     fn get(&self, keys: &str) -> Option<&Value> {
         value_at(&self.document, keys)
     }
@@ -138,4 +147,25 @@ fn normalized(name: &str) -> String {
 
 fn strings(list: Option<&Value>) -> impl Iterator<Item = &str> {
     list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extras_and_groups_are_found_in_any_spelling_and_keep_their_markers() {
+        let document = r#"
+            project.name = "fw"
+            [project.optional-dependencies]
+            hw-tools = ["pyserial"]
+            win = ["pywin32; python_version>='3.9'"]
+            test = ["fw[hw_tools]", "fw[win]; sys_platform=='win32'"]
+            [dependency-groups]
+            Lab_Kit = ["pyvisa"]
+            dev = [{ include-group = "lab-kit" }]"#;
+        let project = Pyproject { folder: PathBuf::new(), document: Value::Table(document.parse().unwrap()) };
+        let on_windows = "pywin32 ; (python_version>='3.9') and (sys_platform=='win32')";
+        assert_eq!(project.pip_arguments(false), ["pyvisa", "pyserial", on_windows]);
+    }
 }

@@ -196,6 +196,9 @@ fn a_build_of_other_code_is_never_taken_for_the_callers() {
     assert_eq!([status("BUILD"), status("FLASH")], ["PASS", "PASS"]);
     caller.write("a.c", "int edited;");
     assert_eq!([status("FLASH"), status("BUILD")], ["FAIL", "PASS"]);
+    caller.write("a.c", "int again;");
+    status("CT-1");
+    assert_eq!(status("FLASH"), "FAIL");
     caller.write_bytes("Makefile", caller.read("Makefile").replace("good", "bad"));
     assert_eq!(status("BUILD"), "FAIL");
 }
@@ -204,15 +207,28 @@ fn a_build_of_other_code_is_never_taken_for_the_callers() {
 fn source_code_that_is_named_like_a_secret_stays_here_and_the_result_is_not_of_this_checkout() {
     let lab = Lab::new(&["bench"]);
     let (_station, caller) = lab.accepting(lab.with_a_bug("bench"));
-    caller.tests("def test_it(): assert not Path('credentials.py').exists()");
-    caller.write("credentials.py", "KEY = 1");
-    for _ in ["new", "committed"] {
+    caller.tests("def test_it(): assert not list(Path().glob('*credentials.py'))");
+    for (file, is_committed) in [("test_credentials.py", false), ("credentials.py", true)] {
+        caller.write(file, "KEY = 1");
+        is_committed.then(|| caller.commit());
         let run = run_on(&caller, "bench", &[]);
         assert_verdict(&run, "PASS", "passed");
-        assert_eq!((&run["source_not_sent"], &run["other_code"]), (&json!(["credentials.py"]), &json!(true)));
+        assert_eq!((&run["source_not_sent"], &run["other_code"]), (&json!([file]), &json!(true)));
         assert_lacks(caller.cli(&["list", "--full"]).stdout, "PASS");
         let refused = caller.cli(&["run", "CT-1", "--station", "bench", "--code", "caller"]).expect(2);
         assert_contains(refused.stderr, "credentials.py is named like a secret");
-        caller.commit();
+        caller.remove(file);
     }
+}
+
+#[test]
+fn an_edit_of_a_tracked_file_travels_although_a_target_collects_it() {
+    let lab = Lab::new(&["bench"]);
+    let project = lab.with_a_bug("bench");
+    lab.configure(&project, "[pytest.WRITER]\npath = 'tests'\ncollect = ['*.csv']");
+    project.write("table.csv", "good");
+    project.tests("def test_it(): assert Path('table.csv').read_text() == 'good'");
+    let (_station, caller) = lab.accepting(project);
+    caller.write("table.csv", "bad");
+    assert_verdict(&run_on(&caller, "bench", &[]), "FAIL", "failed");
 }

@@ -105,3 +105,19 @@ fn the_command_has_what_was_added_and_the_report_quotes_it() {
     assert_contains(project.read(text(&run["reports"]["markdown"])).replace('\\', ""), quoted);
     assert_eq!(arguments(&project.json(&["rerun"]))[2], "tests/test_it.py::test_bad");
 }
+
+#[test]
+fn a_hook_can_fail_a_case_as_its_report_is_logged() {
+    let project = Project::new();
+    project.write(
+        "conftest.py",
+        "
+        def pytest_runtest_logreport(report):
+            if report.when == 'call' and 'PANIC' in report.capstdout:
+                report.outcome, report.longrepr = 'failed', 'the board panicked'",
+    );
+    project.tests("def test_a(): print('PANIC')\ndef test_b(): pass");
+    let run = project.json(&["run", "CT-1"]);
+    assert_eq!((verdict(&run), &*counts(&run)), (("FAIL", "failed"), "1 passed, 1 failed"));
+    assert_contains(&run["failures"][0]["message"], "the board panicked");
+}

@@ -184,3 +184,19 @@ fn safe_state_survives_the_loss_of_a_module_or_of_a_script_in_a_shell_line() {
         assert_eq!(project.read("supply"), "off");
     }
 }
+
+#[test]
+fn safe_state_survives_the_loss_of_what_its_script_imports_or_starts() {
+    for (command, deleted) in [("'{python}', 'lab/off.py'", "lab/settings.py"), ("'sh', 'lab/off.sh'", "lab")] {
+        let project = Project::new().allow_hil();
+        project.registry(&format!(
+            "[equipment.psu]\nsafe_state = [{command}]\n[pytest.CT-1]\npath = 'tests'\nfixture_modes = ['hil']"
+        ));
+        project.write("lab/off.sh", "python3 \"$(dirname \"$0\")/off.py\"");
+        project.write("lab/off.py", "import settings; open('supply', 'w').write(settings.WORD)");
+        project.write("lab/settings.py", "WORD = 'off'");
+        project.tests(&format!("def test_it(): subprocess.run(['rm', '-rf', '{deleted}'])"));
+        assert_contains(&project.json(&["run", "CT-1"])["warnings"], "lab/settings.py is gone");
+        assert_eq!(project.read("supply"), "off");
+    }
+}

@@ -43,6 +43,26 @@ fn recovery_from_another_terminal_has_the_variables_of_the_run() {
 }
 
 #[test]
+fn recovery_switches_off_what_the_run_switched_on_whatever_the_terminal_says() {
+    let registry = |more| format!("pass_env = ['RELAY_*']\nenv = {{ PSU = '$LAB_PSU'{more} }}\n{}", bench::REGISTRY);
+    for (edit, said) in [("", "check A 3 None"), (", NEW = '1'", "check A 3 other")] {
+        let project = bench::new();
+        project.registry(&registry(""));
+        let mut host = project.serve_with(&[("LAB_PSU", "A"), ("RELAY_KEY", "3")]);
+        midway(&project, &mut host);
+        host.cut_power();
+        project.registry(&registry(edit));
+        project.write(
+            "psu.py",
+            "import os; print(*map(os.getenv, ['PSU', 'RELAY_KEY', 'RELAY_BOX']), file=open('psu.log', 'a'))",
+        );
+        let project = project.env("LAB_PSU", "B").env("RELAY_BOX", "other");
+        project.cli(&["equipment", "recover"]).expect(0);
+        assert_eq!(story(&project), said);
+    }
+}
+
+#[test]
 fn a_run_can_be_cancelled_while_the_registry_is_broken() {
     let project = bench::new();
     let registry = format!("[reports]\ndir = 'out'\n{}", bench::REGISTRY.replace("grace_seconds = 20", ""));

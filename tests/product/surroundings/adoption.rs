@@ -71,3 +71,19 @@ fn preload_is_suggested_for_large_packages_until_it_is_set() {
     project.registry("preload = ['numpy']\n[unittest.tests]\npath = 'tests'");
     assert_lacks(project.cli(&["check"]).stdout, "preload");
 }
+
+#[test]
+fn check_says_where_a_bare_pytest_would_run_other_files_or_read_other_settings() {
+    for (settings, file, said) in [
+        ("testpaths = tests smoke.py", "smoke.py", "name smoke.py"),
+        ("addopts = -q tests extra/checks.py", "extra/checks.py", "name extra/checks.py"),
+        ("addopts = -o python_files=check_*.py", "more/check_a.py", "more/check_a.py"),
+        ("xfail_strict = true", "tests/pytest.ini", "from tests/pytest.ini"),
+    ] {
+        let project = Project::new();
+        project.tests("def test_it(): pass");
+        project.write("pytest.ini", &format!("[pytest]\n{settings}"));
+        project.write(file, if file.ends_with(".py") { "def test_it(): assert False" } else { "[pytest]\nx = 1" });
+        assert_contains(&project.json(&["check"])["warnings"], said);
+    }
+}

@@ -105,3 +105,24 @@ fn the_robot_framework_recipe_works() {
     assert_contains(&run["warnings"], "BOARD");
     assert_contains(&project.result(&run)["collected"], "log.html");
 }
+
+#[test]
+fn a_variable_that_is_asked_of_a_copy_or_by_its_start_or_inside_a_command_is_named() {
+    let project = Project::new().env("SIM_HOME", "x").env("BOARD_1", "x");
+    project
+        .write("helper.py", "import os\nENV = dict(os.environ)\nBOARDS = [n for n in ENV if n.startswith('BOARD_')]");
+    project.write(
+        "conftest.py",
+        "import helper, pytest\n@pytest.fixture\ndef sim(): 'SIM_HOME' in helper.ENV or pytest.skip()",
+    );
+    project.tests("def test_it(): pass\ndef test_sim(sim): assert False");
+    let warnings = project.json(&["run", "CT-1"])["warnings"].take();
+    ["SIM_HOME", "BOARD_1"].iter().for_each(|name| assert_contains(&warnings, name));
+
+    project.remove("conftest.py");
+    project.registry("[pytest.CT-1]\ncommand = ['{python}', '-m', 'pytest', 'tests', '--junitxml={junit}']");
+    project.tests(
+        "def test_it(): pass\n@pytest.mark.skipif('SIM_HOME' not in os.environ, reason='no')\ndef test_sim(): 1 / 0",
+    );
+    assert_contains(&project.json(&["run", "CT-1"])["warnings"], "SIM_HOME");
+}

@@ -51,6 +51,7 @@ class Cases:
         self._record: CaseRecord | None = None
         self._holder: object = None
         self._last_call: pytest.TestReport | None = None
+        self._last_good: pytest.TestReport | None = None
         self._last_words = LastWords(config, events)
         config.stash[plugin.RECORD] = self.record
         config.stash[plugin.PERSON] = questions.through_supervisor(events)
@@ -103,12 +104,19 @@ class Cases:
             self._take(report, call.excinfo.value if call.excinfo else None)
         return report
 
+    @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """For a case that a plugin ran elsewhere, as pytest-forked does."""
-        if not self._is_watched and self._item:
+        if not self._is_watched and self._item:  # A plugin ran the case elsewhere, as pytest-forked does.
             if not self._attempt:
                 self._begin(self._item)
             self._take(report, None)
+        elif report is self._last_good and report.failed and self._item:  # A hook failed it after it was made.
+            if self._attempt:
+                phase = "setup" if report.when == "setup" else "call"
+                self._attempt.fail("failed" if phase == "call" else "error", phase, _fault(self._item, report, None))
+            else:
+                message = f"A hook failed the teardown of {case_id_of(self._item)} after the case was recorded."
+                self._events.send("warning", text.clip(message, 500))
 
     def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:
         """pytest lets the case pass, though the thread may have been the one that checked the board."""
@@ -142,6 +150,7 @@ class Cases:
         if attempt is None or item is None:
             return
         _note_assertions(attempt.asserted, item, phase, error)
+        self._last_good = report if report.outcome in ("passed", "skipped") else None
         if phase == "call":
             # Subtests are reported as calls too, ahead of their parent.
             if subtest := self._last_call:
