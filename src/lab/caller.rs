@@ -14,7 +14,7 @@ use super::member::{Access, Role, token};
 use super::messages::{Announcement, Claim, Ended, Query, StationStatus, Submission};
 use super::subjects::{self, LabId, RUNS, STATIONS, WORK};
 use crate::record::is_valid_name;
-use crate::refusal::{Code, Result};
+use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 
 /// A station that takes longer to answer counts as lost.
@@ -76,10 +76,10 @@ impl Caller {
             return Err(Code::InvalidArgument.because("The request names too many cases. Run the whole target."));
         }
         let subject = subjects::request(&run.to, run.id.as_str(), &self.link.access.member.token());
-        self.link.store(subject, order).map_err(|cause| {
-            cause
-                .code
-                .because(format!("{cause} The request may have arrived: try get_run {} before a new one.", run.id))
+        self.link.store(subject, order).map_err(|cause| Refusal {
+            message: format!("{cause} The request may have arrived: try get_run {} before a new one.", run.id),
+            may_have_run: true,
+            ..cause
         })
     }
 

@@ -43,7 +43,7 @@ impl Drop for Server {
 
 #[test]
 fn a_real_ollama_is_down_then_lacks_the_model_then_answers() {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let address = format!("127.0.0.1:{}", own_port());
     let project = shop(Project::new().env("OLLAMA_HOST", &address));
     project.registry(&format!("[ollama]\nmodel = 'small'\n{TARGET}"));
     project.commit();
