@@ -208,6 +208,7 @@ fn a_flood_of_output_costs_neither_memory_nor_disk() {
     let log = project.log(&run);
     assert!(log.len() <= 1 << 20 && log.contains("first line") && log.contains("last line"), "{} bytes", log.len());
     let status = project.read("supervisor");
-    let peak_kb: u64 = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse().unwrap();
-    assert!(peak_kb < 50_000, "{status}");
+    let kb = |key| status.split_whitespace().skip_while(|word| *word != key).nth(1).unwrap().parse::<u64>().unwrap();
+    // How much of the program's own file is in memory depends on the machine's cache.
+    assert!(kb("VmHWM:") - kb("RssFile:") < 20_000, "{status}");
 }
