@@ -114,8 +114,13 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     })
 }
 
+/// Without a BOM.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned())
+}
+
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
-    Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path)?).0)?)
+    Ok(serde_json::from_str(&read_text(path)?)?)
 }
 
 pub fn sha256(path: &Path) -> io::Result<String> {

@@ -1,4 +1,4 @@
-//! Taking over an existing project. Nothing here imports or runs any of the project's code.
+//! Taking over an existing project. Only `install` may run any of the project's code.
 
 pub mod check;
 mod collectors;
@@ -10,6 +10,7 @@ pub mod hosts;
 mod ignore_rules;
 pub mod import;
 pub mod init;
+pub mod install;
 mod markers;
 mod node_ids;
 mod preload;

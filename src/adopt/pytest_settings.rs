@@ -1,7 +1,6 @@
 //! The project's own pytest settings, as far as they decide what is collected.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::Path;
 
 use configparser::ini::Ini;
@@ -147,7 +146,7 @@ fn split(words: &str) -> Vec<String> {
 }
 
 fn options_in(file: &Path, sections: &[&str]) -> Option<Options> {
-    let text = encoding_rs::UTF_8.decode(&fs::read(file).ok()?).0.into_owned();
+    let text = crate::files::read_text(file).ok()?;
     if file.extension()? == "toml" {
         let document = toml::Value::Table(text.parse().ok()?);
         let mut found = sections.iter().filter_map(|keys| keys.split('.').try_fold(&document, |up, key| up.get(key)));

@@ -1,6 +1,5 @@
 //! Finds the files that pytest would collect, without running it.
 
-use std::fs;
 use std::path::Path;
 
 use glob::Pattern;
@@ -57,5 +56,5 @@ pub fn source_of(path: &Path) -> std::io::Result<String> {
     if path.metadata()?.len() > MAX_SOURCE_BYTES {
         return Err(std::io::Error::other(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
     }
-    Ok(encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned())
+    crate::files::read_text(path)
 }

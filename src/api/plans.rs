@@ -95,7 +95,7 @@ pub struct PlanReply {
     pub more: Option<String>,
 }
 
-/// The line of a run that has ended has its parameters already.
+/// Adds the parameters to the line of a refused run. The other lines have them.
 #[derive(Serialize)]
 pub struct PlanRunLine<'a> {
     #[serde(flatten)]
@@ -106,7 +106,11 @@ pub struct PlanRunLine<'a> {
 
 impl<'a> PlanRunLine<'a> {
     pub fn of(run: &'a CampaignRun) -> Self {
-        Self { line: run.line(), params: (run.ended().is_none() && !run.params.is_empty()).then_some(&run.params) }
+        let line = run.line();
+        Self {
+            params: (matches!(line, RunLine::Refused { .. }) && !run.params.is_empty()).then_some(&run.params),
+            line,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::{Campaign, Move, Strategy, document};
 use crate::api::campaigns::{CampaignRun, Findings, Stage};
 use crate::api::plans::PlanFindings;
-use crate::lab::subjects::ANY;
+use crate::lab::subjects::is_any;
 use crate::launch::Admitted;
 use crate::record::{PandocFormat, Status};
 use crate::refusal::Code;
@@ -33,7 +33,7 @@ impl Strategy for All {
                 Stage::Refused(refusal) if refusal.code == Code::Expired => Some(refusal.clone()),
                 _ => None,
             });
-            if let Some(expiry) = expiry.filter(|_| !station.trim().eq_ignore_ascii_case(ANY)) {
+            if let Some(expiry) = expiry.filter(|_| !is_any(station)) {
                 let refused = Move::Start(*position, Err(expiry));
                 self.waiting.pop_front();
                 return refused;

@@ -9,7 +9,7 @@ use crate::api::plans::{PlanArgs, PlanFindings};
 use crate::lab::caller::Caller;
 use crate::lab::messages::Announcement;
 use crate::lab::obstacles;
-use crate::lab::subjects::ANY;
+use crate::lab::subjects::is_any;
 use crate::launch::Admitted;
 use crate::record::{Initiator, Mode, PandocFormat, Params, Status, TargetKey};
 use crate::refusal::{Code, Refusal, Result};
@@ -41,10 +41,6 @@ pub struct Plan {
 pub fn request_for(target: &TargetKey, mode: Option<Mode>, params: &Params, args: &PlanArgs) -> RunRequest {
     let options = RunOptions { markdown: false, code: args.code.unwrap_or_default(), ..RunOptions::default() };
     RunRequest { params: params.clone(), ..RunRequest::full(&target.name, Some(target.test_type), mode, options) }
-}
-
-pub fn is_any(station: &str) -> bool {
-    station.trim().eq_ignore_ascii_case(ANY)
 }
 
 impl Plan {

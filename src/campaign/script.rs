@@ -10,7 +10,7 @@ use crate::launch::Admitted;
 use crate::record::Status;
 
 /// How long the driver waits for a script that is thinking, before it looks for a cancel.
-const PATIENCE: Duration = Duration::from_millis(250);
+const NEXT_MOVE_WAIT: Duration = Duration::from_millis(250);
 
 pub struct Script {
     lines: Receiver<Line>,
@@ -63,7 +63,7 @@ impl Strategy for Script {
             self.awaits_run = false;
             let _ = self.endings.send(run.state.clone());
         }
-        match self.lines.recv_timeout(PATIENCE) {
+        match self.lines.recv_timeout(NEXT_MOVE_WAIT) {
             Ok(Line::Move(next)) => {
                 self.awaits_run = matches!(next, Move::Add(..));
                 if let Move::Note(findings) = &next {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::experiment::Experiment;
 use super::search::{Rate, Sight};
 use super::symptom::Symptom;
-use super::{Stop, Version};
+use super::{EarlyEnd, Version};
 use crate::api::cause::CauseFindings;
 
 pub struct Controls<'a> {
@@ -16,7 +16,7 @@ pub struct Controls<'a> {
 
 impl<'a> Controls<'a> {
     /// Nothing if `bad` does not fail.
-    pub fn reproduce(experiment: &mut Experiment<CauseFindings>, bad: &'a Version) -> Result<Option<Self>, Stop> {
+    pub fn reproduce(experiment: &mut Experiment<CauseFindings>, bad: &'a Version) -> Result<Option<Self>, EarlyEnd> {
         let (tries, mut passes) = (experiment.tries_to_reproduce(), Vec::new());
         while passes.len() < tries as usize {
             match experiment.run(bad)? {
@@ -37,7 +37,7 @@ impl<'a> Controls<'a> {
     }
 
     /// Sets the rate after the first failure. A pass among other cases than now says nothing of it.
-    fn weigh(&self, experiment: &mut Experiment<CauseFindings>, passes: &[(bool, bool)]) -> Result<(), Stop> {
+    fn weigh(&self, experiment: &mut Experiment<CauseFindings>, passes: &[(bool, bool)]) -> Result<(), EarlyEnd> {
         let is_alike = |(was_wide, ran_others): &&(bool, bool)| {
             *was_wide == experiment.is_wide || *ran_others == experiment.ran_other_cases()
         };
@@ -59,7 +59,7 @@ impl<'a> Controls<'a> {
         &self,
         experiment: &mut Experiment<CauseFindings>,
         versions: &[Version],
-    ) -> Result<Option<usize>, Stop> {
+    ) -> Result<Option<usize>, EarlyEnd> {
         match self.try_good(experiment, &versions[0], true)? {
             Sight::Pass => return Ok(Some(0)),
             Sight::Fail => return Ok(None),
@@ -79,7 +79,7 @@ impl<'a> Controls<'a> {
                 Sight::Unclear => too_old = middle,
             }
         }
-        Err(Stop::Obstacle(format!(
+        Err(EarlyEnd::Obstacle(format!(
             "The first code that can be tested, {}, already fails. If the tests use something that older code lacks, \
              take that out of them and search again.",
             versions[failing].label
@@ -92,7 +92,7 @@ impl<'a> Controls<'a> {
         experiment: &mut Experiment<CauseFindings>,
         good: &Version,
         widens_if_unclear: bool,
-    ) -> Result<Sight, Stop> {
+    ) -> Result<Sight, EarlyEnd> {
         let sight = experiment.run(good)?;
         if sight == Sight::Pass || self.keep_passing_cases(experiment, good) {
             return Ok(Sight::Pass);
@@ -114,7 +114,7 @@ impl<'a> Controls<'a> {
             experiment.rate = experiment.rate.after(false);
             tries
                 .next()
-                .ok_or(Stop::Obstacle("The cases fail only when they run alone, on the good code too.".into()))?;
+                .ok_or(EarlyEnd::Obstacle("The cases fail only when they run alone, on the good code too.".into()))?;
         }
         experiment.rate = experiment.rate.after(true);
         Ok(Sight::Pass)

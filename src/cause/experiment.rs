@@ -3,7 +3,7 @@
 use super::search::{Rate, Sight, TRIES_TO_REPRODUCE};
 use super::series::TrialSeries;
 use super::symptom::Symptom;
-use super::{Stop, Version};
+use super::{EarlyEnd, Version};
 use crate::api::cause::Conclusion;
 use crate::api::runs::ShortRun;
 use crate::launch::Trials;
@@ -87,13 +87,13 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         self.is_wide = self.can_widen();
     }
 
-    pub fn run(&mut self, version: &Version) -> Result<Sight, Stop> {
+    pub fn run(&mut self, version: &Version) -> Result<Sight, EarlyEnd> {
         let (TrialEvidence::Own(sight) | TrialEvidence::Borrowed(sight)) = self.look(version, false)?;
         Ok(sight)
     }
 
     /// With `may_borrow`, no test runs if an earlier trial had the same files or built the same artifacts.
-    pub fn look(&mut self, version: &Version, may_borrow: bool) -> Result<TrialEvidence, Stop> {
+    pub fn look(&mut self, version: &Version, may_borrow: bool) -> Result<TrialEvidence, EarlyEnd> {
         let tree = match self.trials.under_harness(&version.subject) {
             Ok(tree) => tree,
             Err(refusal) => {
@@ -131,7 +131,7 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
     }
 
     /// Repeats a pass until the chance that it is luck is `risk` at most.
-    pub fn settle(&mut self, version: &Version, risk: f64, may_borrow: bool) -> Result<Sight, Stop> {
+    pub fn settle(&mut self, version: &Version, risk: f64, may_borrow: bool) -> Result<Sight, EarlyEnd> {
         let (tree, needed) = (self.trials.under_harness(&version.subject)?, self.rate.passes_needed(risk) as usize);
         let passes = |done: &[Done]| done.iter().filter(|done| done.tree == tree && done.sight == Sight::Pass).count();
         match self.sight_of(|done| done.tree == tree).filter(|_| may_borrow) {
@@ -156,17 +156,17 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
     }
 
     /// For a version whose latest trial was unclear, and without which there is no verdict.
-    pub fn cannot_test(&self, version: &Version) -> Stop {
-        Stop::Obstacle(format!(
+    pub fn cannot_test(&self, version: &Version) -> EarlyEnd {
+        EarlyEnd::Obstacle(format!(
             "The failing cases cannot be tested on {} with today's tests. {}",
             version.label, self.problem
         ))
     }
 
-    fn count(&mut self, sight: Sight) -> Result<TrialEvidence, Stop> {
+    fn count(&mut self, sight: Sight) -> Result<TrialEvidence, EarlyEnd> {
         self.unclear_in_a_row = if sight == Sight::Unclear { self.unclear_in_a_row + 1 } else { 0 };
         if self.unclear_in_a_row == MOST_UNCLEAR {
-            return Err(Stop::Obstacle(format!(
+            return Err(EarlyEnd::Obstacle(format!(
                 "{MOST_UNCLEAR} trials in a row could not be tested. {}",
                 self.problem
             )));

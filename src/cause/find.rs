@@ -7,7 +7,7 @@ use super::hunks::{ChangePiece, Cutter};
 use super::locate::{Lineage, Located, TRIALS_AFTER_BISECTION, candidate, list_commits};
 use super::search::{self, Rate, Sight};
 use super::series::TrialSeries;
-use super::{Stop, Version, suspects};
+use super::{EarlyEnd, Version, suspects};
 use crate::api::cause::{Candidate, CauseFindings, CauseVerdict};
 use crate::scratch::Subject;
 
@@ -35,7 +35,7 @@ pub fn run(mut experiment: Experiment<CauseFindings>, passes: &[Version], bad: V
     conclude(search.experiment.series, ending);
 }
 
-pub fn conclude(mut series: TrialSeries<CauseFindings>, ending: Result<CauseVerdict, Stop>) {
+pub fn conclude(mut series: TrialSeries<CauseFindings>, ending: Result<CauseVerdict, EarlyEnd>) {
     let verdict = ending.unwrap_or_else(|stop| {
         series.explain(stop);
         CauseVerdict::Inconclusive
@@ -49,7 +49,7 @@ pub fn conclude(mut series: TrialSeries<CauseFindings>, ending: Result<CauseVerd
 }
 
 impl<'a> Search<'a> {
-    fn since(&mut self, passes: &[Version]) -> Result<CauseVerdict, Stop> {
+    fn since(&mut self, passes: &[Version]) -> Result<CauseVerdict, EarlyEnd> {
         if passes.is_empty() {
             let (series, trials) = (&mut self.experiment.series, self.experiment.trials);
             let run = trials.admit(&self.bad.subject, suspects::request(&series.question), Vec::new())?;
@@ -82,7 +82,7 @@ impl<'a> Search<'a> {
     }
 
     /// From `good` to the failing code.
-    fn versions_from(&self, good: &Version) -> Result<Vec<Version>, Stop> {
+    fn versions_from(&self, good: &Version) -> Result<Vec<Version>, EarlyEnd> {
         let (trials, mut versions) = (self.experiment.trials, vec![good.clone()]);
         if let (Some(from), Some(to)) = (&good.subject.commit, &self.bad.subject.commit) {
             versions.extend(trials.objects().repository().line_between(from, to)?.into_iter().map(Version::of_commit));
@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
     }
 
     /// The first of `versions` has just passed.
-    fn along(&mut self, versions: Vec<Version>) -> Result<CauseVerdict, Stop> {
+    fn along(&mut self, versions: Vec<Version>) -> Result<CauseVerdict, EarlyEnd> {
         let mut line = Lineage::new(&self.experiment, versions);
         line.bisection.note(0, Sight::Pass);
         loop {
@@ -126,7 +126,7 @@ impl<'a> Search<'a> {
                 self.experiment.series.inquiry.found = CauseFindings::default();
                 list_commits(&mut self.experiment.series.inquiry.found, &line.versions[1..]);
                 let label = &located.base.label;
-                return Err(Stop::Obstacle(format!("Earlier {label} passed, and now it fails. Check the bench.")));
+                return Err(EarlyEnd::Obstacle(format!("Earlier {label} passed, and now it fails. Check the bench.")));
             }
             let is_still_there = guilty.is_in(&self.bad);
             if sight != Sight::Pass && !is_still_there {
@@ -151,13 +151,13 @@ impl<'a> Search<'a> {
     }
 
     /// First the files, then the stretches of lines in those that are left.
-    fn cut_down(&mut self, located: &Located) -> Result<Guilty<'a>, Stop> {
+    fn cut_down(&mut self, located: &Located) -> Result<Guilty<'a>, EarlyEnd> {
         let first_failing = &located.candidates[located.candidates.len() - 1];
         let (from, to) = (self.tree_of(&located.base)?, self.tree_of(first_failing)?);
         let mut pieces = self.cutter.files(&from, &to)?;
         if pieces.is_empty() {
             let message = "The same code both passed and failed. Check the bench, or name an earlier commit as `good`.";
-            return Err(Stop::Obstacle(message.into()));
+            return Err(EarlyEnd::Obstacle(message.into()));
         }
         list_commits(&mut self.experiment.series.inquiry.found, &located.candidates);
         for is_last_cut in [false, true] {
@@ -167,7 +167,7 @@ impl<'a> Search<'a> {
             let kept = search::fewest(pieces.len(), |positions| {
                 let part = self.cutter.apply(&from, &chosen(positions))?;
                 let part = self.version_of(part, &format!("a part of {}", first_failing.label));
-                Ok::<_, Stop>(self.experiment.settle(&part, RISK_WHILE_CUTTING, true)? == Sight::Fail)
+                Ok::<_, EarlyEnd>(self.experiment.settle(&part, RISK_WHILE_CUTTING, true)? == Sight::Fail)
             });
             pieces = if is_last_cut { chosen(&kept?) } else { self.cutter.split(&chosen(&kept?))? };
             self.show(&pieces)?;
@@ -175,7 +175,7 @@ impl<'a> Search<'a> {
         Ok(Guilty { trials: self.experiment.trials, from, to, pieces })
     }
 
-    fn show(&mut self, pieces: &[ChangePiece]) -> Result<(), Stop> {
+    fn show(&mut self, pieces: &[ChangePiece]) -> Result<(), EarlyEnd> {
         let secrets = self.experiment.series.question.secrets();
         let hunks = pieces.iter().take(MOST_HUNKS_KEPT).map(|piece| self.cutter.show(piece, |line| secrets.mask(line)));
         let found = &mut self.experiment.series.inquiry.found;
@@ -185,7 +185,7 @@ impl<'a> Search<'a> {
     }
 
     /// The search may have met a bug that was repaired. Returns the position of a later version that passes.
-    fn repair_among(&mut self, onward: &[Version], guilty: &Guilty) -> Result<Option<usize>, Stop> {
+    fn repair_among(&mut self, onward: &[Version], guilty: &Guilty) -> Result<Option<usize>, EarlyEnd> {
         let (edits, bad) = (guilty.later_edits(onward)?, onward.len() - 1);
         let ends = edits.iter().skip(1).copied().chain([bad]);
         let stretches: Vec<_> = edits.iter().zip(ends).map(|(first, end)| *first..end).collect();
@@ -204,7 +204,7 @@ impl<'a> Search<'a> {
     }
 
     /// The failing code has lost `guilty`, which hid the start of another bug. Searches the history without it.
-    fn behind(&mut self, located: Located, guilty: &Guilty) -> Result<CauseVerdict, Stop> {
+    fn behind(&mut self, located: Located, guilty: &Guilty) -> Result<CauseVerdict, EarlyEnd> {
         let Located { base, mut candidates, onward } = located;
         candidates.extend(onward.into_iter().skip(1));
         self.experiment.series.inquiry.found = CauseFindings::default();
@@ -212,7 +212,7 @@ impl<'a> Search<'a> {
         if self.bugs_removed == MOST_BUGS_REMOVED {
             let message =
                 "Earlier bugs, which were repaired, hide the start of this one. Name a later commit as `good`.";
-            return Err(Stop::Obstacle(message.into()));
+            return Err(EarlyEnd::Obstacle(message.into()));
         }
         self.bugs_removed += 1;
         let mut versions = vec![base];
@@ -223,7 +223,7 @@ impl<'a> Search<'a> {
     }
 
     /// Names the commit that brought the hunks.
-    fn credit(&mut self, located: &Located, guilty: &Guilty) -> Result<CauseVerdict, Stop> {
+    fn credit(&mut self, located: &Located, guilty: &Guilty) -> Result<CauseVerdict, EarlyEnd> {
         let Located { base, candidates, .. } = located;
         let first = candidates.iter().position(|version| guilty.is_in(version)).unwrap_or(candidates.len() - 1);
         let is_confirmed = self.experiment.series.inquiry.found.confirmed;
@@ -254,7 +254,7 @@ impl<'a> Search<'a> {
         Ok(CauseVerdict::Found)
     }
 
-    fn tree_of(&self, version: &Version) -> Result<String, Stop> {
+    fn tree_of(&self, version: &Version) -> Result<String, EarlyEnd> {
         Ok(self.experiment.trials.under_harness(&version.subject)?)
     }
 

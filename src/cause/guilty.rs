@@ -1,7 +1,7 @@
 //! The changes that bring the failure, and what became of them in other versions.
 
 use super::hunks::{ChangePiece, Cutter};
-use super::{Stop, Version};
+use super::{EarlyEnd, Version};
 use crate::launch::Trials;
 use crate::scratch::Subject;
 
@@ -25,7 +25,7 @@ impl Guilty<'_> {
     }
 
     /// A later change to the same lines goes too.
-    pub fn taken_out_of(&self, version: &Version) -> Result<Version, Stop> {
+    pub fn taken_out_of(&self, version: &Version) -> Result<Version, EarlyEnd> {
         let tree = self.cutter().undo(&self.to, &self.trials.under_harness(&version.subject)?, &self.pieces)?;
         Ok(Version {
             subject: Subject { tree, commit: version.subject.commit.clone() },
@@ -35,7 +35,7 @@ impl Guilty<'_> {
     }
 
     /// The positions of the versions that change these lines again. The first of `versions` has them.
-    pub fn later_edits(&self, versions: &[Version]) -> Result<Vec<usize>, Stop> {
+    pub fn later_edits(&self, versions: &[Version]) -> Result<Vec<usize>, EarlyEnd> {
         let trees: Vec<_> = versions.iter().map(|version| &*version.subject.tree).collect();
         let (mut positions, mut before) = (Vec::new(), Vec::new());
         for position in self.cutter().may_change_files(&trees, &self.pieces)? {

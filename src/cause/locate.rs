@@ -2,7 +2,7 @@
 
 use super::experiment::{Experiment, TrialEvidence};
 use super::search::{Bisection, SearchStep, Sight};
-use super::{Stop, Version};
+use super::{EarlyEnd, Version};
 use crate::api::cause::{Candidate, CauseFindings};
 use crate::git::Commit;
 use crate::text;
@@ -33,7 +33,7 @@ impl Lineage {
     }
 
     /// Nothing if the first version does not pass.
-    pub fn locate(&mut self, experiment: &mut Experiment<CauseFindings>) -> Result<Option<Located>, Stop> {
+    pub fn locate(&mut self, experiment: &mut Experiment<CauseFindings>) -> Result<Option<Located>, EarlyEnd> {
         loop {
             experiment.rate = self.bisection.rate();
             match self.bisection.next() {
@@ -48,7 +48,7 @@ impl Lineage {
         }
     }
 
-    fn run(&mut self, experiment: &mut Experiment<CauseFindings>, position: usize) -> Result<(), Stop> {
+    fn run(&mut self, experiment: &mut Experiment<CauseFindings>, position: usize) -> Result<(), EarlyEnd> {
         let left: Vec<_> = self.bisection.left().into_iter().map(|position| &self.versions[position]).collect();
         list_commits(&mut experiment.series.inquiry.found, left);
         experiment.series.expected = self.bisection.trials_left() + TRIALS_AFTER_BISECTION;
@@ -60,7 +60,7 @@ impl Lineage {
     }
 }
 
-fn within_merge(experiment: &mut Experiment<CauseFindings>, mut located: Located) -> Result<Located, Stop> {
+fn within_merge(experiment: &mut Experiment<CauseFindings>, mut located: Located) -> Result<Located, EarlyEnd> {
     let [merge] = &located.candidates.clone()[..] else { return Ok(located) };
     let Some((followed, branches)) = merge.commit.as_ref().and_then(|commit| commit.parents.split_first()) else {
         return Ok(located);

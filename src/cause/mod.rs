@@ -31,7 +31,6 @@ use crate::refusal::{Code, Refusal, Result};
 use crate::registry::Registry;
 use crate::run_plan::{RunOptions, RunRequest, Secrets};
 use crate::scratch::Subject;
-use crate::triage::line_by_line;
 use crate::{gate, text};
 
 /// Fewer runs than these cannot end in `found` or `fixed`.
@@ -58,18 +57,18 @@ struct Version {
 }
 
 /// Why an inquiry ends early.
-enum Stop {
+enum EarlyEnd {
     OutOfRuns,
     Obstacle(String),
 }
 
-impl From<Refusal> for Stop {
+impl From<Refusal> for EarlyEnd {
     fn from(refusal: Refusal) -> Self {
         Self::Obstacle(refusal.message)
     }
 }
 
-impl From<io::Error> for Stop {
+impl From<io::Error> for EarlyEnd {
     fn from(cause: io::Error) -> Self {
         Self::Obstacle(format!("Git failed: {cause}."))
     }
@@ -187,7 +186,7 @@ impl CauseRequest {
     }
 
     fn secrets(&self) -> Secrets {
-        line_by_line(Secrets::of_registry(&self.registry).spellings())
+        Secrets::of_registry_by_line(&self.registry)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The runs of one inquiry, one after the other, within `max_runs`.
 
-use super::{CauseRequest, Stop};
+use super::{CauseRequest, EarlyEnd};
 use crate::api::campaigns::{CampaignRun, Findings, Stage};
 use crate::api::cause::{Conclusion, Firmware, Inquiry};
 use crate::campaign::script::DriverLink;
@@ -32,10 +32,10 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
     }
 
     /// `code` names what `run` tests.
-    pub fn run(&mut self, run: Admitted, code: &str, is_todays: bool) -> Result<RunRecord, Stop> {
+    pub fn run(&mut self, run: Admitted, code: &str, is_todays: bool) -> Result<RunRecord, EarlyEnd> {
         let CauseRequest { failed, mode, max_runs, registry, station, .. } = &self.question;
         if self.runs == *max_runs {
-            return Err(Stop::OutOfRuns);
+            return Err(EarlyEnd::OutOfRuns);
         }
         let left = self.expected.clamp(1, max_runs - self.runs);
         (self.runs, self.expected, self.inquiry.trials_left) = (self.runs + 1, left - 1, Some(left));
@@ -56,8 +56,8 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
                 self.inquiry.left_on_board = earlier;
                 return Err(refusal.into());
             }
-            Some(Stage::WithoutResult { message, .. }) => return Err(Stop::Obstacle(message)),
-            _ => return Err(Stop::Obstacle("It was called off.".into())),
+            Some(Stage::WithoutResult { message, .. }) => return Err(EarlyEnd::Obstacle(message)),
+            _ => return Err(EarlyEnd::Obstacle("It was called off.".into())),
         };
         if let Some(firmware) = &mut self.inquiry.left_on_board {
             firmware.artifacts.clone_from(&record.artifacts);
@@ -79,9 +79,9 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
         let id = &record.execution_id;
         if !record.unsafe_equipment.is_empty() {
             self.is_unsafe = true;
-            return Err(Stop::Obstacle(format!("Trial {id} left equipment unsafe. Check the bench now.")));
+            return Err(EarlyEnd::Obstacle(format!("Trial {id} left equipment unsafe. Check the bench now.")));
         } else if record.outcome.was_called_off() {
-            return Err(Stop::Obstacle(format!("Trial {id} was {}.", record.outcome)));
+            return Err(EarlyEnd::Obstacle(format!("Trial {id} was {}.", record.outcome)));
         }
         Ok(record)
     }
@@ -91,10 +91,12 @@ impl<Found: Conclusion + Clone> TrialSeries<Found> {
         self.inquiry.message = Some(said + sentence.as_ref());
     }
 
-    pub fn explain(&mut self, stop: Stop) {
+    pub fn explain(&mut self, stop: EarlyEnd) {
         match stop {
-            Stop::OutOfRuns => self.say(format!("It stopped after {} trials. Raise `max_runs` for more.", self.runs)),
-            Stop::Obstacle(message) => self.say(message),
+            EarlyEnd::OutOfRuns => {
+                self.say(format!("It stopped after {} trials. Raise `max_runs` for more.", self.runs))
+            }
+            EarlyEnd::Obstacle(message) => self.say(message),
         }
     }
 

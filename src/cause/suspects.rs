@@ -8,7 +8,7 @@ use super::search::{Sight, TRIES_TO_REPRODUCE};
 use super::series::TrialSeries;
 use super::spectrum::{self, Scores};
 use super::symptom::Symptom;
-use super::{CauseRequest, Stop, globals};
+use super::{CauseRequest, EarlyEnd, globals};
 use crate::api::cause::{CauseFindings, CauseVerdict, Suspect};
 use crate::harness::Harness;
 use crate::launch::{Admitted, Trials};
@@ -38,7 +38,7 @@ pub fn search(
     series: &mut TrialSeries<CauseFindings>,
     run: &Admitted,
     tested: Option<(&Trials, &str)>,
-) -> Result<CauseVerdict, Stop> {
+) -> Result<CauseVerdict, EarlyEnd> {
     let (symptom, mut scores) = (Symptom::of(&series.question.failed), Scores::new());
     let is_todays = tested.is_none_or(|(trials, tree)| trials.under_harness(trials.today()).is_ok_and(|it| it == tree));
     // Only Python can be traced.

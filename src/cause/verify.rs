@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::experiment::Experiment;
 use super::search::{FailureCount, Sight, Turn, next_turn};
 use super::symptom::Symptom;
-use super::{FEWEST_TO_PROVE, Stop, Version};
+use super::{EarlyEnd, FEWEST_TO_PROVE, Version};
 use crate::api::cause::{FixFindings, FixVerdict};
 use crate::record::{CaseRef, Kind, Outcome, RunRecord, Status};
 
@@ -37,7 +37,7 @@ pub fn run<'a>(experiment: Experiment<'a, FixFindings>, old: &'a Version) {
 }
 
 impl Proof<'_> {
-    fn decide(&mut self) -> Result<FixVerdict, Stop> {
+    fn decide(&mut self) -> Result<FixVerdict, EarlyEnd> {
         let (tries, mut has_failed_alone) = (self.experiment.tries_to_reproduce(), false);
         loop {
             let FixFindings { before, after, .. } = &self.experiment.series.inquiry.found;
@@ -73,7 +73,7 @@ impl Proof<'_> {
         }
     }
 
-    fn run(&mut self, turn: Turn) -> Result<Sight, Stop> {
+    fn run(&mut self, turn: Turn) -> Result<Sight, EarlyEnd> {
         let sight = self.experiment.run(&self.version(turn).clone())?;
         let found = &mut self.experiment.series.inquiry.found;
         let side = if turn == Turn::Old { &mut found.before } else { &mut found.after };
@@ -90,10 +90,10 @@ impl Proof<'_> {
         Ok(sight)
     }
 
-    fn proved(&mut self) -> Result<FixVerdict, Stop> {
+    fn proved(&mut self) -> Result<FixVerdict, EarlyEnd> {
         let trials = self.experiment.trials;
         if trials.under_harness(&self.old.subject)? == trials.under_harness(&self.new.subject)? {
-            return Err(Stop::Obstacle("Today's code is the code that failed, so its passes were luck.".into()));
+            return Err(EarlyEnd::Obstacle("Today's code is the code that failed, so its passes were luck.".into()));
         }
         let Some(failed_alone) = self.failed_alone.take() else { return Ok(FixVerdict::Fixed) };
         // That failure was put down to the order of the cases. It may also be one that has only become rarer.

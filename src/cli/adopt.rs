@@ -62,11 +62,11 @@ pub enum Command {
 impl Command {
     pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         match self {
-            Self::Init { host } => cli.show(setup::init(&cli.service, host)?, describe_init),
+            Self::Init { host } => cli.show_uncut(setup::init(&cli.service, host)?, describe_init),
             Self::Check { strict } => {
                 let reply = setup::check(&cli.service)?;
                 let fails = strict && !reply.checked.warnings.is_empty();
-                cli.show(reply, |CheckReply { checked, registry }| {
+                cli.show_uncut(reply, |CheckReply { checked, registry }| {
                     let counts = format!("TEST IDs: {}, scopes: {}.", checked.test_ids, checked.scopes);
                     format!("{}{} is valid. {counts}", remarks(&checked.warnings, &checked.hints), registry.display())
                 });
@@ -121,6 +121,8 @@ fn show_import(cli: &Terminal, reply: ImportReply) {
         ImportReply::One(one) => {
             cli.show(*one, |one| format!("{}\n{}", print_runs::run(&one.run), remark(one.already_imported)))
         }
-        ImportReply::Each(each) => cli.show(each, |each| print::table(&each.runs.iter().map(row).collect::<Vec<_>>())),
+        ImportReply::Each(each) => {
+            cli.show_uncut(each, |each| print::table(&each.runs.iter().map(row).collect::<Vec<_>>()))
+        }
     }
 }

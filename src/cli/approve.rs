@@ -31,8 +31,7 @@ impl Args {
             }
             !self.dry_run && (!asks || is_confirmed())
         })?;
-        print::line(&match &reply.written {
-            _ if cli.json => serde_json::json!(reply).to_string(),
+        cli.show_uncut(&reply, |reply| match &reply.written {
             Some(lock) => format!("Approved. Review {lock} and commit it."),
             None => "Nothing was approved.".into(),
         });

@@ -50,7 +50,7 @@ impl Args {
             }
         }?;
         let code = if reply.problems.is_empty() { 0 } else { 3 };
-        cli.show(reply, equipment_text);
+        cli.show_uncut(reply, equipment_text);
         Ok(ExitCode::from(code))
     }
 }

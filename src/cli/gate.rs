@@ -4,7 +4,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use chrono::Local;
-use serde::Serialize;
 
 use super::Terminal;
 use super::print::{self, safe};
@@ -46,22 +45,17 @@ impl Command {
     pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let service = &cli.service;
         match self {
-            Self::Allow { names, revoke: true, .. } => show(cli, &gate::revoke(service, &names)?, grants_text),
-            Self::Allow { names, .. } if names.is_empty() => show(cli, &gate::grants(service)?, grants_text),
+            Self::Allow { names, revoke: true, .. } => cli.show_uncut(gate::revoke(service, &names)?, grants_text),
+            Self::Allow { names, .. } if names.is_empty() => cli.show_uncut(gate::grants(service)?, grants_text),
             Self::Allow { names, duration, runs, params, .. } => {
                 let duration =
                     duration.ok_or_else(|| Code::InvalidArgument.because("Say how long, as in --for 8h."))?;
-                show(cli, &gate::allow(service, &AllowArgs { names, duration, runs, params })?, grants_text);
+                cli.show_uncut(gate::allow(service, &AllowArgs { names, duration, runs, params })?, grants_text);
             }
-            Self::Activity { since } => show(cli, &gate::activity(since)?, activity_text),
+            Self::Activity { since } => cli.show_uncut(gate::activity(since)?, activity_text),
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// No tool gives these replies, so nothing is cut from them.
-fn show<T: Serialize>(cli: &Terminal, reply: &T, for_people: fn(&T) -> String) {
-    print::line(&if cli.json { serde_json::json!(reply).to_string() } else { for_people(reply) });
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -67,14 +67,14 @@ impl Command {
             Self::Lab(Lab::Init { folder, host, port, station, caller, remove }) => {
                 let written =
                     init::init(&folder, Changes { hosts: host, port, stations: station, callers: caller, remove })?;
-                cli.show(written, next_steps);
+                cli.show_uncut(written, next_steps);
             }
             Self::Lab(Lab::Stations { name }) => {
                 let reply = lab::stations(&cli.service.registry()?, name.as_deref())?;
                 // Whole, unlike a tool's reply.
-                print::line(&if cli.json { serde_json::json!(reply).to_string() } else { table(&reply.stations) });
+                cli.show_uncut(reply, |reply| table(&reply.stations));
             }
-            Self::Lab(Lab::Sync) => cli.show(lab::sync(&cli.service)?, |reply| {
+            Self::Lab(Lab::Sync) => cli.show_uncut(lab::sync(&cli.service)?, |reply| {
                 format!("{}Results fetched: {}", warnings(&reply.warnings), reply.fetched)
             }),
         }

@@ -24,6 +24,7 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::style;
+use serde::Serialize;
 use serde_json::json;
 
 use crate::mcp::paging::Paged;
@@ -100,6 +101,11 @@ impl Terminal {
     /// The same, but a person gets all of it.
     pub fn show_whole<T: Paged>(&self, reply: T, for_people: impl FnOnce(&T) -> String) {
         print::line(&if self.json { reply.to_json().to_string() } else { for_people(&reply) });
+    }
+
+    /// For a reply that no tool gives.
+    pub fn show_uncut<T: Serialize>(&self, reply: T, for_people: impl FnOnce(&T) -> String) {
+        print::line(&if self.json { json!(reply).to_string() } else { for_people(&reply) });
     }
 }
 

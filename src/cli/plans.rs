@@ -51,7 +51,7 @@ impl Args {
         let Self { name, dry_run, resume, detach, params, pandoc, station, code } = self;
         let args = PlanArgs { plan: name, params: params.given()?, resume, pandoc, station, code, wait_seconds: None };
         if dry_run {
-            cli.show_whole(plans::dry_run(&cli.service, &cli.call(), args)?, listed);
+            cli.show_uncut(plans::dry_run(&cli.service, &cli.call(), args)?, listed);
         } else if detach {
             let started = plans::run(&cli.service, &cli.call(), PlanArgs { wait_seconds: Some(0.0), ..args }, true)?;
             cli.show_whole(started, |started| format!("Started. `test-envs show {} --wait` follows it.", started.id()));
@@ -117,23 +117,20 @@ pub fn plan(reply: &PlanReply) -> String {
         _ => format!("`test-envs plan {} --resume {id}` runs what is left.", reply.plan),
     };
     let question = reply.question.as_ref().map(|question| format!("{} `{}`", question.in_words(), question.command()));
-    let details = [
-        ("UNSAFE", reply.unsafe_equipment.join(", ")),
-        ("running", reply.activity.clone().unwrap_or_default()),
-        ("question", question.unwrap_or_default()),
-        ("requirements", counts.collect::<Vec<_>>().join(", ")),
-    ];
-    let details = details.into_iter().chain(reply.weakened.iter().map(|entry| ("weakened", entry.clone())));
+    let mut details = print_runs::Details::default();
+    details.add("UNSAFE", [reply.unsafe_equipment.join(", ")]);
+    details.add("WEAKENED", &reply.weakened);
+    details.add("running", &reply.activity);
+    details.add("question", question);
+    details.add("requirements", [counts.collect::<Vec<_>>().join(", ")]);
     let of_runs = reply.runs.iter().filter_map(|run| Some((&run.target.name, run.ended()?.warnings.first()?)));
     let of_runs: IndexSet<_> = of_runs.map(|(target, warning)| format!("{target}: {warning}")).collect();
-    let warnings = reply.warnings.iter().cloned().chain(of_runs.into_iter().take(MAX_RUN_WARNINGS));
-    let details = details.chain(warnings.map(|warning| ("warning", warning))).chain([("next", next)]);
-    let details = details.chain(print_runs::report_paths(&reply.reports).map(|(kind, path)| (kind, path.clone())));
-    let details = details.filter(|(_, text)| !text.is_empty());
-    let details: Vec<_> = details.map(|(label, text)| vec![format!("  {}", style(label).dim()), safe(&text)]).collect();
+    details.add("warning", reply.warnings.iter().chain(of_runs.iter().take(MAX_RUN_WARNINGS)));
+    details.add("next", [next]);
+    details.add_reports(&reply.reports);
     let counts: Vec<_> = reply.counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
     let (status, outcome) = (print::status(reply.status), text::word(reply.outcome));
     let headline = format!("{status}  {}  {outcome}: {}  {}\n", reply.plan, counts.join(", "), style(id).dim());
-    let parts = [table(&runs), table(&open.collect::<Vec<_>>()), headline + &table(&details)];
+    let parts = [table(&runs), table(&open.collect::<Vec<_>>()), headline + &table(&details.0)];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }

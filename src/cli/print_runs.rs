@@ -89,7 +89,7 @@ impl Details {
         self.0.extend(texts.map(|text| vec![format!("  {}", style(label).dim()), text]));
     }
 
-    fn add_reports(&mut self, reports: &ReportPaths) {
+    pub(super) fn add_reports(&mut self, reports: &ReportPaths) {
         report_paths(reports).for_each(|(kind, path)| self.add(kind, [path]));
     }
 }

@@ -51,9 +51,8 @@ impl Command {
                 cli.show_whole(lists::get_test_list_all(&cli.service, &call, args)?, list_text);
             }
             Self::Envs => cli.show(envs::get_test_envs(&cli.service, &cli.call(), EnvsArgs::default())?, envs_text),
-            Self::Setup => {
-                cli.show(setup::setup(&cli.service.registry()?)?, |reply| format!("Ready: {}", facts(&reply.ready)))
-            }
+            Self::Setup => cli
+                .show_uncut(setup::setup(&cli.service.registry()?)?, |reply| format!("Ready: {}", facts(&reply.ready))),
             Self::Schema { of } => {
                 let generator = schemars::generate::SchemaSettings::draft07().into_generator();
                 let schema = match of {

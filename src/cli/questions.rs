@@ -39,7 +39,7 @@ impl AnswerArgs {
     pub fn run(self, cli: &Terminal) -> Result<ExitCode> {
         let id = ExecutionId::try_from(self.execution_id)?;
         let reply = questions::answer(&cli.service, &id, self.question.as_deref(), &self.value, Via::Command)?;
-        cli.show(reply, |reply| safe(&format!("{}\nAnswered: {}", reply.answer.text, reply.answer.answer)));
+        cli.show_uncut(reply, |reply| safe(&format!("{}\nAnswered: {}", reply.answer.text, reply.answer.answer)));
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -99,7 +99,7 @@ impl Prompt {
     }
 
     fn ask(&mut self, open: &OpenQuestion) {
-        let can_type = io::stdin().is_terminal() && is_in_foreground();
+        let can_type = io::stdin().is_terminal() && crate::process::is_in_foreground();
         self.show_bar(false);
         if can_type {
             // A stray Enter must not confirm what nobody has read.
@@ -154,17 +154,4 @@ fn read_lines() -> Receiver<String> {
     let (sender, lines) = mpsc::channel();
     thread::spawn(move || io::stdin().lines().map_while(io::Result::ok).try_for_each(|line| sender.send(line)));
     lines
-}
-
-/// A job in the background would be suspended for reading its terminal.
-#[cfg(unix)]
-fn is_in_foreground() -> bool {
-    // SAFETY: neither call takes a pointer.
-    let (foreground, own) = unsafe { (libc::tcgetpgrp(libc::STDIN_FILENO), libc::getpgrp()) };
-    foreground == own || foreground < 0
-}
-
-#[cfg(windows)]
-fn is_in_foreground() -> bool {
-    true
 }

@@ -13,7 +13,7 @@ use crate::api::runs::RunReply;
 use crate::one_of;
 use crate::record::PandocFormat;
 use crate::refusal::Result;
-use crate::service::{exports, reports};
+use crate::service::{exports, prune, publish};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -92,19 +92,21 @@ impl Command {
                 }
             }
             Self::Publish { all: true, force, .. } => {
-                cli.show(reports::publish_all(service, force)?, |all| all.published.iter().map(published).collect());
+                cli.show_uncut(publish::publish_all(service, force)?, |all| {
+                    all.published.iter().map(published).collect()
+                });
             }
-            Self::Publish { run, force, .. } => cli.show(reports::publish(service, run.name_or_id, force)?, published),
+            Self::Publish { run, force, .. } => cli.show(publish::publish(service, run.name_or_id, force)?, published),
             Self::Prune { name, older_than, keep, dry_run } => {
-                let reply = reports::prune(service, PruneArgs { name, older_than, keep, dry_run })?;
+                let reply = prune::prune(service, PruneArgs { name, older_than, keep, dry_run })?;
                 let code = if reply.errors.is_empty() { 0 } else { REFUSED };
-                cli.show(reply, pruned);
+                cli.show_uncut(reply, pruned);
                 return Ok(code.into());
             }
-            Self::ReferenceDocx => cli.show(exports::reference_docx(service)?, |reply| {
+            Self::ReferenceDocx => cli.show_uncut(exports::reference_docx(service)?, |reply| {
                 format!("Wrote {}. DOCX reports take their styles from it.", reply.path)
             }),
-            Self::Templates => cli.show(exports::templates(service)?, |reply| {
+            Self::Templates => cli.show_uncut(exports::templates(service)?, |reply| {
                 let written = reply.written.iter().map(|path| format!("wrote {path}\n"));
                 written.chain(reply.kept.iter().map(|path| format!("kept  {path}\n"))).collect()
             }),

@@ -16,6 +16,9 @@ use crate::refusal::{Refusal, Result};
 use crate::run_plan::RunRequest;
 use crate::service::{Call, campaigns, inspect, runs, setup};
 
+/// Of a log that a person reads.
+const LOG_PAGE_BYTES: usize = 1 << 18;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run a TEST ID or a scope, and wait for its verdict
@@ -153,8 +156,7 @@ impl Command {
             Self::Run { name, mode: ModeFlag { mode }, setup, flags, .. } => {
                 let (registry, run) = (service.registry()?, RunArgs::try_from(flags)?);
                 if setup {
-                    name.iter().try_for_each(|name| registry.lookup(name, None).map(drop))?;
-                    setup::setup(&registry)?;
+                    setup::setup_for(&registry, name.as_deref())?;
                 }
                 attended(cli, |call| match name {
                     Some(name) => {
@@ -239,8 +241,9 @@ fn show(cli: &Terminal, reply: Execution) {
 }
 
 fn log(cli: &Terminal, mut args: LogArgs, follow: bool) -> Result<ExitCode> {
+    let call = if cli.json { cli.call() } else { Call { page_bytes: LOG_PAGE_BYTES, ..cli.call() } };
     loop {
-        let page = inspect::get_run_log(&cli.service, &cli.call(), args.clone())?;
+        let page = inspect::get_run_log(&cli.service, &call, args.clone())?;
         if cli.json {
             cli.show(page, |_| String::new());
             return Ok(ExitCode::SUCCESS);

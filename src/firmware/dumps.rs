@@ -22,11 +22,11 @@ pub enum Address {
 pub struct DumpEntry {
     pub address: Option<Address>,
     /// Where a debugger has already said that it is.
-    pub place: Option<Place>,
+    pub place: Option<CodePlace>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Place {
+pub struct CodePlace {
     pub function: String,
     pub file: String,
     pub line: u32,
@@ -89,14 +89,14 @@ pub fn find(text: &str) -> Vec<Dump> {
         false => line.into(),
     };
     let text = text::printable(text.lines().map(unescaped).collect::<Vec<_>>().join("\n").as_bytes());
-    let mut reader = Reader::default();
+    let mut reader = DumpReader::default();
     text.split(['\n', '\r']).filter(|line| !line.is_empty()).for_each(|line| reader.read(line));
     reader.close();
     reader.dumps
 }
 
 #[derive(Default)]
-struct Reader {
+struct DumpReader {
     dumps: Vec<Dump>,
     open: Dump,
     lines_since_entry: usize,
@@ -105,7 +105,7 @@ struct Reader {
     is_after_exception: bool,
 }
 
-impl Reader {
+impl DumpReader {
     fn close(&mut self) {
         if self.open != Dump::default() {
             self.dumps.push(std::mem::take(&mut self.open));
@@ -154,7 +154,8 @@ impl Reader {
             }
             let was_interrupted = std::mem::replace(&mut self.is_after_exception, found.get(4).is_some());
             let kind = if is_first || was_interrupted { Address::Exact } else { Address::Return };
-            let place = found.get(3).map(|name| Place { function: name.as_str().into(), file: String::new(), line: 0 });
+            let place =
+                found.get(3).map(|name| CodePlace { function: name.as_str().into(), file: String::new(), line: 0 });
             self.add(is_first, DumpEntry { address: hex(&found, 2).map(kind), place });
             self.read_gdb_place(line);
         } else if self.lines_since_entry <= 4 && (line.starts_with([' ', '\t']) || line.contains("    ")) {

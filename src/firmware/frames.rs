@@ -40,7 +40,7 @@ pub fn add_frames(store: &Store, record: &mut RunRecord, clues: &Clues) {
         clues.elves.iter().filter_map(|elf| Some((elf, fs::read(elves::path(store, &elf.sha256)).ok()?))).collect();
     let mut symbols: Vec<_> = contents.iter().filter_map(|(elf, content)| Symbols::read(elf, content)).collect();
     symbols.sort_by_key(|one| (!is_reported(one.elf, record), !one.has_lines()));
-    let mut search = Search { store, record, clues, symbols, warnings: IndexSet::new(), seen: HashMap::new() };
+    let mut search = FrameSearch { store, record, clues, symbols, warnings: IndexSet::new(), seen: HashMap::new() };
 
     let cases: HashMap<_, _> = record.cases.iter().filter(|it| it.status.is_failure()).map(|it| (&it.id, it)).collect();
     let failing = record.failures.iter().take(MAX_FAILURES).map(|failure| cases.get(&failure.id).copied());
@@ -57,7 +57,7 @@ fn is_reported(elf: &Elf, record: &RunRecord) -> bool {
     crate::record::reported_builds(&record.devices).any(|build| elf.has_build(&build))
 }
 
-struct Search<'a> {
+struct FrameSearch<'a> {
     store: &'a Store,
     record: &'a RunRecord,
     clues: &'a Clues,
@@ -67,7 +67,7 @@ struct Search<'a> {
     seen: HashMap<(String, Range<u64>), Vec<FirmwareFrame>>,
 }
 
-impl Search<'_> {
+impl FrameSearch<'_> {
     /// The best of the board's own dumps, then where `on_failure` found it.
     fn for_case(&mut self, case: &Case) -> Vec<FirmwareFrame> {
         let runner_id = case.runner_id.as_ref().unwrap_or(&case.id);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use addr2line::gimli::{Dwarf, EndianSlice, RunTimeEndian};
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
-use super::dumps::{Address, Place};
+use super::dumps::{Address, CodePlace};
 use super::source_path;
 use crate::record::{Elf, FirmwareFrame};
 use crate::text;
@@ -98,7 +98,7 @@ impl<'a> Symbols<'a> {
     }
 
     /// A debugger may print only a file's name. The debug information has its path.
-    pub fn frame_of(&self, Place { function, file, line }: &Place) -> FirmwareFrame {
+    pub fn frame_of(&self, CodePlace { function, file, line }: &CodePlace) -> FirmwareFrame {
         let is_it = |path: &&str| path.strip_suffix(file).is_some_and(|folder| folder.ends_with(['/', '\\']));
         let namesakes = self.functions.iter().filter(|(_, name)| name == function);
         let mut own = namesakes.filter_map(|(range, _)| self.lines.as_ref()?.find_location(range.start).ok()??.file);

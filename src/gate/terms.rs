@@ -93,11 +93,11 @@ impl Terms {
 
 /// The values that a grant leaves to one parameter.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct ParamLimits(Vec<Span>);
+pub struct ParamLimits(Vec<AllowedValue>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Span {
+enum AllowedValue {
     Value(ParamValue),
     Range { min: f64, max: f64 },
 }
@@ -106,9 +106,9 @@ impl ParamLimits {
     /// Adds `3.3`, `3.0..3.3` or `B,C`. The error is the end of a sentence about the parameter.
     pub fn add(&mut self, table: &ParamTable, written: &str) -> Result<(), String> {
         // A text may have a comma of its own.
-        let spans = Span::parse(table, written)
+        let spans = AllowedValue::parse(table, written)
             .map(|one| vec![one])
-            .or_else(|_| written.split(',').map(|part| Span::parse(table, part.trim())).collect());
+            .or_else(|_| written.split(',').map(|part| AllowedValue::parse(table, part.trim())).collect());
         self.0.extend(spans?);
         Ok(())
     }
@@ -119,16 +119,16 @@ impl ParamLimits {
             typed => typed.as_f64(),
         };
         self.0.iter().any(|span| match (span, value) {
-            (Span::Range { min, max }, _) => number.is_some_and(|number| (*min..=*max).contains(&number)),
-            (Span::Value(ParamValue::Integer(own)), ParamValue::Integer(given)) => own == given,
-            (Span::Value(own), _) if own.as_f64().is_some() => own.as_f64() == number,
-            (Span::Value(own), ParamValue::Unparsed { text }) => own.to_string().eq_ignore_ascii_case(text),
-            (Span::Value(own), _) => own == value,
+            (AllowedValue::Range { min, max }, _) => number.is_some_and(|number| (*min..=*max).contains(&number)),
+            (AllowedValue::Value(ParamValue::Integer(own)), ParamValue::Integer(given)) => own == given,
+            (AllowedValue::Value(own), _) if own.as_f64().is_some() => own.as_f64() == number,
+            (AllowedValue::Value(own), ParamValue::Unparsed { text }) => own.to_string().eq_ignore_ascii_case(text),
+            (AllowedValue::Value(own), _) => own == value,
         })
     }
 }
 
-impl Span {
+impl AllowedValue {
     fn parse(table: &ParamTable, written: &str) -> Result<Self, String> {
         let is_number = table.min.iter().chain(table.choices.iter().flatten()).any(|value| value.as_f64().is_some());
         let Some((min, max)) = written.split_once("..").filter(|_| is_number) else {
@@ -154,8 +154,8 @@ impl Span {
 impl fmt::Display for ParamLimits {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let spans = self.0.iter().map(|span| match span {
-            Span::Value(value) => value.to_string(),
-            Span::Range { min, max } => format!("{min}..{max}"),
+            AllowedValue::Value(value) => value.to_string(),
+            AllowedValue::Range { min, max } => format!("{min}..{max}"),
         });
         formatter.write_str(&spans.collect::<Vec<_>>().join(","))
     }

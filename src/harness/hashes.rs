@@ -29,14 +29,14 @@ pub struct FileDigest {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Remembered {
+struct KnownHash {
     stamp: (u64, SystemTime, bool),
     digest: FileDigest,
 }
 
 pub struct Hashes {
     file: PathBuf,
-    known: BTreeMap<String, Remembered>,
+    known: BTreeMap<String, KnownHash>,
     has_changed: bool,
 }
 
@@ -65,7 +65,7 @@ impl Hashes {
             (false, true) => FileDigest::of_harness(&fs::read(file).ok()?, &name),
         };
         if stamp.1.elapsed().is_ok_and(|age| age > YOUNG) {
-            self.known.insert(name.into_owned(), Remembered { stamp, digest: digest.clone() });
+            self.known.insert(name.into_owned(), KnownHash { stamp, digest: digest.clone() });
             self.has_changed = true;
         }
         Some(digest)

@@ -193,7 +193,7 @@ impl Harness {
 }
 
 fn text_of(file: &Path) -> String {
-    encoding_rs::UTF_8.decode(&fs::read(file).unwrap_or_default()).0.into_owned()
+    crate::files::read_text(file).unwrap_or_default()
 }
 
 fn is_module_with_doctests(file: &Path) -> bool {

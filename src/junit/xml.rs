@@ -52,7 +52,7 @@ impl Tag {
 }
 
 pub struct XmlStream {
-    reader: Reader<Source>,
+    reader: Reader<XmlInput>,
     markup: Vec<u8>,
     depth: usize,
     owes_close: bool,
@@ -63,7 +63,7 @@ impl XmlStream {
         let mut file = BufReader::with_capacity(CHUNK_BYTES, file);
         let decoder = Decoder::of(file.fill_buf()?)?;
         let (file, buffer) = (Some(Box::new(file) as Box<dyn BufRead>), Vec::new());
-        let source = Source { file, decoder, has_replaced: false, buffer, position: 0, allowance: 0, line: 1 };
+        let source = XmlInput { file, decoder, has_replaced: false, buffer, position: 0, allowance: 0, line: 1 };
         Ok(Self { reader: Reader::from_reader(source), markup: Vec::new(), depth: 0, owes_close: false })
     }
 
@@ -165,7 +165,7 @@ impl Excerpt {
 }
 
 /// The decoded file, with enough lookahead to recognise CDATA.
-struct Source {
+struct XmlInput {
     /// Until its end.
     file: Option<Box<dyn BufRead>>,
     decoder: Decoder,
@@ -177,7 +177,7 @@ struct Source {
     line: usize,
 }
 
-impl Source {
+impl XmlInput {
     /// At least `LOOKAHEAD` bytes, except at the end of the file.
     fn ahead(&mut self) -> io::Result<&[u8]> {
         while self.buffer.len() - self.position < LOOKAHEAD
@@ -235,7 +235,7 @@ impl Source {
     }
 }
 
-impl BufRead for Source {
+impl BufRead for XmlInput {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.allowance == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { self.ahead() }
     }
@@ -247,7 +247,7 @@ impl BufRead for Source {
     }
 }
 
-impl Read for Source {
+impl Read for XmlInput {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let amount = self.fill_buf()?.read(out)?;
         self.consume(amount);

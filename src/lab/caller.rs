@@ -48,7 +48,7 @@ pub enum RequestState {
     Unknown,
 }
 
-pub struct Station {
+pub struct KnownStation {
     pub announced: Announcement,
     /// Missing if the station is lost.
     pub status: Option<StationStatus>,
@@ -162,14 +162,18 @@ impl Caller {
         Ok(found.into_values().collect())
     }
 
-    pub fn with_status(&self, announcements: Vec<Announcement>) -> Result<Vec<Station>> {
+    pub fn with_status(&self, announcements: Vec<Announcement>) -> Result<Vec<KnownStation>> {
         let tokens: Vec<_> = announcements.iter().map(|announced| token(&announced.name)).collect();
         let tokens: Vec<_> = tokens.iter().map(String::as_str).collect();
         let answers = self.link.ask(&tokens, json(&Query::Status {}), ANSWER_TIME)?;
         let statuses = answers
             .into_iter()
             .map(|answer| serde_json::from_slice::<Result<StationStatus>>(&answer?.payload).ok().and_then(Result::ok));
-        Ok(announcements.into_iter().zip(statuses).map(|(announced, status)| Station { announced, status }).collect())
+        Ok(announcements
+            .into_iter()
+            .zip(statuses)
+            .map(|(announced, status)| KnownStation { announced, status })
+            .collect())
     }
 }
 

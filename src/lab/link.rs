@@ -239,12 +239,12 @@ impl Link {
     }
 
     /// Asks all of `stations` at once. One that is gone or too slow has no answer.
-    pub fn ask(&self, stations: &[&str], question: Vec<u8>, patience: Duration) -> Result<Vec<Option<Message>>> {
+    pub fn ask(&self, stations: &[&str], question: Vec<u8>, limit: Duration) -> Result<Vec<Option<Message>>> {
         let caller = self.access.member.token();
         let asked = stations.iter().map(|station| {
             // Only that station may publish to this inbox.
             let inbox = subjects::answer(station, &caller, &subjects::random_word());
-            let request = async_nats::Request::new().inbox(inbox).timeout(Some(patience));
+            let request = async_nats::Request::new().inbox(inbox).timeout(Some(limit));
             let (client, subject, question) = (self.client.clone(), subjects::question(station), question.clone());
             async move { client.send_request(subject, request.payload(question.into())).await.ok() }
         });

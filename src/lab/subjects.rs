@@ -50,6 +50,10 @@ impl LabId {
     }
 }
 
+pub fn is_any(station: &str) -> bool {
+    station.trim().eq_ignore_ascii_case(ANY)
+}
+
 pub fn random() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }

@@ -16,7 +16,6 @@ use crate::run::live;
 use crate::run::log::{self, Reader};
 use crate::run_plan::Secrets;
 use crate::store::Store;
-use crate::triage::line_by_line;
 use crate::{api, text};
 
 /// Room for the keys of a page beside its text.
@@ -41,7 +40,7 @@ pub fn page(registry: &Registry, args: &LogArgs, page_bytes: usize) -> Result<Lo
         let (file, offset) = (run_file::open(&store, &record, name)?, api::offset(args.cursor.as_deref())? as u64);
         let page = page_of(&file, offset, args.search.as_deref(), false, page_bytes)?;
         // A stored file with stray bytes in it was not masked.
-        let text = line_by_line(Secrets::of_registry(registry).spellings()).mask(&page.text).to_string();
+        let text = Secrets::of_registry_by_line(registry).mask(&page.text).to_string();
         return Ok(LogPage { text, unsafe_equipment: record.unsafe_equipment, ..page });
     }
     page_here(&store, &id, args.search.as_deref(), args.cursor.as_deref(), page_bytes)
@@ -109,10 +108,6 @@ fn page_on_station(registry: &Registry, run: LabId, args: &LogArgs) -> Result<Op
     }
 }
 
-fn size_in_json(text: &str) -> usize {
-    serde_json::Value::from(text).to_string().len()
-}
-
 fn read(log: &Reader, offset: u64, room: usize) -> (String, u64) {
     let mut bytes = log.read(offset, room as u64);
     loop {
@@ -123,7 +118,7 @@ fn read(log: &Reader, offset: u64, room: usize) -> (String, u64) {
             bytes.truncate(line_end.or_else(character_start).unwrap_or(bytes.len()));
         }
         let text = text::printable(&bytes);
-        if size_in_json(&text) <= room {
+        if text::json_size(&text) <= room {
             return (text, offset + bytes.len() as u64);
         }
         bytes.truncate(bytes.len() * 3 / 4);
@@ -139,7 +134,7 @@ fn find(log: &Reader, mut offset: u64, needle: &[u8], room: usize) -> (String, u
                 continue;
             }
             let (line, end) = line_around(log, found, needle.len() as u64);
-            used += size_in_json(&line);
+            used += text::json_size(&line);
             if used > room && !lines.is_empty() {
                 return (lines, found);
             }

@@ -20,7 +20,7 @@ use crate::api::runs::RunningReply;
 use crate::lab::caller::Caller;
 use crate::lab::member::{Member, Role};
 use crate::lab::messages::Announcement;
-use crate::lab::subjects::{ANY, LabId};
+use crate::lab::subjects::{LabId, is_any};
 use crate::lab::{obstacles, own_requests};
 use crate::record::fold::Progress;
 use crate::record::{Answer, CodeChoice, ExecutionId, GivenAnswer, Initiator, Kind, Mode, RunRecord};
@@ -201,7 +201,7 @@ fn await_announcement(caller: &Caller, station: &str) -> Result<Option<Announcem
 /// A new id for a request to `station`, which is a name or `any`.
 fn address(station: &str) -> Result<LabId> {
     let station = station.trim();
-    if !station.eq_ignore_ascii_case(ANY) {
+    if !is_any(station) {
         Member::new(Role::Station, station)?;
     }
     LabId::new(station).ok_or_else(|| Code::InvalidArgument.because("That is not a station's name."))

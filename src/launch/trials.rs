@@ -6,7 +6,7 @@ use super::Admitted;
 use crate::gate;
 use crate::git::{self, Objects};
 use crate::harness::Harness;
-use crate::lab::caller::{Caller, Station};
+use crate::lab::caller::{Caller, KnownStation};
 use crate::lab::{code, obstacles};
 use crate::record::{Artifact, Git, Initiator, Kind, Mode, PandocFormat, TargetKey};
 use crate::refusal::Result;
@@ -127,7 +127,7 @@ fn choose_bench(registry: &Registry, station: &str, request: &RunRequest) -> Res
     obstacles::for_any(request, &stations).map_or(Ok(()), Err)?;
     stations
         .retain(|one| one.accepts_code == Some(true) && obstacles::for_any(request, slice::from_ref(one)).is_none());
-    let free_first = |one: &Station| one.status.as_ref().map(|status| status.is_free);
+    let free_first = |one: &KnownStation| one.status.as_ref().map(|status| status.is_free);
     let chosen = caller.with_status(stations)?.into_iter().max_by_key(free_first);
     chosen.map(|one| one.announced.name).ok_or_else(|| code::not_accepted((!run.is_for_any()).then(|| station.trim())))
 }

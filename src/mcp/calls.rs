@@ -13,7 +13,7 @@ use serde_json::json;
 use super::forms::Retry;
 use super::progress::Steps;
 use super::tools::{Effect, TOOLS, Tool, ToolReply};
-use super::{Answer, Request, Server, budget};
+use super::{HostRequest, RpcResult, Server, budget};
 use crate::refusal::{Code, Result};
 use crate::service::{Call, Service, questions};
 use crate::text;
@@ -42,7 +42,11 @@ impl Limits {
 }
 
 impl Server {
-    pub(super) async fn call(&self, params: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
+    pub(super) async fn call(
+        &self,
+        params: CallToolRequestParams,
+        request: HostRequest,
+    ) -> RpcResult<CallToolResponse> {
         let (tool, arguments) = (find_tool(&params.name)?, params.arguments.unwrap_or_default());
         let retry = params.request_state.as_deref().map(Retry::read).transpose()?;
         if let Some(retry) = &retry {
@@ -83,8 +87,8 @@ impl Server {
         tool: &'static Tool,
         mut arguments: JsonObject,
         wait: Duration,
-        request: &Request,
-    ) -> Answer<Result<ToolReply>> {
+        request: &HostRequest,
+    ) -> RpcResult<Result<ToolReply>> {
         if wait_seconds(&arguments).is_some_and(|seconds| seconds > wait.as_secs_f64()) {
             arguments.remove(WAIT_SECONDS);
         }
@@ -96,9 +100,9 @@ impl Server {
     pub(super) async fn attend<T: Send + 'static>(
         &self,
         mut call: Call,
-        request: &Request,
+        request: &HostRequest,
         work: impl FnOnce(&Service, &Call) -> Result<T> + Send + 'static,
-    ) -> Answer<Result<T>> {
+    ) -> RpcResult<Result<T>> {
         let mut progress = request.meta.get_progress_token().map(|token| (token, Steps::of(&mut call)));
         let Limits { deadline, answer_by } = Limits::new(Instant::now(), progress.is_some());
         call.deadline = deadline;
@@ -125,7 +129,10 @@ pub fn plain_call() -> Call {
 }
 
 /// For work that cannot keep its deadline, such as a disk that hangs. The work goes on, and is not cancelled.
-async fn in_time<T>(answer_by: Option<Instant>, work: impl Future<Output = Answer<Result<T>>>) -> Answer<Result<T>> {
+async fn in_time<T>(
+    answer_by: Option<Instant>,
+    work: impl Future<Output = RpcResult<Result<T>>>,
+) -> RpcResult<Result<T>> {
     let Some(moment) = answer_by else { return work.await };
     tokio::time::timeout_at(moment.into(), work).await.unwrap_or_else(|_| {
         Ok(Err(Code::Unavailable.because(format!(
@@ -140,7 +147,7 @@ pub fn wait_seconds(arguments: &JsonObject) -> Option<f64> {
     arguments.get(WAIT_SECONDS)?.as_f64()
 }
 
-pub fn find_tool(name: &str) -> Answer<&'static Tool> {
+pub fn find_tool(name: &str) -> RpcResult<&'static Tool> {
     TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
         let hint = text::did_you_mean(name, TOOLS.iter().map(|tool| tool.name));
         ErrorData::invalid_params(format!("There is no tool `{}`.{hint}", text::head(name, 100)), None)

@@ -17,7 +17,7 @@ use rmcp::service::PeerRequestOptions;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Answer, Request, Server};
+use super::{HostRequest, RpcResult, Server};
 use crate::api::questions::OpenQuestion;
 use crate::record::{ExecutionId, Via};
 use crate::service::{Call, questions};
@@ -36,7 +36,7 @@ pub enum FormSupport {
 }
 
 impl FormSupport {
-    pub fn of(request: &Request) -> Self {
+    pub fn of(request: &HostRequest) -> Self {
         // A capability that names no mode means forms.
         let modes = request.client_capabilities().and_then(|host| host.elicitation);
         match modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
@@ -71,7 +71,7 @@ pub struct Retry {
 }
 
 impl Retry {
-    pub fn read(state: &str) -> Answer<Self> {
+    pub fn read(state: &str) -> RpcResult<Self> {
         serde_json::from_str(state)
             .map_err(|_| ErrorData::invalid_params("Send `requestState` back as it came. No run was started.", None))
     }
@@ -103,7 +103,7 @@ impl Server {
     pub(super) fn listen(
         &self,
         call: &mut Call,
-        request: &Request,
+        request: &HostRequest,
         retry: Option<&Retry>,
         meta: Option<JsonObject>,
     ) -> Pending {
@@ -157,14 +157,14 @@ impl Server {
     }
 
     /// Outlives the call that opened it, since a person may need longer than a call may wait.
-    async fn show_form(self, open: OpenQuestion, request: Request, meta: Option<JsonObject>) {
+    async fn show_form(self, open: OpenQuestion, request: HostRequest, meta: Option<JsonObject>) {
         if let Some(response) = self.response_to(&open, &request, meta).await {
             self.take_response(open.execution_id, open.question.id.clone(), response).await;
         }
         self.forms().showing.remove(&open.question.id);
     }
 
-    async fn response_to(&self, open: &OpenQuestion, request: &Request, meta: Option<JsonObject>) -> Option<Value> {
+    async fn response_to(&self, open: &OpenQuestion, request: &HostRequest, meta: Option<JsonObject>) -> Option<Value> {
         let mut options = PeerRequestOptions::no_options();
         options.meta = meta.map(Into::into);
         let sending = request.peer.send_cancellable_request(ServerRequest::ElicitRequest(form(open)?), options);

@@ -59,12 +59,12 @@ struct Server {
     forms: Arc<Mutex<forms::Forms>>,
 }
 
-type Answer<T> = Result<T, ErrorData>;
-type Request = RequestContext<RoleServer>;
+type RpcResult<T> = Result<T, ErrorData>;
+type HostRequest = RequestContext<RoleServer>;
 type ListParams = Option<PaginatedRequestParams>;
 
 impl Server {
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Service) -> T + Send + 'static) -> Answer<T> {
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Service) -> T + Send + 'static) -> RpcResult<T> {
         let service = self.service.clone();
         let done = tokio::task::spawn_blocking(move || work(&service)).await;
         done.map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
@@ -80,7 +80,7 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: ListParams, _: Request) -> Answer<ListToolsResult> {
+    async fn list_tools(&self, _: ListParams, _: HostRequest) -> RpcResult<ListToolsResult> {
         let tools = TOOLS.iter().map(|tool| {
             let listed = Tool::new(tool.name, tool.description, (tool.schema)());
             if tool.effect == Effect::Reads { listed.annotate(ToolAnnotations::new().read_only(true)) } else { listed }
@@ -88,41 +88,45 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
-    async fn call_tool(&self, call: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
+    async fn call_tool(&self, call: CallToolRequestParams, request: HostRequest) -> RpcResult<CallToolResponse> {
         self.call(call, request).await
     }
 
-    async fn get_task(&self, task: GetTaskParams, request: Request) -> Answer<GetTaskResult> {
+    async fn get_task(&self, task: GetTaskParams, request: HostRequest) -> RpcResult<GetTaskResult> {
         self.task(task.task_id, &request).await.map(GetTaskResult::new)
     }
 
-    async fn update_task(&self, update: UpdateTaskParams, request: Request) -> Answer<()> {
+    async fn update_task(&self, update: UpdateTaskParams, request: HostRequest) -> RpcResult<()> {
         self.answer_in_task(update, &request).await
     }
 
-    async fn cancel_task(&self, task: CancelTaskParams, request: Request) -> Answer<()> {
+    async fn cancel_task(&self, task: CancelTaskParams, request: HostRequest) -> RpcResult<()> {
         self.stop_task(task.task_id, &request).await
     }
 
-    async fn list_resources(&self, _: ListParams, _: Request) -> Answer<ListResourcesResult> {
+    async fn list_resources(&self, _: ListParams, _: HostRequest) -> RpcResult<ListResourcesResult> {
         self.blocking(resources::list).await.map(ListResourcesResult::with_all_items)
     }
 
-    async fn list_resource_templates(&self, _: ListParams, _: Request) -> Answer<ListResourceTemplatesResult> {
+    async fn list_resource_templates(&self, _: ListParams, _: HostRequest) -> RpcResult<ListResourceTemplatesResult> {
         Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
     }
 
-    async fn read_resource(&self, resource: ReadResourceRequestParams, _: Request) -> Answer<ReadResourceResponse> {
+    async fn read_resource(
+        &self,
+        resource: ReadResourceRequestParams,
+        _: HostRequest,
+    ) -> RpcResult<ReadResourceResponse> {
         let contents = self.blocking(move |service| resources::read(service, &resource.uri)).await?;
         let contents = contents.map_err(|refusal| ErrorData::resource_not_found(refusal.message, None))?;
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
-    async fn list_prompts(&self, _: ListParams, _: Request) -> Answer<ListPromptsResult> {
+    async fn list_prompts(&self, _: ListParams, _: HostRequest) -> RpcResult<ListPromptsResult> {
         Ok(ListPromptsResult::with_all_items(vec![resources::triage_prompt()]))
     }
 
-    async fn get_prompt(&self, prompt: GetPromptRequestParams, _: Request) -> Answer<GetPromptResponse> {
+    async fn get_prompt(&self, prompt: GetPromptRequestParams, _: HostRequest) -> RpcResult<GetPromptResponse> {
         if prompt.name != resources::TRIAGE {
             return Err(ErrorData::invalid_params("The only prompt is `triage`.", None));
         }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::calls::find_tool;
 use super::lines::{AsksForTask, bad_params};
 use super::tools::Effect;
-use super::{Answer, Request, Server};
+use super::{HostRequest, RpcResult, Server};
 
 /// When the parameters of one of these do not parse, rmcp takes it for a method that it does not know.
 const METHODS: [&str; 12] = [
@@ -34,7 +34,7 @@ const METHODS: [&str; 12] = [
 pub struct Router(pub Server);
 
 impl Service<RoleServer> for Router {
-    async fn handle_request(&self, asked: ClientRequest, request: Request) -> Answer<ServerResult> {
+    async fn handle_request(&self, asked: ClientRequest, request: HostRequest) -> RpcResult<ServerResult> {
         let server = &self.0;
         let is_2025 = request.protocol_version() == Some(ProtocolVersion::V_2025_11_25);
         // A host may also use the tasks extension in that version.
@@ -80,7 +80,7 @@ impl Service<RoleServer> for Router {
         &self,
         told: ClientNotification,
         context: NotificationContext<RoleServer>,
-    ) -> Answer<()> {
+    ) -> RpcResult<()> {
         self.0.handle_notification(told, context).await
     }
 

@@ -43,7 +43,7 @@ pub fn parse<T: JsonSchema + DeserializeOwned>(mut arguments: Map<String, Value>
         let Some(property) = schema["properties"].get(name) else {
             let (hint, all) = (text::did_you_mean(name, known()), known().collect::<Vec<_>>().join(", "));
             let message = format!("There is no argument `{}`.{hint} This tool takes: {all}.", text::head(name, 100));
-            return Err(Code::InvalidArgument.because(message.replace("takes: .", "takes none.")));
+            return Err(Code::InvalidArgument.because(message));
         };
         if !is_left_out(value) {
             check(name, value, property)?;

@@ -9,11 +9,11 @@ use serde_json::json;
 use super::calls::{plain_call, result_of};
 use super::forms::{self, FormSupport};
 use super::tools::ToolReply;
-use super::{Answer, Request, Server};
+use super::{HostRequest, RpcResult, Server};
 use crate::api::execution::Execution;
-use crate::api::run_requests::{CancelArgs, GetRunArgs};
+use crate::api::run_requests::CancelArgs;
 use crate::record::{ExecutionId, Outcome, Status};
-use crate::refusal::{Code, Refusal, Result};
+use crate::refusal::{Code, Refusal};
 use crate::service::inspect;
 use crate::service::{Call, Service};
 use crate::text;
@@ -21,7 +21,7 @@ use crate::text;
 const POLL_MS: u64 = 1000;
 
 impl Server {
-    pub(super) async fn task(&self, id: String, request: &Request) -> Answer<DetailedTask> {
+    pub(super) async fn task(&self, id: String, request: &HostRequest) -> RpcResult<DetailedTask> {
         let (mut task, run) = self.look_up_task(id, request).await?;
         if let Some(payload) = self.payload_for_question(&task.task_id, &run, request) {
             task.status = payload.status();
@@ -36,7 +36,7 @@ impl Server {
     }
 
     /// A form, if the host shows it. Or else the task ends as `RUNNING`, since only its end reaches the agent.
-    fn payload_for_question(&self, id: &str, run: &ToolReply, request: &Request) -> Option<TaskPayload> {
+    fn payload_for_question(&self, id: &str, run: &ToolReply, request: &HostRequest) -> Option<TaskPayload> {
         let mut table = self.forms();
         if let Some(result) = table.early_results.get(id) {
             return Some(TaskPayload::Completed { result: result.clone() });
@@ -52,7 +52,7 @@ impl Server {
     }
 
     /// A response to a question that is not open is ignored, as the protocol asks.
-    pub(super) async fn answer_in_task(&self, update: UpdateTaskParams, request: &Request) -> Answer<()> {
+    pub(super) async fn answer_in_task(&self, update: UpdateTaskParams, request: &HostRequest) -> RpcResult<()> {
         let (_, run) = self.look_up_task(update.task_id.clone(), request).await?;
         let id = ExecutionId::try_from(update.task_id).map_err(error_of)?;
         for (question_id, response) in update.input_responses.into_iter().filter(|_| run.question.is_some()) {
@@ -62,25 +62,17 @@ impl Server {
     }
 
     /// The task as it is now, and its run's reply.
-    pub(super) async fn look_up_task(&self, id: String, request: &Request) -> Answer<(Task, ToolReply)> {
-        let run = self.attend(plain_call(), request, |service, call| wait_for_run(service, call, id, Some(0.0)));
+    pub(super) async fn look_up_task(&self, id: String, request: &HostRequest) -> RpcResult<(Task, ToolReply)> {
+        let run =
+            self.attend(plain_call(), request, |service, call| inspect::wait_for_run(service, call, id, Some(0.0)));
         let run = run.await?.map_err(error_of)?;
         Ok((task_of(&run), ToolReply::of(run)))
     }
 
-    pub(super) async fn stop_task(&self, execution_id: String, request: &Request) -> Answer<()> {
+    pub(super) async fn stop_task(&self, execution_id: String, request: &HostRequest) -> RpcResult<()> {
         let stop = |service: &Service, call: &Call| inspect::cancel_run(service, call, CancelArgs { execution_id });
         self.attend(plain_call(), request, stop).await?.map(drop).map_err(error_of)
     }
-}
-
-pub fn wait_for_run(
-    service: &Service,
-    call: &Call,
-    execution_id: String,
-    wait_seconds: Option<f64>,
-) -> Result<Execution> {
-    inspect::get_run(service, call, GetRunArgs { execution_id, wait_seconds, ..GetRunArgs::default() })
 }
 
 /// Hosts give a task up on "invalid params", so a passing fault, such as a broker that is down, must not be that.

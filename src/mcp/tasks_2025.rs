@@ -17,11 +17,11 @@ use tokio::sync::watch;
 
 use super::calls::{find_tool, result_of, task_in, wait_seconds};
 use super::progress::Steps;
-use super::tasks::wait_for_run;
 use super::tools::{Effect, ToolReply};
-use super::{Answer, Request, Server, budget};
+use super::{HostRequest, RpcResult, Server, budget};
 use crate::refusal::{Code, Result};
 use crate::service::Call;
+use crate::service::inspect::wait_for_run;
 use crate::text;
 
 /// A poll costs nothing here, and a host that ignores `notifications/tasks/status` waits this long for a quick run.
@@ -96,7 +96,11 @@ impl TaskTable {
 }
 
 impl Server {
-    pub(super) async fn create_task(&self, params: CallToolRequestParams, mut request: Request) -> Answer<Value> {
+    pub(super) async fn create_task(
+        &self,
+        params: CallToolRequestParams,
+        mut request: HostRequest,
+    ) -> RpcResult<Value> {
         let (tool, arguments) = (find_tool(&params.name)?, params.arguments.unwrap_or_default());
         if tool.effect != Effect::Runs {
             let message = format!("{} cannot be a task. Call it without `task`.", tool.name);
@@ -118,12 +122,12 @@ impl Server {
         Ok(created)
     }
 
-    pub(super) async fn task_status(&self, id: String, request: Request) -> Answer<Value> {
+    pub(super) async fn task_status(&self, id: String, request: HostRequest) -> RpcResult<Value> {
         Ok(on_the_wire(&self.state_of(id, request).await?.borrow().task))
     }
 
     /// Giving this request up leaves the task alone.
-    pub(super) async fn task_result(&self, id: String, request: Request) -> Answer<Value> {
+    pub(super) async fn task_result(&self, id: String, request: HostRequest) -> RpcResult<Value> {
         let (meta, given_up) = (related_task(&id), request.ct.clone());
         let mut state = self.state_of(id, request).await?.subscribe();
         let ended = given_up.run_until_cancelled(state.wait_for(|state| state.result.is_some())).await;
@@ -133,7 +137,7 @@ impl Server {
         Ok(json!(result))
     }
 
-    pub(super) async fn cancel_task_2025(&self, id: String, request: Request) -> Answer<Value> {
+    pub(super) async fn cancel_task_2025(&self, id: String, request: HostRequest) -> RpcResult<Value> {
         let state = self.state_of(id.clone(), request.clone()).await?;
         if state.borrow().task.status.is_terminal() {
             return Err(ErrorData::invalid_params(format!("Task {id} has already ended."), None));
@@ -148,7 +152,7 @@ impl Server {
     }
 
     /// A task that is not in the table may be one of an earlier server.
-    async fn state_of(&self, id: String, mut request: Request) -> Answer<SharedState> {
+    async fn state_of(&self, id: String, mut request: HostRequest) -> RpcResult<SharedState> {
         if let Some(state) = self.tasks.locked().get(&id) {
             return Ok(state.clone());
         }
@@ -165,7 +169,7 @@ impl Server {
     }
 
     /// Waits for the task's run, to its end unless the call gave `wait_seconds`.
-    async fn follow(self, state: SharedState, wait_seconds: Option<f64>, request: Request) {
+    async fn follow(self, state: SharedState, wait_seconds: Option<f64>, request: HostRequest) {
         let id = state.borrow().task.task_id.clone();
         let (meta, token) = (related_task(&id), request.meta.get_progress_token());
         let mut call = Call::new(Duration::MAX, budget::LIMIT);

@@ -126,7 +126,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool(
             "update_mkdocs",
             Writes,
-            reports::update_mkdocs,
+            publish::update_mkdocs,
             "Publishes a finished run to the MkDocs tree, if this machine allows it. Use it when asked to. \
              Returns the page's path.",
         ),

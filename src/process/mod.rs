@@ -16,7 +16,8 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 pub use self::platform::{
-    Tree, adopt_orphans, describe_exit, end_strays, is_in_hosts_job, keep_std_handles_private, spawn_apart,
+    Tree, adopt_orphans, describe_exit, end_strays, is_in_foreground, is_in_hosts_job, keep_std_handles_private,
+    spawn_apart,
 };
 pub use self::signals::{catch_requests_to_end, delay_shutdown, is_asked_to_end};
 use crate::text;

@@ -165,3 +165,10 @@ fn kill_until_gone(wanted: impl Fn(&System, &Process) -> bool) -> Vec<String> {
         sleep(Duration::from_millis(2));
     }
 }
+
+/// A job in the background would be suspended for reading its terminal.
+pub fn is_in_foreground() -> bool {
+    // SAFETY: neither call takes a pointer.
+    let (foreground, own) = unsafe { (libc::tcgetpgrp(libc::STDIN_FILENO), libc::getpgrp()) };
+    foreground == own || foreground < 0
+}

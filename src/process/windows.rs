@@ -162,3 +162,7 @@ fn name_of(process: &OwnedHandle) -> Option<String> {
     let path = String::from_utf16_lossy(&path[..length as usize]);
     Some(Path::new(&path).file_name()?.to_string_lossy().into_owned())
 }
+
+pub fn is_in_foreground() -> bool {
+    true
+}

@@ -40,8 +40,8 @@ pub struct Advice {
     step: NextStep,
     doubts: Vec<Doubt>,
     is_flaky_check: bool,
-    /// It comes before all else.
-    about_weakened: &'static str,
+    /// Weaker checks and missing variables, which come before all else.
+    lead: String,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -93,8 +93,7 @@ pub enum NextStep {
     },
 }
 
-/// What `next` starts with if the tests lacked variables.
-pub fn held_back(record: &RunRecord) -> String {
+fn held_back(record: &RunRecord) -> String {
     let sentence =
         |name| format!("{name} is set here, but the tests did not get it. Add it to pass_env in test_envs.toml. ");
     record.held_back.iter().map(sentence).collect()
@@ -123,11 +122,11 @@ impl Advice {
         let problems = record.problems.iter().filter(|_| !matches!(step, NextStep::FindFlakiness));
         let problems: Vec<_> = problems.map(|said| said.trim_end().trim_end_matches('.').to_owned() + ".").collect();
         Self {
-            remarks: held_back(record) + &text::head(&problems.join(" "), 1500),
+            remarks: text::head(&problems.join(" "), 1500),
             step,
             doubts: record.doubts.clone(),
             is_flaky_check: record.kind == Kind::FlakyCheck,
-            about_weakened: doubts::about_weakened(&record.weakened),
+            lead: doubts::about_weakened(&record.weakened).to_owned() + &held_back(record),
         }
     }
 
@@ -143,7 +142,7 @@ impl Advice {
     pub fn in_words(&self, names: &OperationNames) -> String {
         let next = format!("{} {}", self.remarks.trim_end(), self.step.in_words(names)).trim().to_owned();
         let next = self.doubts.iter().fold(next, |next, doubt| doubt.added_to(&next, self.is_flaky_check, names));
-        format!("{}{next}", self.about_weakened).trim_end().to_owned()
+        format!("{}{next}", self.lead).trim_end().to_owned()
     }
 }
 

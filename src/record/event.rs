@@ -57,7 +57,8 @@ pub enum Event {
         command: Vec<String>,
     },
     /// The cases that a rerun has to show as fixed, as the present part's runner names them.
-    Asked(Vec<String>),
+    #[serde(rename = "asked")]
+    RerunCases(Vec<String>),
     Provenance {
         git: Git,
         artifacts: Vec<Artifact>,

@@ -312,11 +312,11 @@ pub fn failure_of(case: &Case) -> Option<Failure> {
 fn close_round(parts: &mut [PartState], header: &Header, problems: &mut Vec<String>) -> Round {
     let skips_matter = header.skips_matter;
     let (mut fitting, mut cases, mut deselected) = (Vec::new(), Vec::new(), 0);
-    let mut is_unanswered = false;
+    let mut has_skip_in_rerun = false;
     for part in parts {
         let outcome = part.close();
-        if let Some(message) = part.unanswered() {
-            is_unanswered = true;
+        if let Some(message) = part.skipped_in_rerun() {
+            has_skip_in_rerun = true;
             part.problems.push((Outcome::Incomplete, message));
         }
         fitting.extend(outcome);
@@ -346,7 +346,7 @@ fn close_round(parts: &mut [PartState], header: &Header, problems: &mut Vec<Stri
     }
     let otherwise = match summary.passed {
         0 => Outcome::AllSkipped,
-        _ if is_unanswered || skips_matter && summary.skipped + deselected > 0 => Outcome::Incomplete,
+        _ if has_skip_in_rerun || skips_matter && summary.skipped + deselected > 0 => Outcome::Incomplete,
         _ => Outcome::Passed,
     };
     Round { outcome: fitting.into_iter().min().unwrap_or(otherwise), cases }

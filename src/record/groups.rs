@@ -20,7 +20,7 @@ pub struct Group {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Symptom<'a> {
+enum GroupKey<'a> {
     /// A location and the kind of exception raised there.
     Place(&'a str, &'a str),
     /// Words that mean the same wherever they were raised.
@@ -33,14 +33,14 @@ enum Symptom<'a> {
 pub fn of(failures: &[Failure]) -> Vec<Group> {
     let by_place = merge(failures.iter().map(|failure| {
         let cause = match &failure.location {
-            Some(location) => Symptom::Place(location, exception(&failure.message).unwrap_or_default()),
-            None => words(&failure.message).map_or(Symptom::Text(&failure.message), Symptom::Words),
+            Some(location) => GroupKey::Place(location, exception(&failure.message).unwrap_or_default()),
+            None => wording(&failure.message).map_or(GroupKey::Text(&failure.message), GroupKey::Words),
         };
         (cause, vec![failure])
     }));
-    let by_words =
-        merge(by_place.into_iter().map(|(place, all)| (words(&all[0].message).map_or(place, Symptom::Words), all)));
-    let mut groups: Vec<_> = by_words
+    let by_wording =
+        merge(by_place.into_iter().map(|(place, all)| (wording(&all[0].message).map_or(place, GroupKey::Words), all)));
+    let mut groups: Vec<_> = by_wording
         .into_values()
         .map(|all| Group {
             message: all[0].message.clone(),
@@ -52,7 +52,9 @@ pub fn of(failures: &[Failure]) -> Vec<Group> {
     groups
 }
 
-fn merge<'a>(parts: impl Iterator<Item = (Symptom<'a>, Vec<&'a Failure>)>) -> IndexMap<Symptom<'a>, Vec<&'a Failure>> {
+fn merge<'a>(
+    parts: impl Iterator<Item = (GroupKey<'a>, Vec<&'a Failure>)>,
+) -> IndexMap<GroupKey<'a>, Vec<&'a Failure>> {
     let mut merged: IndexMap<_, Vec<_>> = IndexMap::new();
     for (cause, failures) in parts {
         merged.entry(cause).or_default().extend(failures);
@@ -69,7 +71,7 @@ fn exception(message: &str) -> Option<&str> {
 
 /// The first line without its numbers. Nothing for an assertion or a programming error: `assert 1 == 2` in two
 /// places is two problems.
-fn words(message: &str) -> Option<String> {
+fn wording(message: &str) -> Option<String> {
     let line = text::first_line(message).to_lowercase();
     let is_assertion = ["assert", "expect", "value of", "failed: did not", "measurement", "out of limits"]
         .iter()

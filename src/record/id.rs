@@ -36,7 +36,7 @@ impl ExecutionId {
         Self::at(Utc::now().max(earliest.unwrap_or_default()))
     }
 
-    /// `kind` is for the person who reads it.
+    /// `kind` lets a person, or a search for one kind, pass over the others without opening their records.
     pub fn for_campaign(kind: &str) -> Self {
         Self(format!("{}-{kind}", Self::after(None)))
     }

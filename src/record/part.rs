@@ -53,7 +53,7 @@ impl PartState {
             Event::Restarted => {
                 *self = Self { asked: std::mem::take(&mut self.asked), ..Self::new(self.round, self.scope.take()) };
             }
-            Event::Asked(ids) => self.asked.extend(ids),
+            Event::RerunCases(ids) => self.asked.extend(ids),
             Event::Deselected(count) => self.deselected += count,
             Event::CollectionError(fault) => self.collection_errors.push(fault),
             Event::CaseStart(id) => self.start(id),
@@ -175,7 +175,7 @@ impl PartState {
     }
 
     /// Says which of the cases that a rerun asked for were skipped, and so are not known to be fixed.
-    pub fn unanswered(&self) -> Option<String> {
+    pub fn skipped_in_rerun(&self) -> Option<String> {
         let is_skipped = |case: &&Case| matches!(case.status, CaseStatus::Skipped | CaseStatus::Xfailed);
         let mut skipped = self.cases.iter().filter(is_skipped).filter(|case| self.asked.contains(&case.id));
         let first = skipped.next()?;

@@ -23,12 +23,12 @@ const PICTURES: [&str; 4] = ["png", "jpg", "jpeg", "gif"];
 const ACTIVE: [&str; 14] =
     ["md", "markdown", "mdown", "mkdn", "mkd", "ipynb", "html", "htm", "shtml", "xhtml", "xht", "svg", "svgz", "xml"];
 
-pub enum Content {
+pub enum AssetContent {
     Made(Vec<u8>),
     CopyOf(PathBuf),
 }
 
-impl Content {
+impl AssetContent {
     pub fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
         match self {
             Self::Made(bytes) => Ok(bytes.into()),
@@ -52,7 +52,7 @@ pub struct Assets {
     pub format: Format,
     /// The folder for `files`, seen from the page.
     folder: String,
-    pub files: Vec<(String, Content)>,
+    pub files: Vec<(String, AssetContent)>,
     /// The names of the attachments that were not found.
     pub missing: Vec<String>,
     embedded_bytes: u64,
@@ -79,7 +79,7 @@ impl Assets {
         Some(match self.format {
             Format::Markdown | Format::Site => {
                 let name = format!("template-{}-{}", self.files.len() + 1, inert_name(name));
-                self.add_as(name, Content::Made(content))
+                self.add_as(name, AssetContent::Made(content))
             }
             Format::Html | Format::Docx | Format::Summary => data_url(kind, &content),
         })
@@ -89,7 +89,7 @@ impl Assets {
         let name = self.label(name);
         match self.format {
             Format::Markdown | Format::Site => {
-                format!("![{name}]({})", self.add("plot.svg", Content::Made(plot.svg().into())))
+                format!("![{name}]({})", self.add("plot.svg", AssetContent::Made(plot.svg().into())))
             }
             Format::Html => format!("![{name}]({})", data_url("image/svg+xml", plot.svg().as_bytes())),
             // A little smaller than on a screen, to suit the page's smaller type.
@@ -115,7 +115,7 @@ impl Assets {
         let url = match self.format {
             Format::Markdown => Some(format!("../../../{}", utf8_percent_encode(&inner_path, IN_URLS))),
             Format::Site if bytes <= MAX_PUBLISHED_BYTES => {
-                Some(self.add(&inert_name(&inner_path), Content::CopyOf(path)))
+                Some(self.add(&inert_name(&inner_path), AssetContent::CopyOf(path)))
             }
             Format::Summary => None,
             Format::Docx if picture.is_none() => None,
@@ -139,11 +139,11 @@ impl Assets {
         Attached { link, image, size, path: Some(shown_path) }
     }
 
-    fn add(&mut self, name: &str, content: Content) -> String {
+    fn add(&mut self, name: &str, content: AssetContent) -> String {
         self.add_as(format!("{}-{name}", self.files.len() + 1), content)
     }
 
-    fn add_as(&mut self, name: String, content: Content) -> String {
+    fn add_as(&mut self, name: String, content: AssetContent) -> String {
         let url = format!("{}/{}", self.folder, utf8_percent_encode(&name, IN_URLS));
         self.files.push((name, content));
         url

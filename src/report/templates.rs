@@ -148,10 +148,10 @@ fn plain(value: &Value) -> String {
 fn load(folder: Option<&PathBuf>, name: &str) -> Result<Option<String>, Error> {
     let own = folder.and_then(|folder| stored::path_in(folder, name));
     let source = match own.filter(|path| path.exists()) {
-        Some(path) => {
-            let bytes = fs::read(path).map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause.to_string()))?;
-            Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-        }
+        Some(path) => Some(
+            crate::files::read_text(&path)
+                .map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause.to_string()))?,
+        ),
         None => BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, source)| (*source).to_owned()),
     };
     Ok(source.map(|source| source.replace("\r\n", "\n")))

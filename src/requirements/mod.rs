@@ -21,7 +21,7 @@ use crate::registry::plans::{PlanTable, Waiver};
 use crate::text;
 
 /// From best to worst. Also what one run or one case counts as.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum RequirementStatus {
     Pass,

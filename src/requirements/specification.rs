@@ -81,7 +81,7 @@ struct Columns {
 }
 
 /// The byte that an error is at, and its message.
-type Problem = (usize, String);
+type SpecificationFault = (usize, String);
 
 impl Specification {
     pub fn read(root: &Path, written: &str) -> Result<Self> {
@@ -102,8 +102,9 @@ impl Specification {
             _ => encoding_rs::WINDOWS_1252.decode(bytes).0,
         };
         let line = |offset: usize| source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-        let at =
-            |(offset, message): Problem| Code::InvalidRegistry.because(format!("{path}:{}: {message}", line(offset)));
+        let at = |(offset, message): SpecificationFault| {
+            Code::InvalidRegistry.because(format!("{path}:{}: {message}", line(offset)))
+        };
         let is_markdown = [".md", ".markdown"].iter().any(|ending| path.to_lowercase().ends_with(ending));
         let tables = if is_markdown {
             markdown_tables(&source).map_err(at)?
@@ -179,7 +180,7 @@ fn letters_of(heading: &str) -> String {
 }
 
 /// The separator is the one with which a header appears.
-fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, Problem> {
+fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, SpecificationFault> {
     for separator in *b",;\t|" {
         let reader = csv::ReaderBuilder::new()
             .delimiter(separator)
@@ -213,7 +214,7 @@ fn csv_table(source: &str) -> Result<Option<(Columns, Vec<Row>)>, Problem> {
 }
 
 /// Every table with such a header.
-fn markdown_tables(source: &str) -> Result<Vec<(Columns, Vec<Row>)>, Problem> {
+fn markdown_tables(source: &str) -> Result<Vec<(Columns, Vec<Row>)>, SpecificationFault> {
     let (mut tables, mut end_of_cell): (Vec<Vec<Row>>, usize) = (Vec::new(), 0);
     for (event, range) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
         let is_loose = matches!(event, Event::Start(Tag::Paragraph) | Event::Html(_));

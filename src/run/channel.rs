@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::questions::Asked;
+use super::questions::RunnerQuestion;
 use super::session::Session;
 use crate::record::event::Event;
 use crate::record::{CoverageFormat, Mode, Params, TestType};
@@ -29,7 +29,7 @@ pub enum Request {
     /// This case has failed, and its teardown is next. The reply is empty.
     OnFailure { case_id: String },
     /// A question to a person. The reply has `answer`, which is null if none came in time.
-    Ask(Asked),
+    Ask(RunnerQuestion),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::stream_mask::{Piece, StreamMask};
+use super::stream_mask::StreamMask;
 use crate::files::{self, Durability};
 use crate::record::Attachment;
 use crate::record::event::Event;
@@ -72,14 +72,6 @@ fn mask_file(path: &Path, secrets: &Secrets) -> io::Result<()> {
     }
     let mut filter = StreamMask::new(None, secrets);
     files::replace_with(path, Durability::Derived, |masked| {
-        files::each_block(path, |block| {
-            let mut kept = Vec::new();
-            filter.feed(block, |piece| {
-                if let Piece::Text(text) = piece {
-                    kept.extend_from_slice(text);
-                }
-            });
-            masked.write_all(&kept)
-        })
+        files::each_block(path, |block| masked.write_all(&filter.masked(block)))
     })
 }

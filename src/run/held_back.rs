@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::record::{CaseStatus, Outcome, RunRecord};
+use crate::record::{CaseStatus, Outcome, RunRecord, advice};
 use crate::registry::paths;
 use crate::run_plan::{PartPlan, RunPlan, RunnerPlan, environment};
 
@@ -56,7 +56,7 @@ pub fn point_out(plan: &RunPlan, looked_for: &BTreeSet<String>, record: &mut Run
     record.warnings.splice(..0, held_back.chain(warnings.into_iter().cloned()));
     if record.outcome != Outcome::Passed && !names.is_empty() {
         record.held_back = names;
-        record.next = format!("{}{}", crate::record::advice::held_back(record), record.next).trim_end().to_owned();
+        record.next = advice::next_step(record);
     }
 }
 

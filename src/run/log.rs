@@ -134,7 +134,8 @@ pub struct Reader {
 
 pub fn open(store: &Store, target: &TargetKey, id: &ExecutionId) -> Reader {
     let segments = segments_in(&super::live::folder(store, id));
-    let head_limit = if segments.is_empty() { u64::MAX } else { Sizes::within(store.settings.max_log_mb << 20).head };
+    let header = (!segments.is_empty()).then(|| super::live::header(store, id)).flatten();
+    let head_limit = header.map_or(u64::MAX, |header| Sizes::within(header.max_log_bytes).head);
     let paths = [(store.files(target, id).log, head_limit)].into_iter();
     Reader::of(paths.chain(segments.into_iter().map(|(_, path)| (path, u64::MAX))))
 }

@@ -29,7 +29,7 @@ const DELIVERY_TIME: Duration = Duration::from_secs(5);
 
 /// As the runner asks it.
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct RunnerQuestion {
     text: String,
     choices: Vec<String>,
     timeout_seconds: f64,
@@ -73,11 +73,11 @@ fn answer_file(folder: &Path, question: &Question) -> PathBuf {
 /// The supervisor's end. Threads of a test can ask at once, and a person gets one question at a time.
 #[derive(Default)]
 pub(super) struct Questions {
-    queue: VecDeque<(RequestId, Asked)>,
-    open: Option<Waiting>,
+    queue: VecDeque<(RequestId, RunnerQuestion)>,
+    open: Option<PendingQuestion>,
 }
 
-struct Waiting {
+struct PendingQuestion {
     request: RequestId,
     question: Question,
     since: Instant,
@@ -85,7 +85,7 @@ struct Waiting {
 }
 
 impl Questions {
-    pub fn add(&mut self, request: RequestId, asked: Asked) {
+    pub fn add(&mut self, request: RequestId, asked: RunnerQuestion) {
         self.queue.push_back((request, asked));
     }
 
@@ -119,7 +119,7 @@ impl Questions {
         open.into_iter().chain(self.queue.drain(..).map(|(request, _)| request)).collect()
     }
 
-    fn put(&mut self, session: &mut Session, request: RequestId, asked: Asked) -> Result<(), Refusal> {
+    fn put(&mut self, session: &mut Session, request: RequestId, asked: RunnerQuestion) -> Result<(), Refusal> {
         session.questions_asked += 1;
         let question = Question {
             id: format!("{}-{}", session.id(), session.questions_asked),
@@ -132,7 +132,7 @@ impl Questions {
         let path = session.journal.folder.join(OPEN);
         files::replace(&path, &serde_json::to_vec(&question).at(&path)?, Durability::Derived).at(&path)?;
         session.clock.pause();
-        self.open = Some(Waiting { request, question, since: Instant::now(), seconds: asked.timeout_seconds });
+        self.open = Some(PendingQuestion { request, question, since: Instant::now(), seconds: asked.timeout_seconds });
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::session::Session;
-use super::stream_mask::{Piece, StreamMask};
+use super::stream_mask::StreamMask;
 use super::{live, log};
 use crate::files;
 use crate::record::ExecutionId;
@@ -74,17 +74,10 @@ pub fn recover(store: &Store, header: &Header) {
         left.secrets.iter().all(|name| registry.declared_variables().any(|(known, _)| known.contains_key(name)))
     };
     if let Some(secrets) = registry.filter(knows_secrets).as_ref().map(Secrets::of_registry) {
-        let (mut raw, mut masked) = (Vec::new(), Vec::new());
+        let mut raw = Vec::new();
         rests_in(&left.folder).into_iter().for_each(|mut rest| drop(rest.read_to_end(&mut raw)));
         let mut mask = StreamMask::new(None, &secrets);
-        for bytes in [&raw[..], &[]] {
-            mask.feed(bytes, |piece| {
-                if let Piece::Text(text) = piece {
-                    masked.extend_from_slice(text);
-                }
-            });
-        }
-        let _ = log::append(store, header, &masked);
+        let _ = log::append(store, header, &[mask.masked(&raw), mask.masked(&[])].concat());
     }
     let _ = fs::remove_dir_all(&left.folder);
 }

@@ -50,6 +50,17 @@ impl StreamMask {
         self.held.drain(..undecided);
     }
 
+    /// What `feed` gives, for a stream without markers.
+    pub fn masked(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::new();
+        self.feed(bytes, |piece| {
+            if let Piece::Text(text) = piece {
+                masked.extend_from_slice(text);
+            }
+        });
+        masked
+    }
+
     /// Only what could still become a match is held back, so that ordinary output is never late.
     fn start_of_partial_match(&self, earliest: usize) -> usize {
         let longest = self.patterns.iter().map(String::len).max().unwrap_or(0);

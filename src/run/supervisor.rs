@@ -193,7 +193,7 @@ fn execute(session: &mut Session) {
     for (number, (round, part)) in schedule.iter().enumerate() {
         session.record(Event::Part { round: *round, scope: part.scope.clone(), command: part.plain_command() });
         if let Some(asked) = part.only.clone().filter(|_| plan.kind == Kind::Rerun) {
-            session.record(Event::Asked(asked));
+            session.record(Event::RerunCases(asked));
         }
         let deadline = Deadline::after(part.timeout_seconds, session).or_sooner(overall);
         if let Some(stop) = deadline.stop_request(session) {

@@ -36,6 +36,16 @@ impl Secrets {
         Self::new(&Vec::from_iter(values.chain(values_in(&passed)).collect::<BTreeSet<_>>()))
     }
 
+    /// A diff marks the start of each line, so there a secret of several lines is found only line by line.
+    pub fn line_by_line(values: &[String]) -> Self {
+        let lines = values.iter().flat_map(|value| value.lines()).filter(|line| line.len() >= SHORTEST);
+        Self::new(&lines.map(str::to_owned).chain(values.iter().cloned()).collect::<Vec<_>>())
+    }
+
+    pub fn of_registry_by_line(registry: &Registry) -> Self {
+        Self::line_by_line(&Self::of_registry(registry).spellings)
+    }
+
     pub fn add(&mut self, values: &[String]) {
         self.spellings.extend(Self::new(values).spellings);
         self.finder = finder(&self.spellings);

@@ -13,7 +13,7 @@ use crate::store::index::{Index, RunRow};
 use crate::triage::coverage::{self, Coverage, FileCoverage};
 use crate::{api, text};
 
-struct Measured {
+struct CoveredRun {
     target: TargetKey,
     run: RunRow,
     path: String,
@@ -33,7 +33,7 @@ pub fn get_test_coverage_for_file(service: &Service, _: &Call, args: CoverageArg
     };
     let mut measured = measurements(&store, runs, &path)?;
     measured.sort_by_key(|one| (one.file.cases.is_empty(), !one.file.was_executed(), !one.run.kind.is_whole()));
-    let Measured { target, run, path, file } = measured.remove(0);
+    let CoveredRun { target, run, path, file } = measured.remove(0);
 
     let others = measured.into_iter().filter(|other| other.file.was_executed()).take(5).map(|other| OtherRun {
         test_id: other.target.name,
@@ -71,12 +71,12 @@ pub(super) fn project_path(store: &Store, written: &str) -> Result<String> {
 }
 
 /// At least one, in the order of `runs`.
-fn measurements(store: &Store, runs: Vec<(TargetKey, RunRow)>, path: &str) -> Result<Vec<Measured>> {
+fn measurements(store: &Store, runs: Vec<(TargetKey, RunRow)>, path: &str) -> Result<Vec<CoveredRun>> {
     let (mut measured, mut known, mut unreadable) = (Vec::new(), Vec::new(), None);
     for (target, run) in runs {
         match Coverage::read(store, &target, &run.execution_id) {
             Ok(mut coverage) => {
-                measured.extend(coverage.take(path).map(|(path, file)| Measured { target, run, path, file }));
+                measured.extend(coverage.take(path).map(|(path, file)| CoveredRun { target, run, path, file }));
                 known.extend(coverage.files.into_keys());
             }
             Err(refusal) => unreadable = Some(refusal),

@@ -14,7 +14,6 @@ use crate::run_plan::Secrets;
 use crate::text;
 use crate::triage::diagnosis::{self, without_answer};
 use crate::triage::evidence::{self, Budget};
-use crate::triage::line_by_line;
 
 const BUDGET: Budget = Budget { failures: 2_000, source: 1_300, diff: 3_000 };
 /// Also the shortest wait, which is enough to find that Ollama is down.
@@ -34,7 +33,7 @@ pub fn diagnose_failure(service: &Service, call: &Call, args: DiagnoseArgs) -> R
             return Ok(DiagnosisReply { run, evidence: None, model, next: None, notes: Vec::new() });
         }
     };
-    let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
+    let secrets = Secrets::of_registry_by_line(&registry);
     let model = model(&registry, &record, call, limit);
     let notes = store.notes(&record.target()).unwrap_or_default();
     let of_failures = record.failures.iter().filter_map(|failure| notes.cases.get(&failure.id));

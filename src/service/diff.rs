@@ -17,7 +17,7 @@ use crate::run_plan::Secrets;
 use crate::store::index::{Index, RunFilter};
 use crate::triage::coverage::{self, Coverage};
 use crate::triage::excerpt::Patch;
-use crate::triage::{last_pass, line_by_line};
+use crate::triage::last_pass;
 use crate::{api, host, text};
 
 /// Each patch costs a git process, so only the files of one page are listed.
@@ -71,7 +71,7 @@ pub fn get_branch_diff(service: &Service, _: &Call, args: DiffArgs) -> Result<Di
     let files = text::fitting(files, FILE_LIST_BYTES);
     let end = skipped + files.len();
     let targets: IndexSet<_> = changes.iter().flat_map(|change| reach.targets_of(change)).collect();
-    let secrets = line_by_line(Secrets::of_registry(&registry).spellings());
+    let secrets = Secrets::of_registry_by_line(&registry);
     let patch = |ChangedFile { change, .. }: &ChangedFile| {
         Ok(Patch { path: change.path.clone(), text: secrets.mask(&comparison.patch(change).map_err(git_failed)?) })
     };

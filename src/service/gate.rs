@@ -55,8 +55,7 @@ pub fn allow(service: &Service, args: &AllowArgs) -> Result<GrantsReply> {
 
 /// Without names, all of the project's.
 pub fn revoke(service: &Service, names: &[String]) -> Result<GrantsReply> {
-    // A slip in the registry must not keep the bench open.
-    let registry = service.registry().or_else(|invalid| service.stand_in_registry().ok_or(invalid))?;
+    let registry = service.registry_or_stand_in()?;
     if names.is_empty() {
         Grants::revoke_all(&registry.path)?;
     } else {

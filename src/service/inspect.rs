@@ -27,6 +27,15 @@ pub fn get_run(service: &Service, call: &Call, args: GetRunArgs) -> Result<Execu
     }
 }
 
+pub fn wait_for_run(
+    service: &Service,
+    call: &Call,
+    execution_id: String,
+    wait_seconds: Option<f64>,
+) -> Result<Execution> {
+    get_run(service, call, GetRunArgs { execution_id, wait_seconds, ..GetRunArgs::default() })
+}
+
 pub fn get_run_log(service: &Service, call: &Call, args: LogArgs) -> Result<LogPage> {
     log::page(&service.registry()?, &args, call.page_bytes)
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Service;
 use crate::api::lab::{StationDetails, StationReply, StationState, StationTarget, StationsReply, SyncReply};
-use crate::lab::caller::{Caller, Station};
+use crate::lab::caller::{Caller, KnownStation};
 use crate::lab::member::{Access, Role, token};
 use crate::lab::{collect, obstacles};
 use crate::record::Mode;
@@ -50,7 +50,7 @@ pub fn stations(registry: &Registry, only: Option<&str>) -> Result<StationsReply
 }
 
 /// The stations that answer and allow HIL, with the free ones first. None if this machine cannot ask a lab.
-pub fn open_benches(registry: &Registry) -> Vec<Station> {
+pub fn open_benches(registry: &Registry) -> Vec<KnownStation> {
     let ask = || {
         let caller = Caller::connect(registry)?;
         caller.with_status(caller.announcements()?.into_iter().filter(|it| it.pytest_hil_allow).collect())
@@ -62,8 +62,8 @@ pub fn open_benches(registry: &Registry) -> Vec<Station> {
 }
 
 /// The first few of `benches` that offer `target` in HIL.
-pub fn offering_hil(benches: &[Station], target: &str) -> Vec<String> {
-    let offers = |station: &&Station| {
+pub fn offering_hil(benches: &[KnownStation], target: &str) -> Vec<String> {
+    let offers = |station: &&KnownStation| {
         let mut offers = station
             .announced
             .targets
@@ -75,7 +75,7 @@ pub fn offering_hil(benches: &[Station], target: &str) -> Vec<String> {
 }
 
 /// Adds to the gate's refusal where in the lab `target` could run. `benches` is asked only for that refusal.
-pub fn point_to_bench<'a>(mut refusal: Refusal, target: &str, benches: impl FnOnce() -> &'a [Station]) -> Refusal {
+pub fn point_to_bench<'a>(mut refusal: Refusal, target: &str, benches: impl FnOnce() -> &'a [KnownStation]) -> Refusal {
     if refusal.code == Code::HilNotAllowed
         && let Some(name) = offering_hil(benches(), target.trim()).first()
     {
@@ -88,7 +88,7 @@ pub fn point_to_bench<'a>(mut refusal: Refusal, target: &str, benches: impl FnOn
     refusal
 }
 
-fn describe(Station { announced, status }: Station, in_full: bool) -> StationReply {
+fn describe(KnownStation { announced, status }: KnownStation, in_full: bool) -> StationReply {
     let (state, equipment, running) = match status {
         Some(now) if now.is_free => (StationState::Free, now.equipment, Some(now.running)),
         Some(now) => (StationState::Busy, now.equipment, Some(now.running)),

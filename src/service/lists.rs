@@ -9,7 +9,7 @@ use crate::api::lists::{
 };
 use crate::gate::{self, Openings};
 use crate::host::{self, HilGate};
-use crate::lab::caller::Station;
+use crate::lab::caller::KnownStation;
 use crate::record::{Detail, Mode, TestType};
 use crate::refusal::Result;
 use crate::registry::{Registry, Target, paths};
@@ -64,7 +64,7 @@ fn matches(target: &Target, query: &str) -> bool {
     query.is_empty() || texts.any(|text| text.to_lowercase().contains(query))
 }
 
-fn entry(registry: &Registry, openings: &Openings, target: Target, benches: &[Station]) -> ListEntry {
+fn entry(registry: &Registry, openings: &Openings, target: Target, benches: &[KnownStation]) -> ListEntry {
     let (name, all_paths) = (target.name.to_owned(), target.paths());
     let path = match all_paths {
         [] => ListedPath::Command,

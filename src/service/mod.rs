@@ -1,4 +1,4 @@
-//! One function for each operation. MCP, the command line and the lab all come through here.
+//! One function for each operation. MCP and the command line both come through here.
 
 pub mod approve;
 pub mod campaigns;
@@ -13,11 +13,12 @@ pub mod gate;
 pub mod history;
 pub mod imports;
 pub mod inspect;
-mod install;
 pub mod lab;
 pub mod lists;
 pub mod notes;
 pub mod plans;
+pub mod prune;
+pub mod publish;
 pub mod questions;
 mod repeats;
 pub mod reports;
@@ -71,5 +72,10 @@ impl Service {
     /// What can still be read of a registry with an error. A slip in that file must not keep a bench powered.
     pub fn stand_in_registry(&self) -> Option<Registry> {
         Registry::stand_in_for(&registry::locate(self.registry_path()).ok()?)
+    }
+
+    /// A slip in the registry must not keep a bench open or powered.
+    pub fn registry_or_stand_in(&self) -> Result<Registry> {
+        self.registry().or_else(|invalid| self.stand_in_registry().ok_or(invalid))
     }
 }

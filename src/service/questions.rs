@@ -3,7 +3,7 @@
 use super::{Call, Service, inspect};
 use crate::api::execution::Execution;
 use crate::api::questions::{AnswerReply, OpenQuestion};
-use crate::api::run_requests::{CancelArgs, GetRunArgs};
+use crate::api::run_requests::CancelArgs;
 use crate::campaign::CampaignHandle;
 use crate::host;
 use crate::launch::{self, Followed, RunHandle};
@@ -20,7 +20,7 @@ pub fn answer(
     value: &str,
     via: Via,
 ) -> Result<AnswerReply> {
-    let registry = registry(service)?;
+    let registry = service.registry_or_stand_in()?;
     let mut open = open_questions(&registry, id)?;
     open.retain(|one| question_id.is_none_or(|wanted| wanted == one.question.id));
     let OpenQuestion { question, execution_id, .. } = match &open[..] {
@@ -49,7 +49,7 @@ pub fn open_here(registry: &Registry) -> Vec<OpenQuestion> {
 
 /// A fault in finding out, such as a broker that is down, does not close a question.
 pub fn is_open(service: &Service, question: &OpenQuestion) -> bool {
-    let open = registry(service).and_then(|registry| open_questions(&registry, &question.execution_id));
+    let open = service.registry_or_stand_in().and_then(|registry| open_questions(&registry, &question.execution_id));
     open.map_or_else(
         |refusal| refusal.code != Code::NotFound,
         |open| open.iter().any(|one| one.question == question.question),
@@ -58,14 +58,8 @@ pub fn is_open(service: &Service, question: &OpenQuestion) -> bool {
 
 /// For a call that started a run and was broken off to ask: it waits on, and giving it up still cancels the run.
 pub fn wait_on(service: &Service, call: &Call, execution_id: String, wait_seconds: Option<f64>) -> Result<Execution> {
-    let args = GetRunArgs { execution_id: execution_id.clone(), wait_seconds, ..GetRunArgs::default() };
-    let reply = inspect::get_run(service, call, args)?;
+    let reply = inspect::wait_for_run(service, call, execution_id.clone(), wait_seconds)?;
     if service.must_cancel(call) { inspect::cancel_run(service, call, CancelArgs { execution_id }) } else { Ok(reply) }
-}
-
-/// A slip in the registry must not keep a powered bench waiting.
-fn registry(service: &Service) -> Result<Registry> {
-    service.registry().or_else(|invalid| service.stand_in_registry().ok_or(invalid))
 }
 
 fn open_questions(registry: &Registry, id: &ExecutionId) -> Result<Vec<OpenQuestion>> {

@@ -1,8 +1,8 @@
 //! Takes over a project: its registry and its virtualenvs. No tool offers this, so no tool installs anything.
 
-use super::{Service, install};
+use super::Service;
 use crate::adopt::hosts::McpHost;
-use crate::adopt::{check, init};
+use crate::adopt::{check, init, install};
 use crate::api::setup::{CheckReply, SetupReply};
 use crate::refusal::Result;
 use crate::registry::Registry;
@@ -19,4 +19,10 @@ pub fn check(service: &Service) -> Result<CheckReply> {
 
 pub fn setup(registry: &Registry) -> Result<SetupReply> {
     Ok(SetupReply { ready: install::environments(registry)? })
+}
+
+/// Before a run of `name`. A wrong name is refused before anything is installed.
+pub fn setup_for(registry: &Registry, name: Option<&str>) -> Result<SetupReply> {
+    name.map(|name| registry.lookup(name, None)).transpose()?;
+    setup(registry)
 }

@@ -46,7 +46,7 @@ const NAMESAKE_TIME: Duration = Duration::from_secs(2);
 enum StationEvent {
     Requested,
     Claimed(ExecutionId),
-    Asked(Box<Message>),
+    Queried(Box<Message>),
     Changed(Box<Announcement>),
     Ended { detached: bool },
 }
@@ -163,7 +163,7 @@ impl Station<'_> {
             })
         };
         let mut subscriptions =
-            vec![listen(subjects::question(&me), |question| Some(StationEvent::Asked(question.into())))?];
+            vec![listen(subjects::question(&me), |question| Some(StationEvent::Queried(question.into())))?];
         for to in [&*me, ANY] {
             subscriptions
                 .push(listen(subjects::stored(&subjects::request(to, "*", "*")), |_| Some(StationEvent::Requested))?);
@@ -191,7 +191,7 @@ impl Station<'_> {
                 match event {
                     StationEvent::Requested => has_news = true,
                     StationEvent::Claimed(id) => intake.forget(&id),
-                    StationEvent::Asked(question) => self.answer(link, *question),
+                    StationEvent::Queried(question) => self.answer(link, *question),
                     other => self.note(other),
                 }
             }
@@ -216,7 +216,7 @@ impl Station<'_> {
         match event {
             StationEvent::Changed(announcement) => self.announcement = *announcement,
             StationEvent::Ended { detached } => self.attached_runs -= usize::from(!detached),
-            StationEvent::Requested | StationEvent::Claimed(_) | StationEvent::Asked(_) => {}
+            StationEvent::Requested | StationEvent::Claimed(_) | StationEvent::Queried(_) => {}
         }
     }
 

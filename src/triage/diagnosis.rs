@@ -42,7 +42,7 @@ pub fn ensure(store: &Store, ollama: &OllamaTable, record: &RunRecord, secrets: 
     // In a folder that cannot be written, each caller asks for itself.
     let _one_asker = files::create_ignored_folder(&store.cache_dir()).and_then(|()| Lock::wait(&lock_path));
     let diagnosis = settled(store, ollama, record).unwrap_or_else(|| {
-        let secrets = super::line_by_line(secrets);
+        let secrets = crate::run_plan::Secrets::line_by_line(secrets);
         let stored = consult(store, ollama, record, &|text| secrets.mask(text));
         keep(store, record, &stored);
         stored.diagnosis

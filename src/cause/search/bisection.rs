@@ -16,11 +16,11 @@ const NEGLIGIBLE: f64 = 0.0005;
 /// Position 0 is the code that should be good. The last position is known to be bad.
 pub struct Bisection {
     rate: Rate,
-    tallies: Vec<Tally>,
+    tallies: Vec<TrialCounts>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct TrialCounts {
     passes: u32,
     failures: u32,
     unclear: u32,
@@ -37,7 +37,7 @@ pub enum SearchStep {
     StartIsUnclear,
 }
 
-impl Tally {
+impl TrialCounts {
     fn was_run(self) -> bool {
         self.passes + self.failures > 0
     }
@@ -54,7 +54,7 @@ impl Tally {
 impl Bisection {
     /// `rate` includes what the trials of the last position have shown.
     pub fn new(positions: usize, rate: Rate) -> Self {
-        Self { rate, tallies: vec![Tally::default(); positions] }
+        Self { rate, tallies: vec![TrialCounts::default(); positions] }
     }
 
     pub fn note(&mut self, position: usize, sight: Sight) {
@@ -133,7 +133,7 @@ impl Bisection {
 
     /// For each position and rate, the probability that the failure starts there and has that rate.
     fn weights(&self) -> Vec<[f64; RATES.len()]> {
-        let has_failed = |tally: &Tally| tally.failures > 0 || tally.has_borrowed(Sight::Fail);
+        let has_failed = |tally: &TrialCounts| tally.failures > 0 || tally.has_borrowed(Sight::Fail);
         let first_failing = self.tallies.iter().position(has_failed).unwrap_or(self.last());
         let failures: u32 = self.tallies.iter().map(|tally| tally.failures).sum();
         let mut logarithms = vec![[f64::NEG_INFINITY; RATES.len()]; self.tallies.len()];

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::budget;
-use crate::{adopt, api, lab};
+use crate::api;
 
 pub trait Paged: Serialize + Sized {
     /// What fits in the budget, with a cursor to the rest. A reply that is always short stays as it is.
@@ -28,17 +28,6 @@ pub trait Paged: Serialize + Sized {
     }
 }
 
-impl Paged for adopt::init::Adopted {}
 impl Paged for api::diagnosis::DiagnosisReply {}
-impl Paged for api::envs::EquipmentReply {}
 impl Paged for api::history::NoteReply {}
-impl Paged for api::lab::SyncReply {}
-impl Paged for api::questions::AnswerReply {}
-impl Paged for api::reports::PruneReply {}
-impl Paged for api::reports::PublishAllReply {}
 impl Paged for api::reports::PublishReply {}
-impl Paged for api::reports::ReferenceDocxReply {}
-impl Paged for api::reports::TemplatesReply {}
-impl Paged for api::setup::CheckReply {}
-impl Paged for api::setup::SetupReply {}
-impl Paged for lab::init::Written {}

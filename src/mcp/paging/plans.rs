@@ -1,7 +1,7 @@
 //! Pages of a plan: its requirements, and then its runs.
 
 use super::Paged;
-use crate::api::plans::{DryRunReply, PlanReply, PlanRunLine};
+use crate::api::plans::{PlanReply, PlanRunLine};
 use crate::mcp::budget;
 use crate::record::Status;
 use crate::text;
@@ -35,12 +35,5 @@ impl Paged for PlanReply {
             self.more = Some(format!("{left} more: call get_run with this execution_id and next_cursor as `cursor`."));
         }
         Self { runs, ..self }
-    }
-}
-
-/// No tool gives this, so it needs no pages.
-impl Paged for DryRunReply {
-    fn to_json(self) -> serde_json::Value {
-        serde_json::json!(self)
     }
 }

@@ -6,7 +6,7 @@ use super::Paged;
 use crate::api::campaigns::{CampaignReply, CampaignRun};
 use crate::api::cases::CaseReply;
 use crate::api::execution::Execution;
-use crate::api::runs::{ImportedRun, ImportedRuns, LogPage, RunReply, RunningReply, ShownFailure};
+use crate::api::runs::{ImportedRun, LogPage, RunReply, RunningReply, ShownFailure};
 use crate::mcp::budget::{self, LIMIT};
 use crate::record::{FirmwareFrame, Frame, Status};
 use crate::text;
@@ -71,17 +71,9 @@ impl Paged for RunReply {
         (self.cut.fixed_total, self.fixed) = (budget::cut(&mut fixed, room(&self, fixed_bytes)), fixed);
         (self.cut.files_total, self.files) = (budget::cut(&mut files, room(&self, 800)), files);
         let cut = &mut self.cut;
-        if cut
-            .warnings_total
-            .or(cut.collection_errors_total)
-            .or(cut.groups_total)
-            .or(cut.fixed_total)
-            .or(cut.files_total)
-            .or(cut.drift_total)
-            .or(cut.harness_changed_total)
-            .or(self.head.weakened_total)
-            .is_some()
-        {
+        let totals = [cut.warnings_total, cut.collection_errors_total, cut.groups_total, cut.fixed_total];
+        let further = [cut.files_total, cut.drift_total, cut.harness_changed_total, self.head.weakened_total];
+        if totals.iter().chain(&further).any(Option::is_some) {
             cut.more = Some("Lists with a `_total` were cut. The file at result_path has them in full.".into());
         }
 
@@ -133,7 +125,6 @@ impl Paged for ImportedRun<RunReply> {
     }
 }
 
-impl Paged for ImportedRuns {}
 impl Paged for LogPage {}
 
 /// A case has the tests' own maps and lists, so it is cut by size and not by meaning.

@@ -37,12 +37,12 @@ struct Section<'a> {
     has_conditions: bool,
     has_repeats: bool,
     is_series: bool,
-    rows: Capped<Row>,
+    rows: Capped<FigureRow>,
     plots: Vec<Picture>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct FigureRow {
     conditions: String,
     /// Missing without limits: nothing was judged.
     result: Option<&'static str>,
@@ -87,7 +87,7 @@ impl<'a> Figures<'a> {
                 has_repeats: measured.cells.values().any(|cell| cell.readings > 1),
                 is_series: measured.cells.values().any(|cell| cell.is_series),
                 rows: Capped::of(cells, MAX_ROWS)
-                    .map(|(position, cell)| Row::of(conditions.label(*position, None), cell)),
+                    .map(|(position, cell)| FigureRow::of(conditions.label(*position, None), cell)),
                 plots: plots(name, measured, conditions, assets),
             }
         };
@@ -99,7 +99,7 @@ impl<'a> Figures<'a> {
     }
 }
 
-impl Row {
+impl FigureRow {
     fn of(conditions: String, cell: &Cell) -> Self {
         let mut extremes: Vec<_> =
             cell.extremes.into_iter().flatten().map(|value| numbers::reading(value, cell.limits)).collect();

@@ -70,6 +70,40 @@ impl Cell {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum TroubleKind {
+    /// With what the failure counts as.
+    Failed(RequirementStatus),
+    Error,
+    OfRun(Outcome),
+    NotRun,
+    Xfailed,
+    Skipped,
+}
+
+impl TroubleKind {
+    /// The worst come first.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::Failed(RequirementStatus::Fail) => 0,
+            Self::Failed(RequirementStatus::Waived) => 2,
+            Self::Xfailed | Self::Skipped => 3,
+            _ => 1,
+        }
+    }
+
+    pub fn word(self) -> String {
+        match self {
+            Self::Failed(status) => status.to_string(),
+            Self::Error => "ERROR".into(),
+            Self::OfRun(outcome) => outcome.to_string(),
+            Self::NotRun => "not run".into(),
+            Self::Xfailed => "xfail".into(),
+            Self::Skipped => "skipped".into(),
+        }
+    }
+}
+
 /// Something that went wrong, in one run or in many.
 #[derive(Serialize)]
 pub struct Incident {
@@ -95,8 +129,8 @@ pub struct Gathered {
     cell_count: usize,
     series_count: usize,
     pub readings_left_out: u64,
-    /// By group, case and the word for its status.
-    pub troubles: IndexMap<(RunGroup, Option<String>, String), Incident>,
+    /// By group, case and kind.
+    pub troubles: IndexMap<(RunGroup, Option<String>, TroubleKind), Incident>,
     pub troubles_left_out: u64,
     pub answers: Vec<AnswerGroup>,
     pub answers_left_out: u64,
@@ -143,19 +177,19 @@ impl Gathered {
         };
         if let Some(problem) = record.problems.first().or(record.collection_errors.first().map(|fault| &fault.message))
         {
-            self.add_trouble((group.clone(), None, record.outcome.to_string()), trouble(problem));
+            self.add_trouble((group.clone(), None, TroubleKind::OfRun(record.outcome)), trouble(problem));
         }
         for case in &record.cases {
-            let word = match case.status {
-                CaseStatus::Failed => Some(tally.status_of(record, case).to_string()),
-                CaseStatus::Error => Some("ERROR".into()),
-                CaseStatus::Xfailed => Some("xfail".into()),
-                CaseStatus::Skipped => Some("skipped".into()),
+            let kind = match case.status {
+                CaseStatus::Failed => Some(TroubleKind::Failed(tally.status_of(record, case))),
+                CaseStatus::Error => Some(TroubleKind::Error),
+                CaseStatus::Xfailed => Some(TroubleKind::Xfailed),
+                CaseStatus::Skipped => Some(TroubleKind::Skipped),
                 CaseStatus::Passed | CaseStatus::NotRun => None,
             };
-            if let Some(word) = word {
+            if let Some(kind) = kind {
                 let message = case.faults.first().map(|fault| fault.message.as_str()).or(case.reason.as_deref());
-                self.add_trouble((group.clone(), Some(case.id.clone()), word), trouble(message.unwrap_or_default()));
+                self.add_trouble((group.clone(), Some(case.id.clone()), kind), trouble(message.unwrap_or_default()));
             } else if case.status == CaseStatus::Passed && caveats::failed_attempt(case).is_some() {
                 count(&mut self.retried, case.id.clone());
             }
@@ -182,7 +216,7 @@ impl Gathered {
         self.condition(&group, params).1.counts.add(RequirementStatus::NotTested);
         let trouble =
             Incident { runs: 0, message: text::head(message, 300), conditions: params.to_string(), first_run: None };
-        self.add_trouble((group, None, "not run".into()), trouble);
+        self.add_trouble((group, None, TroubleKind::NotRun), trouble);
     }
 
     /// One name for the first run's code, and another from the first change on.
@@ -233,9 +267,9 @@ impl Gathered {
         self.period = Some(self.period.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
     }
 
-    fn add_trouble(&mut self, key: (RunGroup, Option<String>, String), first: Incident) {
+    fn add_trouble(&mut self, key: (RunGroup, Option<String>, TroubleKind), first: Incident) {
         // Skips may not use up the room of failures.
-        let room = if key.2 == "skipped" { MAX_ROWS / 4 } else { MAX_ROWS };
+        let room = if key.2 == TroubleKind::Skipped { MAX_ROWS / 4 } else { MAX_ROWS };
         if self.troubles.len() < room || self.troubles.contains_key(&key) {
             self.troubles.entry(key).or_insert(first).runs += 1;
         } else {

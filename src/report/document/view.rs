@@ -75,7 +75,7 @@ struct TroubleRow<'a> {
     target: &'a str,
     mode: RunMode,
     case: Option<&'a str>,
-    status: &'a str,
+    status: String,
     /// How many runs the target has in that mode.
     of: u64,
     #[serde(flatten)]
@@ -101,17 +101,12 @@ impl<'a> DocumentView<'a> {
             .map(|one| (one.group, one.all.values().map(|condition| condition.counts.total()).sum()))
             .collect();
         let mut troubles: Vec<_> = gathered.troubles.iter().collect();
-        troubles.sort_by_key(|((.., word), _)| match word.as_str() {
-            "FAIL" => 0,
-            "WAIVED" => 2,
-            "xfail" | "skipped" => 3,
-            _ => 1,
-        });
-        let troubles = troubles.into_iter().map(|((group, case, status), trouble)| TroubleRow {
+        troubles.sort_by_key(|((.., kind), _)| kind.rank());
+        let troubles = troubles.into_iter().map(|((group, case, kind), trouble)| TroubleRow {
             target: &group.0,
             mode: group.1,
             case: case.as_deref(),
-            status,
+            status: kind.word(),
             of: totals[&group],
             trouble,
         });

@@ -20,7 +20,7 @@ pub struct PlotPoint {
 
 /// The room inside the axes.
 #[derive(Clone, Copy)]
-struct Frame {
+struct PlotArea {
     left: f32,
     right: f32,
     top: f32,
@@ -39,7 +39,7 @@ fn axis_over(values: impl Iterator<Item = (f64, [Option<f64>; 2])>, wanted: f64)
     ValueScale::over(&values.map(|(value, limits)| Sample { value, limits, passed: true }).collect::<Vec<_>>(), wanted)
 }
 
-impl Frame {
+impl PlotArea {
     fn beside(ticks: &[(f64, String)], top: f32, bottom: f32) -> Self {
         let widest = ticks.iter().map(|(_, label)| label.len()).max().unwrap_or(0);
         Self { left: (widest as f32 * CHARACTER + 10.0).max(52.0), right: WIDTH - 8.0, top, bottom }
@@ -75,8 +75,8 @@ impl Plot {
         let marks = || lines.iter().flat_map(|(_, marks)| marks);
         let axis = axis_over(marks().flat_map(|mark| mark.extremes.map(|value| (value, mark.limits))), 5.0);
         let has_legend = (2..=COLOURS.len()).contains(&lines.len());
-        let frame = Frame::beside(&axis.ticks, if has_legend { 24.0 } else { 8.0 }, 172.0);
-        let Frame { left, right, top, bottom } = frame;
+        let frame = PlotArea::beside(&axis.ticks, if has_legend { 24.0 } else { 8.0 }, 172.0);
+        let PlotArea { left, right, top, bottom } = frame;
         let x = |place: f32| left + (right - left) * (0.08 + 0.84 * place);
         let y = |value: f64| bottom - (bottom - top) * axis.share(value);
 
@@ -135,8 +135,8 @@ impl Plot {
         let tallest = f64::from(counts.iter().copied().max().unwrap_or(1));
         let mut ticks = axis_over([0.0, tallest].into_iter().map(|count| (count, [None; 2])), 4.0).ticks;
         ticks.retain(|(count, _)| *count >= 0.0 && count.fract() == 0.0);
-        let frame = Frame::beside(&ticks, 8.0, 128.0);
-        let Frame { left, right, top, bottom } = frame;
+        let frame = PlotArea::beside(&ticks, 8.0, 128.0);
+        let PlotArea { left, right, top, bottom } = frame;
         let x = |value: f64| left + (right - left) * axis.share(value);
         let y = |count: f64| bottom - (bottom - top) * (count / (tallest * 1.12)) as f32;
 

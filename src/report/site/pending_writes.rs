@@ -6,8 +6,9 @@ use std::{fs, io};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::files;
 use crate::refusal::{AtPath, Code, Refusal, Result};
-use crate::report::assets::Content;
+use crate::report::assets::AssetContent;
 use crate::store::Store;
 
 /// In a page's front matter, before the checksum of the rest of the page.
@@ -16,7 +17,7 @@ const SEAL: &str = "generator: test-envs ";
 pub struct PendingWrites<'a> {
     store: &'a Store,
     force: bool,
-    changes: Vec<(PathBuf, Content)>,
+    changes: Vec<(PathBuf, AssetContent)>,
 }
 
 impl<'a> PendingWrites<'a> {
@@ -25,7 +26,7 @@ impl<'a> PendingWrites<'a> {
     }
 
     /// A page with the files that it shows, which are ours if the page is.
-    pub fn page(&mut self, name: &str, title: &str, body: &str, files: Vec<(String, Content)>) -> Result<()> {
+    pub fn page(&mut self, name: &str, title: &str, body: &str, files: Vec<(String, AssetContent)>) -> Result<()> {
         let path = self.store.docs_dir().join(name);
         let old = read(&path)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
         let old_seal = old.as_deref().and_then(intact_seal);
@@ -43,7 +44,7 @@ impl<'a> PendingWrites<'a> {
         }
         let page = sealed(title, body);
         if old_seal != intact_seal(&page) {
-            self.changes.push((path, Content::Made(page.into())));
+            self.changes.push((path, AssetContent::Made(page.into())));
         }
         Ok(())
     }
@@ -52,15 +53,14 @@ impl<'a> PendingWrites<'a> {
         let path = &self.store.docs_dir().join(name);
         let json = serde_json::to_string_pretty(content).at(path)? + "\n";
         if read(path)?.is_none_or(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n") != json) {
-            self.changes.push((path.to_owned(), Content::Made(json.into())));
+            self.changes.push((path.to_owned(), AssetContent::Made(json.into())));
         }
         Ok(())
     }
 
     /// Whether an earlier publication wrote this page.
     pub fn is_ours(&self, name: &str) -> bool {
-        let page = fs::read(self.store.docs_dir().join(name));
-        page.is_ok_and(|page| intact_seal(&encoding_rs::UTF_8.decode(&page).0).is_some())
+        files::read_text(&self.store.docs_dir().join(name)).is_ok_and(|page| intact_seal(&page).is_some())
     }
 
     pub fn files_changed(&self) -> usize {

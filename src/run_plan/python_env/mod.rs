@@ -75,8 +75,7 @@ pub fn name_of(path: &Path) -> &str {
 }
 
 fn text_of(path: &Path) -> Option<String> {
-    let bytes = path.is_file().then(|| std::fs::read(path).ok())??;
-    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    path.is_file().then(|| crate::files::read_text(path).ok())?
 }
 
 /// A file that cannot be read counts as absent: its own tool will say what is wrong with it.

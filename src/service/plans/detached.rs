@@ -21,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// It says no more than a caller can: the process checks the registry and the gate itself.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct DetachedPlan {
     registry: PathBuf,
     via: Requester,
     by: RequestedBy,
@@ -29,7 +29,7 @@ struct Order {
 }
 
 pub(super) fn start(registry: &Registry, Initiator { via, by }: Initiator, args: PlanArgs) -> Result<ExecutionId> {
-    let order = Order { registry: registry.path.clone(), via, by, args };
+    let order = DetachedPlan { registry: registry.path.clone(), via, by, args };
     let ask = || -> io::Result<Result<ExecutionId>> {
         let mut command = run::own_command()?;
         command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -47,7 +47,7 @@ pub(super) fn start(registry: &Registry, Initiator { via, by }: Initiator, args:
 }
 
 pub fn main() {
-    let Ok(Order { registry, via, by, args }) = serde_json::from_reader(io::stdin()) else { return };
+    let Ok(DetachedPlan { registry, via, by, args }) = serde_json::from_reader(io::stdin()) else { return };
     let launcher = Launcher::default();
     let started = Registry::load(&registry)
         .and_then(|registry| Ok((super::start(&registry, &launcher, Initiator { via, by }, args)?, registry.store())));

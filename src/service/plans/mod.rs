@@ -11,13 +11,14 @@ use super::{Call, Service, campaigns, lab};
 use crate::api::campaigns::{CampaignRun, Stage};
 use crate::api::execution::Execution;
 use crate::api::plans::{DryRun, DryRunReply, PlanArgs, PlanFindings};
-use crate::campaign::plan::{Plan, is_any, request_for};
+use crate::campaign::plan::{Plan, request_for};
 use crate::campaign::{self, CampaignHandle};
 use crate::gate;
 use crate::git::CodeState;
 use crate::lab::caller::Caller;
 use crate::lab::member::token;
 use crate::lab::obstacles;
+use crate::lab::subjects::is_any;
 use crate::launch::{self, Admitted};
 use crate::record::{ExecutionId, Initiator, Mode, Params, Status};
 use crate::refusal::{Code, Result};
@@ -57,7 +58,7 @@ struct Prepared {
 impl Prepared {
     fn of(registry: &Registry, mut args: PlanArgs) -> Result<Self> {
         let (name, table) = registry.plan(&args.plan)?;
-        let earlier = args.resume.take().map(|id| resume::Earlier::find(registry, name, id)).transpose()?;
+        let earlier = args.resume.take().map(|id| resume::EarlierPlan::find(registry, name, id)).transpose()?;
         earlier.iter().for_each(|earlier| earlier.fill_in(&mut args));
         let combinations = registry.combinations(table, args.params.as_ref().unwrap_or(Params::NONE))?;
         let pending = |Combination { target, mode, params, repeat }| {

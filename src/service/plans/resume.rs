@@ -12,13 +12,13 @@ use crate::registry::Registry;
 
 const MAX_REPEATED: usize = 100;
 
-pub struct Earlier {
+pub struct EarlierPlan {
     id: ExecutionId,
     findings: PlanFindings,
     runs: Vec<CampaignRun>,
 }
 
-impl Earlier {
+impl EarlierPlan {
     pub fn find(registry: &Registry, plan: &str, id: String) -> Result<Self> {
         let id = ExecutionId::try_from(id)?;
         let campaign = campaign::ended(registry, &id)?;
