@@ -45,9 +45,15 @@ class Package:
         subprocess.run([sys.executable, "-m", "pip", *download], check=True)
         shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder / "source", filter="data")
         self.root, self.binary = next((folder / "source").iterdir()), binary
-        self.tests = ["tests"] if (self.root / "tests").is_dir() else [path.name for path in self.root.glob("test*.py")]
+        self.tests = [path.name for path in self.root.glob("test*") if path.is_dir() or path.suffix == ".py"]
         self.import_path = "src" if (self.root / "src").is_dir() else "."
-        sources = sorted((self.root / self.import_path / name.replace("-", "_")).rglob("*.py"))
+        module = name.removeprefix("python-").replace("-", "_")
+        sources = sorted(
+            [
+                *self.root.glob(f"{self.import_path}/{module}/**/*.py"),
+                *self.root.glob(f"{self.import_path}/{module}.py"),
+            ]
+        )
         self.sources = {path.relative_to(self.root).as_posix(): path.read_text("utf-8") for path in sources}
         self.variables = {
             "TEST_ENVS_STATE_DIR": str(folder / "state"),
