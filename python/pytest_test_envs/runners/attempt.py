@@ -67,7 +67,7 @@ class Attempt:
             "status": self.status,
             "seconds": round(self._clock() - self._started, 6),
         }
-        if asserted := self.asserted.facts():
+        if asserted := self.asserted.facts(has_passed=self.status == "passed"):
             body["asserted"] = asserted
         if self._reason:
             body["reason"] = text.clip(self._reason, faults.MAX_MESSAGE)

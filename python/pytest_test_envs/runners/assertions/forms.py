@@ -1,4 +1,4 @@
-"""Tells assertions from other statements, and finds their numeric limits."""
+"""Tells assertions from other statements."""
 
 from __future__ import annotations
 
@@ -12,13 +12,11 @@ if TYPE_CHECKING:
 _CHECKING = ("assert", "check", "verify", "expect")
 _EXPECTING = ("raises", "warns", "assertRaises", "assertWarns", "assertLogs", "assertNoLogs")
 _CATCH_ALL = ("AssertionError", "Exception", "BaseException")
-_TOLERANCES = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol")
-_ORDERS = {"assertLess": 1, "assertLessEqual": 1, "assertGreater": -1, "assertGreaterEqual": -1}
 _UNITTEST = re.compile(
     r"assert(?:(True|False|Is(?:Not)?None)|(?:Not)?(?:Equal|In|IsInstance|Regex)|Is(?:Not)?|(?:Less|Greater)(?:Equal)?"
-    r"|(?:Count|List|Tuple|Set|Dict|MultiLine)Equal)"
+    r"|(?:Count|List|Tuple|Set|Dict|MultiLine)Equal|((?:Not)?AlmostEqual))"
 )
-_SIGNS = {ast.Lt: 1, ast.LtE: 1, ast.Gt: -1, ast.GtE: -1}
+_MESSAGES = ("msg", "err_msg")
 
 
 class Form(NamedTuple):
@@ -28,6 +26,8 @@ class Form(NamedTuple):
     always_fails: bool = False
     """Such as `pytest.fail()`: the conditions around it are the check."""
     measures: bool = False
+    sign: int = 1
+    """-1 if `node` must be false."""
 
 
 def last_name(node: ast.AST | None) -> str:
@@ -57,8 +57,15 @@ def shape(node: object) -> str:
         return f"[{','.join(map(shape, node))}]"
     if not isinstance(node, ast.AST):
         return ascii(node)
+    return f"{type(node).__name__}({','.join(f'{name}={shape(it)}' for name, it in parts(node))})"
+
+
+def parts(node: ast.AST) -> Iterator[tuple[str, object]]:
+    """Its fields that say what is checked."""
+    if isinstance(node, ast.Call) and last_name(node) == "measure" and first_name(node.func) == "ct_result":
+        node = _without_limits(node)
     fields = ((name, getattr(node, name, None)) for name in node._fields if name not in ("ctx", "kind"))
-    return f"{type(node).__name__}({','.join(f'{name}={shape(it)}' for name, it in fields if it not in (None, []))})"
+    return ((name, part) for name, part in fields if part not in (None, []))
 
 
 def call_in(statement: ast.stmt) -> ast.Call | None:
@@ -75,17 +82,16 @@ def form_of(statement: ast.stmt) -> Form | None:
         return Form("raise ", ast.Name("AssertionError", ast.Load()), always_fails=True)
     if isinstance(statement, (ast.With, ast.AsyncWith)):
         expecting = (item.context_expr for item in statement.items)
-        return next((Form("with ", node) for node in expecting if last_name(node).startswith(_EXPECTING)), None)
+        calls = (node for node in expecting if isinstance(node, ast.Call) and last_name(node).startswith(_EXPECTING))
+        return next((Form("with ", _without_message(call)) for call in calls), None)
     if (call := call_in(statement)) is None:
         return None
     name = last_name(call).lstrip("_")
     if name == "fail":
         return Form("", ast.Call(call.func, [], []), always_fails=True)
     if name == "measure":
-        # Its limits are compared as the run gave them.
-        given = [word for word in call.keywords if word.arg in ("name", "value")]
         has_limits = len(call.args) > 2 or any(word.arg in ("min", "max", None) for word in call.keywords)
-        return Form("", ast.Call(call.func, call.args[:2], given), measures=True) if has_limits else None
+        return Form("", _without_limits(call), measures=True) if has_limits else None
     if name == "device":
         # The build id is what shows that the board runs the firmware that was built.
         build_id = [word for word in call.keywords if word.arg == "build_id"]
@@ -93,14 +99,23 @@ def form_of(statement: ast.stmt) -> Form | None:
     if name.startswith(_CHECKING) or name in _EXPECTING or first_name(call.func) == "check":
         if name == "assertTrue" and call.args and _cannot_fail(call.args[0]):
             return None
-        return Form("", ast.Call(call.func, _without_message(call), [w for w in call.keywords if w.arg != "msg"]))
+        return Form("", _without_message(call))
     return None
 
 
-def _without_message(call: ast.Call) -> list[ast.expr]:
-    """unittest takes a message after the values."""
+def _without_limits(measure: ast.Call) -> ast.Call:
+    """They are compared as the run gave them."""
+    return ast.Call(
+        measure.func, measure.args[:2], [word for word in measure.keywords if word.arg in ("name", "value")]
+    )
+
+
+def _without_message(call: ast.Call) -> ast.Call:
+    # unittest takes a message after the values.
     match = _UNITTEST.fullmatch(last_name(call)) if first_name(call.func) == "self" else None
-    return call.args[: 1 if match[1] else 2] if match else call.args
+    values = call.args[: 1 if match[1] else 3 if match[2] else 2] if match else call.args
+    asides = (*_MESSAGES, "timeout") if last_name(call) == "check_call" else _MESSAGES
+    return ast.Call(call.func, values, [word for word in call.keywords if word.arg not in asides])
 
 
 def swallows_failures(statement: ast.stmt) -> bool:
@@ -127,37 +142,6 @@ def excused_errors(statement: ast.stmt) -> list[ast.expr]:
 
 def _fails(handler: ast.ExceptHandler) -> bool:
     return any(isinstance(node, ast.Raise) or last_name(node) == "fail" for node in ast.walk(handler))
-
-
-def bounds(node: ast.expr) -> Iterator[tuple[ast.expr, int]]:
-    """The places where a limit may stand: with 1 if a larger number is looser, and -1 if a smaller one is."""
-    if isinstance(node, ast.BoolOp):
-        for value in node.values:
-            yield from bounds(value)
-    elif isinstance(node, ast.Compare):
-        sides = [node.left, *node.comparators]
-        for left, operator, right in zip(sides, node.ops, sides[1:]):
-            if sign := _SIGNS.get(type(operator)):
-                yield from ((left, -sign), (right, sign))
-            elif isinstance(operator, ast.Eq):
-                yield from (*bounds(left), *bounds(right))
-    elif isinstance(node, ast.Call):
-        name = last_name(node)
-        if name in _ORDERS and len(node.args) > 1:
-            yield from ((node.args[0], -_ORDERS[name]), (node.args[1], _ORDERS[name]))
-        elif name in ("assertTrue", "all", "any") and node.args:
-            yield from bounds(getattr(node.args[0], "elt", node.args[0]))
-        if "Not" not in name:
-            yield from ((word.value, 1) for word in node.keywords if word.arg in _TOLERANCES)
-            yield from ((word.value, -1) for word in node.keywords if word.arg == "places")
-
-
-def number(node: ast.AST | None) -> float | None:
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-        return None if (value := number(node.operand)) is None else -value
-    if isinstance(node, ast.Constant) and isinstance(node.value, (int, float)) and abs(node.value) < 1e300:
-        return node.value
-    return None
 
 
 def _cannot_fail(test: ast.expr) -> bool:

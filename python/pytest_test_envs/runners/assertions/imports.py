@@ -14,7 +14,7 @@ from ...base import places
 from . import reached
 
 # Code with probes is cached apart, because plain Python cannot run it. A change to the probes needs a new tag.
-_TAG = "testenvs4"
+_TAG = "testenvs5"
 
 
 def install(paths: list[str]) -> None:
@@ -67,6 +67,9 @@ def _probed(loader: SourceFileLoader) -> CodeType:
     from .probes import add_probes
 
     tree: Any = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    for node in ast.walk(tree) if sys.flags.optimize else ():
+        if isinstance(node, ast.Assert):  # Python leaves it out, so it must get no probe.
+            node.test = ast.copy_location(ast.Constant(True), node.test)
     add_probes(tree)
     probed: CodeType = compile(tree, loader.path, "exec", dont_inherit=True)
     if not sys.dont_write_bytecode:

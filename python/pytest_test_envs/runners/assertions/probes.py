@@ -1,4 +1,4 @@
-"""Adds a probe before each assertion of a module.
+"""Adds a probe before and after each assertion of a module.
 
 A probe's key stands for what is asserted: the expression, the assignments that its names come from, and the conditions
 around it. Layout, comments, messages and numeric limits are no part of it.
@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import re
 from collections import ChainMap
 from json import JSONEncoder
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...base import text
-from . import forms
+from . import forms, limits
 from .reached import IN_CASE, IN_FIXTURE, LIMIT, MARK, digest
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ _PATCHED = "@patched"
 _SHARED = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 _COMPILERS = ("jit", "njit", "vectorize", "guvectorize", "script")
 _MAX_TEXT = 200
-_LIMIT_NAME = re.compile(r"(^|_)(tol|tolerance|lim|limit|threshold|eps|epsilon|margin|max|min)(_|$)", re.IGNORECASE)
 
 
 class _Fact(NamedTuple):
@@ -37,12 +35,16 @@ class _Fact(NamedTuple):
     words: str
     key: str
     number: float | None = None
+    entries: dict[object, _Fact] | None = None
+    """Of a dict that is written out, so that a new key changes nothing for the others."""
+    condition: tuple[ast.expr, int] | None = None
+    """The test of an `if`, and -1 for its `else`."""
 
 
 def add_probes(module: ast.Module) -> None:
     # An expression can be too deep or a number too long to print. The rest of that file then has no probes.
     with contextlib.suppress(RecursionError, ValueError):
-        imports = (statement for statement in module.body if isinstance(statement, ast.ImportFrom))
+        imports = (statement for statement in module.body if isinstance(statement, (ast.Import, ast.ImportFrom)))
         _Scope(None, {}, {name.asname or name.name for each in imports for name in each.names}).visit(module.body)
 
 
@@ -70,9 +72,7 @@ class _Scope:
         probed: list[ast.stmt] = []
         for statement in block:
             form = forms.form_of(statement) if self._probe and not is_swallowed else None
-            if form:
-                # A pass never gets to `pytest.fail()`, so its probe goes before the conditions around it.
-                (self._hoisted if form.always_fails else probed).append(self._probe_of(form, guards))
+            before, after = self._probes_around(statement, form, guards) if form else ([], [])
             if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
                 self._inner.append(statement)
             elif not isinstance(statement, ast.Assert):
@@ -81,19 +81,16 @@ class _Scope:
                     swallows = inner is getattr(statement, "body", None) and forms.swallows_failures(statement)
                     self._visit_block(inner, (*guards, guard), is_swallowed or swallows)
             if not guards:
-                probed += self._hoisted
-                self._hoisted = []
-            for probe in reversed(probed):
-                if hasattr(probe, "lineno"):
-                    break
+                before, self._hoisted = self._hoisted + before, []
+            for probe in (*before, *after):
                 _place(probe, statement)
-            probed.append(statement)
+            probed += (*before, statement, *after)
         block[:] = probed
 
     def _blocks_of(self, statement: Any) -> Iterator[tuple[list[ast.stmt], _Fact]]:
         if isinstance(statement, (ast.If, ast.While)):
-            yield statement.body, self._fact("if ", statement.test)
-            yield statement.orelse, self._fact("unless ", statement.test)
+            yield statement.body, self._fact("if ", statement.test)._replace(condition=(statement.test, 1))
+            yield statement.orelse, self._fact("unless ", statement.test)._replace(condition=(statement.test, -1))
         elif isinstance(statement, (ast.For, ast.AsyncFor)):
             yield statement.body, self._fact("for each of ", statement.iter)
             yield statement.orelse, self._fact("after all of ", statement.iter)
@@ -121,11 +118,11 @@ class _Scope:
         """Remembers where each name's value comes from."""
         if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)) and statement.value:
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-            for target in (each for whole in targets for each in getattr(whole, "elts", [whole])):
-                is_whole = isinstance(target, ast.Name) and not guards and not isinstance(statement, ast.AugAssign)
-                fact = self._fact(f"{ast.unparse(target)} = ", statement.value)
-                if is_whole:
-                    self._known[forms.first_name(target)] = fact._replace(number=forms.number(statement.value))
+            pairs = [pair for whole in targets for pair in _assigned(whole, statement.value)]
+            # All values are read before any name is set, as in `low, high = high, low`.
+            for target, fact in [(target, self._value(f"{ast.unparse(target)} = ", value)) for target, value in pairs]:
+                if isinstance(target, ast.Name) and not guards and not isinstance(statement, ast.AugAssign):
+                    self._known[target.id] = fact
                 else:
                     self._add(forms.first_name(target), fact, guards)
         elif call := forms.call_in(statement):
@@ -138,34 +135,86 @@ class _Scope:
         keys = "".join(each.key for each in (self._known.get(name, _NOTHING), fact, *guards))
         self._known[name] = _Fact(fact.words, digest(keys))
 
+    def _known_as(self, node: object) -> _Fact | None:
+        if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+            return ((self._known_as(node.value) or _NOTHING).entries or {}).get(node.slice.value)
+        name = forms.plain_name(node) if isinstance(node, ast.AST) else ""
+        return self._known.get(name) if name else None
+
     def _sources(self, node: ast.AST) -> list[_Fact]:
-        if not self._known:
-            return []
-        names = dict.fromkeys(map(forms.plain_name, ast.walk(node)))
-        return [self._known[name] for name in names if name and name in self._known]
+        sources: dict[str, _Fact] = {}
+        waiting: list[object] = [node] if self._known else []
+        for each in waiting:
+            if fact := self._known_as(each):
+                sources[fact.key] = fact
+            elif isinstance(each, list):
+                waiting += each
+            elif isinstance(each, ast.AST):
+                waiting += (part for _, part in forms.parts(each))
+        return list(sources.values())
 
     def _fact(self, lead: str, node: ast.AST) -> _Fact:
         key = lead + forms.shape(node) + "".join(source.key for source in self._sources(node))
         return _Fact((lead + ast.unparse(node))[:_MAX_TEXT], digest(key))
 
+    def _value(self, lead: str, node: ast.expr) -> _Fact:
+        entries = None
+        if isinstance(node, ast.Dict) and all(isinstance(key, ast.Constant) for key in node.keys):
+            keys = [getattr(key, "value", None) for key in node.keys]
+            entries = {key: self._value(f"{lead}{key}: ", value) for key, value in zip(keys, node.values)}
+        return self._fact(lead, node)._replace(number=self._number(node), entries=entries)
+
     def _number(self, node: ast.expr) -> float | None:
-        return self._known.get(name, _NOTHING).number if (name := forms.plain_name(node)) else forms.number(node)
+        return limits.number(node, lambda name: (self._known_as(name) or _NOTHING).number)
 
     def _given_limit(self, form: forms.Form) -> list[ast.expr]:
-        """The sign and name of its one limit, if only the run knows the number. The name tells it from a reading."""
-        names = [(node.id, sign) for node, sign in forms.bounds(form.node) if isinstance(node, ast.Name)]
-        given = [(name, sign) for name, sign in names if name in self._given and name not in self._known]
-        limits = [(name, sign) for name, sign in given if _LIMIT_NAME.search(name)]
-        return [ast.Constant(limits[0][1]), ast.Name(limits[0][0], ast.Load())] if len(limits) == 1 else []
+        """The sign and path of its one limit, if only the run knows the number."""
+        named = [(limits.named_limit(node), sign) for node, sign in limits.bounds(form.node, form.sign)]
+        given = [(path, sign) for path, sign in named if path and self._is_given(path)]
+        if len(given) != 1:
+            return []
+        (name, *steps), sign = given[0]
+        return [ast.Constant(sign), ast.Name(name, ast.Load()), *map(ast.Constant, steps)]
 
-    def _probe_of(self, form: forms.Form, guards: tuple[_Fact, ...]) -> ast.stmt:
+    def _is_given(self, path: list[str]) -> bool:
+        """What the test computes itself may follow a reading, unless it is a table of constants."""
+        return len(path) > 1 and path[0].isupper() if path[0] in self._known else path[0] in self._given
+
+    def _probes_around(
+        self, statement: ast.stmt, form: forms.Form, guards: tuple[_Fact, ...]
+    ) -> tuple[list[ast.stmt], list[ast.stmt]]:
+        """An assertion that begins and does not end has failed, whatever becomes of its error."""
+        if form.always_fails:
+            if guards and (condition := guards[-1].condition):
+                test, way = condition
+                form, guards = forms.Form("fail if " if way > 0 else "fail unless ", test, sign=-way), guards[:-1]
+            name = ast.Constant(self._name_of(form, guards)[0])
+            # A pass never gets to `pytest.fail()`, so its probe goes before the conditions around it.
+            self._hoisted.append(self._call(name, has_held=True))
+            return [self._call(ast.Constant(name.value), has_held=False)], []
+        written, has_limits = self._name_of(form, guards)
+        first: ast.expr = ast.Constant(written)
+        if not has_limits and (limit := self._given_limit(form)):
+            first = ast.Call(ast.Name(LIMIT, ast.Load()), [first, *limit], [])
+        if isinstance(statement, (ast.With, ast.AsyncWith)):  # Its body may return.
+            return [self._call(first, has_held=True)], []
+        return [self._call(first, has_held=False)], [self._call(ast.Constant(written), has_held=True)]
+
+    def _call(self, name: ast.expr, has_held: bool) -> ast.stmt:
+        call = ast.Call(ast.Name(self._probe or "", ast.Load()), [name, ast.Constant(has_held)], [])
+        # A function that is sent to another process, as by joblib, finds no probes there.
+        return ast.Try(
+            [ast.Expr(call)], [ast.ExceptHandler(ast.Name("NameError", ast.Load()), None, [ast.Pass()])], [], []
+        )
+
+    def _name_of(self, form: forms.Form, guards: tuple[_Fact, ...]) -> tuple[str, bool]:
+        """What a probe says of its assertion, and whether the source has the numbers of its limits."""
         code, sources = ast.unparse(form.node), self._sources(form.node)
         context = [*guards, self._known.get(_PATCHED, _NOTHING)]
-        limits = [
-            (node, sign * value) for node, sign in forms.bounds(form.node) if (value := self._number(node)) is not None
-        ]
-        with _blanked([node for node, _ in limits]):
-            shape, shape_sources = forms.shape(form.node), self._sources(form.node) if limits else sources
+        bounds = limits.bounds(form.node, form.sign)
+        numbers = [(node, sign * value) for node, sign in bounds if (value := self._number(node)) is not None]
+        with _blanked([node for node, _ in numbers]):
+            shape, shape_sources = forms.shape(form.node), self._sources(form.node) if numbers else sources
         key = form.lead + shape + "".join(fact.key for fact in (*shape_sources, *context))
         self._uses[key] = self._uses.get(key, 0) + 1
         given = "; ".join(fact.words for fact in (*sources, *context) if fact.words)
@@ -173,14 +222,11 @@ class _Scope:
             "text": text.clip(f"{form.lead}{code} ({given})" if given else form.lead + code, _MAX_TEXT),
             "key": digest(f"{key}{self._uses[key]}"),
         }
-        if limits:
-            fields["slack"] = [slack for _, slack in limits]
+        if numbers:
+            fields["slack"] = [slack for _, slack in numbers]
         if form.measures:
             fields["measures"] = True
-        argument: ast.expr = ast.Constant(MARK + _encode(fields))
-        if not (limits or form.always_fails) and (limit := self._given_limit(form)):
-            argument = ast.Call(ast.Name(LIMIT, ast.Load()), [argument, *limit], [])
-        return ast.Expr(ast.Call(ast.Name(self._probe or "", ast.Load()), [argument], []))
+        return MARK + _encode(fields), bool(numbers)
 
 
 _NOTHING = _Fact("", "")
@@ -199,6 +245,13 @@ def _blanked(nodes: list[Any]) -> Iterator[None]:
             node.__class__ = kind
             vars(node).clear()
             vars(node).update(fields)
+
+
+def _assigned(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+    targets, values = getattr(target, "elts", [target]), getattr(value, "elts", [])
+    is_starred = any(isinstance(each, ast.Starred) for each in (*targets, *values))
+    is_one_each = hasattr(target, "elts") and len(targets) == len(values) and not is_starred
+    return list(zip(targets, values if is_one_each else [value] * len(targets)))
 
 
 def _is_patch(node: ast.expr) -> bool:

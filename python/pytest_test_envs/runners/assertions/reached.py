@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import traceback
 from binascii import crc32
 from functools import cache, lru_cache
@@ -21,17 +22,18 @@ IN_CASE, IN_FIXTURE, LIMIT = "@reached", "@reached_in_fixture", "@limit"
 _SLIPS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "FixtureLookupError")
 _MAX_ASSERTIONS = 200
 
-_in_case: set[str] = set()
-_in_fixture: set[str] = set()
-_slack: dict[str, float] = {}
+# For each assertion that began, whether it held the last time.
+_in_case: dict[str, bool] = {}
+_in_fixture: dict[str, bool] = {}
+# The slack, and the limit that gives it.
+_slack: dict[str, tuple[float, float]] = {}
 harness: list[str] = []
 """The files and folders that judge, beside the test files."""
 
 
 def install(paths: list[str]) -> None:
-
     harness.extend(paths)
-    vars(builtins).update({IN_CASE: _in_case.add, IN_FIXTURE: _in_fixture.add, LIMIT: _note_limit})
+    vars(builtins).update({IN_CASE: _in_case.__setitem__, IN_FIXTURE: _in_fixture.__setitem__, LIMIT: _note_limit})
 
 
 def is_harness(path: str) -> bool:
@@ -40,10 +42,13 @@ def is_harness(path: str) -> bool:
     return is_test or any(path == each or path.startswith(f"{each}/") for each in harness)
 
 
-def _note_limit(probe: str, sign: int, limit: Any) -> str:
-    """Keeps the loosest number that the assertion was given."""
+def _note_limit(probe: str, sign: int, limit: Any, *steps: str) -> str:
+    """Keeps the loosest number that the assertion was given. It calls no property, which might talk to a device."""
+    for step in steps:
+        is_map = issubclass(type(limit), dict) and dict.__contains__(limit, step)
+        limit = dict.__getitem__(limit, step) if is_map else inspect.getattr_static(limit, step, None)
     if type(limit) in (int, float) and abs(limit) < 1e300:
-        _slack[probe] = max(sign * limit, _slack.get(probe, -1e300))
+        _slack[probe] = max((sign * limit, limit), _slack.get(probe, (-1e300, 0)))
     return probe
 
 
@@ -55,7 +60,8 @@ class Asserted:
     """One try of one case."""
 
     def __init__(self) -> None:
-        self._reached: set[str] | None = None
+        self._reached: dict[str, bool] | None = None
+        self._in_traceback: set[str] = set()
         self._code: CodeType | None = None
         self._examples: list[Any] = []
         self._facts: dict[str, Any] = {}
@@ -76,19 +82,24 @@ class Asserted:
     def note_overruled(self) -> None:
         """The call raised and a hook made it a pass, so its assertions decided nothing."""
         if self._code:  # A try that a plugin began by itself has none, and the error is that of an earlier try.
-            self._reached = set()
+            self._reached = {}
 
     def add_doctest(self, examples: list[Any]) -> None:
         self._examples = examples
 
     def note_error(self, error: BaseException | None) -> None:
-        if error is not None and type(error).__name__ in _SLIPS:
-            files = (places.own(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
-            if all(map(is_harness, list(filter(None, files))[-1:])):
-                self._facts["has_slip"] = True
+        codes = [frame.f_code for frame, _ in traceback.walk_tb(getattr(error, "__traceback__", None))]
+        own = [(code, path) for code in codes if (path := places.own(code.co_filename))]
+        self._in_traceback.update(probe for code, _ in own for probe in _read(code)[0])
+        if type(error).__name__ in _SLIPS and all(is_harness(path) for _, path in own[-1:]):
+            self._facts["has_slip"] = True
 
-    def facts(self) -> dict[str, Any]:
-        reached = (_in_case if self._reached is None else self._reached) | _in_fixture
+    def facts(self, has_passed: bool) -> dict[str, Any]:
+        began = {**_in_fixture, **(_in_case if self._reached is None else self._reached)}
+        failed = {probe for probe, has_held in began.items() if not has_held}
+        # An assertion that failed counts only if it failed the case.
+        counted = set() if has_passed else failed & self._in_traceback or failed
+        reached = began.keys() - (failed - counted)
         own, body = _read(self._code) if self._code else (frozenset(), None)
         found = [
             _assertion(probe, probe in reached, _slack.get(probe)) for probe in sorted(reached | own)[:_MAX_ASSERTIONS]
@@ -105,10 +116,10 @@ class Asserted:
 
 
 @lru_cache(maxsize=10_000)
-def _assertion(probe: str, is_reached: bool, slack: float | None) -> dict[str, Any]:
+def _assertion(probe: str, is_reached: bool, slack: tuple[float, float] | None) -> dict[str, Any]:
     fields: dict[str, Any] = decode(probe[len(MARK) :])
     if slack is not None:
-        fields["slack"] = [slack]
+        fields.update(slack=[slack[0]], text=f"{fields['text']} with {slack[1]}")
     return fields if is_reached else {**fields, "unreached": True}
 
 

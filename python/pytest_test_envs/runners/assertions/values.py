@@ -6,8 +6,10 @@ from enum import Enum
 from types import SimpleNamespace
 from typing import Any
 
+from ...base import places
+
 _MAX_DEPTH = 4
-_PLAIN = frozenset((bool, float, complex, str, bytes, bytearray, range, type(None)))
+_PLAIN = frozenset((bool, float, complex, bytes, bytearray, range, type(None)))
 # By name, since importing these would slow down every run.
 _NUMBERS = ("decimal.Decimal", "fractions.Fraction", "datetime.timedelta")
 
@@ -17,6 +19,8 @@ def in_words(value: Any, depth: int = 0) -> str:
     kind = type(value)
     if kind is int:
         return hex(value)
+    if kind is str:
+        return repr(value.replace(places.ROOT, ""))
     if kind in _PLAIN or f"{kind.__module__}.{kind.__name__}" in _NUMBERS:
         return repr(value)
     if depth >= _MAX_DEPTH or (items := _items(value)) is None:
