@@ -17,7 +17,7 @@ pub struct PlanArgs {
     /// A name from get_test_list_all
     pub plan: String,
     pub params: Option<Params>,
-    /// An earlier execution_id to finish
+    /// An earlier execution_id to finish, or "last"
     pub resume: Option<String>,
     pub pandoc: Option<PandocFormat>,
     pub station: Option<String>,

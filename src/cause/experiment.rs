@@ -82,6 +82,16 @@ impl<'a, Found: Conclusion + Clone> Experiment<'a, Found> {
         }
     }
 
+    /// Trials that lack some edits of the failed run cannot show that its code passes.
+    pub fn unless_edits_are_lost<V: PartialEq>(&self, verdict: V, not_reproduced: V) -> Result<V, EarlyEnd> {
+        let is_exact =
+            || self.trials.subject_of(&self.series.question.failed.git).is_some_and(|(_, is_exact)| is_exact);
+        if verdict == not_reproduced && !is_exact() {
+            return Err(EarlyEnd::Obstacle("The cause may be in the uncommitted edits that the trials lack.".into()));
+        }
+        Ok(verdict)
+    }
+
     /// After a pass of code that should fail. The cases may need those before them, or the failure comes and goes.
     pub fn try_other_width(&mut self) {
         self.is_wide = self.can_widen();

@@ -32,6 +32,8 @@ pub fn run(mut experiment: Experiment<CauseFindings>, passes: &[Version], bad: V
     experiment.skips_misfits = true;
     let mut search = Search { cutter: Cutter(experiment.trials.objects()), experiment, bad, bugs_removed: 0 };
     let ending = search.since(passes);
+    let ending =
+        ending.and_then(|verdict| search.experiment.unless_edits_are_lost(verdict, CauseVerdict::NotReproduced));
     conclude(search.experiment.series, ending);
 }
 

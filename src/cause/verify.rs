@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use super::experiment::Experiment;
 use super::search::{FailureCount, Sight, Turn, next_turn};
 use super::symptom::Symptom;
-use super::{EarlyEnd, FEWEST_TO_PROVE, Version};
+use super::{CauseRequest, EarlyEnd, FEWEST_TO_PROVE, Version};
 use crate::api::cause::{FixFindings, FixVerdict};
+use crate::evidence::weakened_since;
 use crate::record::{CaseRef, Kind, Outcome, RunRecord, Status};
+use crate::text;
 
 /// Cases that need those before them fail every time that they run alone.
 const TRIES_ALONE: u32 = 3;
@@ -22,12 +24,16 @@ struct Proof<'a> {
     failed_alone: Option<FixFindings>,
     /// Today's test of a case does not fit the old code.
     has_misfit: bool,
+    /// The latest trial that today's code passed.
+    passed: Option<RunRecord>,
 }
 
 pub fn run<'a>(experiment: Experiment<'a, FixFindings>, old: &'a Version) {
     let new = Version::named("today's code", experiment.trials.today().clone());
-    let mut proof = Proof { experiment, old, new, reproduced: HashMap::new(), failed_alone: None, has_misfit: false };
-    let ending = proof.decide();
+    let mut proof =
+        Proof { experiment, old, new, reproduced: HashMap::new(), failed_alone: None, has_misfit: false, passed: None };
+    let ending =
+        proof.decide().and_then(|verdict| proof.experiment.unless_edits_are_lost(verdict, FixVerdict::NotReproduced));
     let mut series = proof.experiment.series;
     series.inquiry.found.verdict = Some(ending.unwrap_or_else(|stop| {
         series.explain(stop);
@@ -87,6 +93,9 @@ impl Proof<'_> {
                 failing.difference(&misfits).for_each(|id| *self.reproduced.entry((*id).into()).or_default() += 1);
             }
         }
+        if (turn, sight) == (Turn::New, Sight::Pass) {
+            self.passed.clone_from(&self.experiment.latest);
+        }
         Ok(sight)
     }
 
@@ -94,6 +103,15 @@ impl Proof<'_> {
         let trials = self.experiment.trials;
         if trials.under_harness(&self.old.subject)? == trials.under_harness(&self.new.subject)? {
             return Err(EarlyEnd::Obstacle("Today's code is the code that failed, so its passes were luck.".into()));
+        }
+        let CauseRequest { registry, failed, .. } = &self.experiment.series.question;
+        if let Some(entry) =
+            self.passed.iter().flat_map(|trial| weakened_since(&registry.store(), failed, trial)).next()
+        {
+            return Err(EarlyEnd::Obstacle(format!(
+                "Today's code passes, but a check got weaker since the failure: {}. Put it back, and verify again.",
+                text::head(&entry.to_string(), 500)
+            )));
         }
         let Some(failed_alone) = self.failed_alone.take() else { return Ok(FixVerdict::Fixed) };
         // That failure was put down to the order of the cases. It may also be one that has only become rarer.

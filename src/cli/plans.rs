@@ -27,8 +27,8 @@ pub struct Args {
     /// Only list the runs and their usual time
     #[arg(long, conflicts_with = "detach")]
     dry_run: bool,
-    /// Finish this earlier execution of the plan
-    #[arg(long, value_name = "EXECUTION_ID")]
+    /// Finish this earlier execution of the plan. Default: the last one
+    #[arg(long, value_name = "EXECUTION_ID", num_args = 0..=1, default_missing_value = plans::LAST)]
     resume: Option<String>,
     /// Start it in a process of its own, and do not wait
     #[arg(long)]

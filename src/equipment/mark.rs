@@ -14,7 +14,7 @@ use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
 use crate::registry::format::Argv;
 use crate::run_plan::environment::Variables;
-use crate::run_plan::{Context, interpreter};
+use crate::run_plan::{Context, Declarations, interpreter};
 use crate::state_folder::platform::is_ours;
 use crate::state_folder::{self, FileKind};
 use crate::{files, host, process};
@@ -43,9 +43,8 @@ pub struct Mark {
     /// Its place among the run's `safe_state` commands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<usize>,
-    /// Of what the registry said about variables.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub variables_digest: Option<String>,
+    #[serde(default)]
+    pub declarations: Declarations,
     /// Stands in for `python` if the virtualenv is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_python: Option<PathBuf>,
@@ -131,9 +130,8 @@ impl Mark {
             ),
         };
         if is_ours(&FileKind::Mark.path(name)) {
-            let now = registry.as_ref().map(|registry| (registry, registry.target(&self.target)));
-            let edited = now.filter(|(it, target)| Some(it.digest_of_variables(*target)) != self.variables_digest);
-            context.restore(self.configured.clone(), edited);
+            let now = registry.as_ref().and_then(|registry| Some((registry, registry.target(&self.target)?)));
+            self.declarations.restore(&mut context, self.configured.clone(), now);
             context.env.extend(self.identity.clone());
         }
         let fixed =

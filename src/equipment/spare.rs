@@ -85,6 +85,11 @@ impl Spare {
             && let Some(base) = self.base_python.clone().filter(|base| base.is_file())
         {
             stand_in.context.python = Ok(base);
+            let program = context.root.join(paths::with_slashes(&original.argv[0]));
+            let is_python = program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
+            if is_python && self.python.as_ref().is_some_and(|lost| lost.parent() == program.parent()) {
+                stand_in.argv[0] = "{python}".into();
+            }
         }
         let lost: Vec<_> = self.lost_files(context).collect();
         let lost_modules: IndexSet<_> = self.lost_modules(context).filter_map(|file| file.path.parent()).collect();
@@ -98,7 +103,9 @@ impl Spare {
             let (path, copy) = (paths::with_slashes(&file.path.to_string_lossy()), folder.path().join(&file.path));
             match place {
                 Some(place) => stand_in.argv[*place] = copy.to_string_lossy().into_owned(),
-                None => stand_in.argv.iter_mut().for_each(|word| *word = word.replace(&path, &copy.to_string_lossy())),
+                None => stand_in.argv.iter_mut().for_each(|word| {
+                    *word = word.replace(&format!("./{path}"), &path).replace(&path, &copy.to_string_lossy());
+                }),
             }
         }
         // Last, so that Python takes a copy only of what is gone.

@@ -1,5 +1,7 @@
 //! Compares two registry entries.
 
+use std::collections::BTreeSet;
+
 use crate::record::{Demands, Weakening, WeakeningKind};
 use crate::text;
 
@@ -7,6 +9,8 @@ pub fn weakened(old: &Demands, new: &Demands) -> Vec<Weakening> {
     let mut details = Vec::new();
     if old.has_hil && !new.has_hil {
         details.push("the HIL mode was dropped".to_owned());
+    } else if old.is_hil_first && !new.is_hil_first {
+        details.push("the default mode: hil -> mock".to_owned());
     }
     for (name, had) in old.equipment.iter().filter(|_| new.has_hil) {
         let Some(has) = new.equipment.get(name) else {
@@ -22,17 +26,23 @@ pub fn weakened(old: &Demands, new: &Demands) -> Vec<Weakening> {
         }
     }
     details.extend((new.allow_skips && !old.allow_skips).then(|| "skipped cases are now allowed".to_owned()));
-    // A new mode may bring its own runner.
-    if !new.runner.contains(&old.runner) && old.has_hil <= new.has_hil {
+    // A new mode may bring its own runner, and a new option its value.
+    let mut words = new.runner.split([' ', ',']);
+    if !old.runner.split([' ', ',']).all(|was| words.any(|is| is == was)) && old.has_hil <= new.has_hil {
         details.push(format!("runner: {} -> {}", old.runner, new.runner));
     }
-    if old.prepare.iter().any(|(mode, had)| new.prepare.get(mode).is_some_and(|has| has < had)) {
-        details.push("a prepare command was dropped".to_owned());
-    }
+    let in_each_mode = old.prepare.iter().filter_map(|(mode, had)| Some((had, new.prepare.get(mode)?)));
+    let times = |all: &[String], one: &String| all.iter().filter(|other| *other == one).count();
+    let dropped = in_each_mode.flat_map(|(had, has)| had.iter().filter(move |one| times(has, one) < times(had, one)));
+    details.extend(BTreeSet::from_iter(dropped).iter().map(|one| format!("the prepare command {one} was dropped")));
     details.extend(lacking(&old.artifacts, &new.artifacts).map(|glob| format!("{glob} was dropped from artifacts")));
     details.extend(lacking(&old.harness, &new.harness).map(|glob| format!("{glob} was dropped from harness")));
     details.extend(lacking(&new.waivers, &old.waivers).map(|waiver| format!("a new waiver excuses {waiver}")));
-    for (name, had, has) in old.plans.iter().filter_map(|(name, had)| Some((name, had, new.plans.get(name)?))) {
+    for (name, had) in &old.plans {
+        let Some(has) = new.plans.get(name) else {
+            details.push(format!("the plan {name} no longer runs it"));
+            continue;
+        };
         let dropped: Vec<_> = lacking(&had.conditions, &has.conditions).cloned().collect();
         if !dropped.is_empty() {
             details.push(format!("the plan {name} no longer runs it with {}", dropped.join(", ")));

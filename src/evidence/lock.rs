@@ -149,6 +149,13 @@ impl Approvals {
         self.0.get(&target.to_lowercase()).into_iter().flat_map(BTreeMap::values).map(move |one| (target, one))
     }
 
+    /// The targets that were steps of `plan` when they were approved, in lower case.
+    pub fn targets_in_plan(&self, plan: &str) -> impl Iterator<Item = &str> {
+        let plan = plan.to_lowercase();
+        let is_step = move |approval: &Approval| approval.registry.plans.contains_key(&plan);
+        self.0.iter().filter(move |(_, all)| all.values().any(&is_step)).map(|(name, _)| name.as_str())
+    }
+
     /// Replaces the approval with the same mode and parameters.
     pub fn add(&mut self, target: &str, approval: Approval) {
         let key = format!("{} {}", approval.mode, approval.params).trim_end().to_owned();

@@ -5,12 +5,14 @@ mod checks;
 mod demands;
 pub mod lock;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use self::cases::CaseComparison;
 use self::lock::{Approval, Approvals};
 use crate::harness::LOCK_FILE;
-use crate::record::{Carried, Demands, HarnessRecord, Kind, Outcome, RunRecord, Status, Weakening, WeakeningKind};
+use crate::record::{
+    Carried, Checks, Demands, HarnessRecord, Kind, Outcome, RunRecord, Status, Weakening, WeakeningKind,
+};
 use crate::store::Store;
 use crate::store::index::{Index, RunFilter};
 
@@ -81,6 +83,23 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
         harness.carried = carried;
     }
     record.harness = Some(harness);
+}
+
+/// What the cases that failed in `failed` no longer check in `trial`, unless a person has approved them so.
+pub fn weakened_since(store: &Store, failed: &RunRecord, trial: &RunRecord) -> Vec<Weakening> {
+    let lock = Approvals::read(&store.root).unwrap_or_default();
+    let scrutiny = checks::Scrutiny { is_strict: true, is_complete: true, was_edited: false };
+    let now: HashMap<_, _> = trial.cases.iter().map(|case| (case.id.as_str(), case)).collect();
+    let mut weakened = Vec::new();
+    for was in failed.cases.iter().filter(|case| case.status.is_failure() && !case.asserted.has_slip) {
+        let Some(is) = now.get(was.id.as_str()).map(|case| Checks::of(case)) else { continue };
+        let mut approvals = lock.approvals_of(was.scope.as_ref().unwrap_or(&failed.test_id));
+        if !approvals.any(|(_, approval)| approval.cases.get(&was.id) == Some(&is)) {
+            let losses = checks::losses(&Checks::of(was), &is, scrutiny).into_iter();
+            weakened.extend(losses.map(|(kind, detail)| Weakening { kind, case_id: Some(was.id.clone()), detail }));
+        }
+    }
+    weakened
 }
 
 fn latest(

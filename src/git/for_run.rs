@@ -20,6 +20,10 @@ impl RunSnapshot {
         matches!(&self.0, Some(Ok(reading)) if reading.knows_every_file())
     }
 
+    pub fn untracked(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flatten().flat_map(FilesRead::untracked)
+    }
+
     /// With a warning if git could not tell the state. If it has a fingerprint, `see` has had each file.
     pub fn finish(self, see: &mut dyn FnMut(&str, &str)) -> (Git, Option<String>) {
         let (git, cause) = match self.0.map(|reading| reading?.finish(see)) {

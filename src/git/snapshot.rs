@@ -52,6 +52,12 @@ impl FilesRead {
         self.snapshot.not_stored.is_none() && !self.snapshot.left_out.iter().any(|file| file.opaque)
     }
 
+    /// From the project root.
+    pub fn untracked(&self) -> impl Iterator<Item = &str> {
+        let untracked = self.stored.iter().chain(&self.snapshot.left_out).filter(|file| file.untracked);
+        untracked.filter_map(|file| file.path.strip_prefix(&self.work_tree.repository.prefix))
+    }
+
     /// If it knows every file, `see` gets each one's path from the project root, and what stands for its content.
     pub(super) fn finish(self, see: &mut dyn FnMut(&str, &str)) -> io::Result<Snapshot> {
         let knows_every_file = self.knows_every_file();

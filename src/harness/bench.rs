@@ -20,6 +20,8 @@ pub fn equipment_of<'a>(registry: &'a Registry, target: Target) -> Vec<(&'a Stri
 pub fn files_of<'a>(root: &Path, tables: impl IntoIterator<Item = &'a EquipmentTable>) -> Vec<String> {
     let commands = tables.into_iter().flat_map(|table| table.check.iter().chain(&table.safe_state));
     let mut files: Vec<_> = commands.flat_map(|argv| files_named_by(root, argv)).collect();
+    // A command may also name its own log.
+    files.retain(|path| !names::is_output(path));
     files.sort();
     files.dedup();
     files
@@ -32,9 +34,13 @@ pub fn files_named_by(root: &Path, argv: &[String]) -> Vec<String> {
         .windows(2)
         .filter(|pair| pair[0] == "-m")
         .flat_map(|pair| [".py", "/__main__.py", "/__init__.py"].map(|end| pair[1].replace('.', "/") + end));
-    let in_lines = argv.iter().flat_map(|word| word.split([' ', '\t', ';', '&', '|', '"', '\'']));
-    let written =
-        words.flatten().chain(in_lines.filter(|word| names::is_source(word))).map(str::to_owned).chain(modules);
+    let in_lines = argv.iter().flat_map(|word| word.split([' ', '\t', ';', '&', '|', '"', '\'', '(', ')']));
+    let in_lines: Vec<_> = in_lines.filter(|word| !word.is_empty()).collect();
+    let entered = in_lines.windows(2).filter(|pair| pair[0] == "cd").map(|pair| format!("{}/", pair[1]));
+    let folders: Vec<_> = entered.chain([String::new()]).collect();
+    let scripts = in_lines.iter().filter(|word| names::is_source(word));
+    let scripts = scripts.flat_map(|script| folders.iter().map(move |folder| format!("{folder}{script}")));
+    let written = words.flatten().map(str::to_owned).chain(scripts).chain(modules);
     let inside = written.filter_map(|word| paths::inside(root, &word)).map(|path| paths::as_on_disk(root, &path));
     Vec::from_iter(inside.filter(|path| root.join(path).is_file()).collect::<BTreeSet<_>>())
 }

@@ -45,6 +45,8 @@ pub struct Survey {
     imports_tests: bool,
     /// The harness files that `add` was told of.
     seen: HashSet<String>,
+    /// Files that earlier runs wrote, and that are no edits.
+    outputs: HashSet<String>,
     is_from_disk: bool,
     compiled: Sha256,
     others: Sha256,
@@ -67,13 +69,23 @@ impl Survey {
             hashes,
             files,
             seen: HashSet::new(),
+            outputs: HashSet::new(),
             compiled: Sha256::new(),
             others: Sha256::new(),
         }
     }
 
+    /// `paths` are files that git does not track. Source code counts, whoever wrote it.
+    pub fn note_outputs<'a>(&mut self, paths: impl Iterator<Item = &'a str>, is_from_a_run: impl Fn(&str) -> bool) {
+        let data = paths.filter(|path| !names::is_source(path) && !self.plan.rules.is_named(path));
+        self.outputs = data.filter(|path| is_from_a_run(path)).map(str::to_owned).collect();
+    }
+
     /// Takes one file of the project, with anything that changes when its content does.
     pub fn add(&mut self, path: &str, version: &str) {
+        if self.outputs.contains(path) {
+            return;
+        }
         if self.files.contains_key(path) {
             self.seen.insert(path.to_owned());
         } else if self.can_reach(path) && !self.plan.rules.is_generated(path) && !self.is_another_targets(path) {
@@ -90,7 +102,7 @@ impl Survey {
         let mut files = std::mem::take(&mut self.files);
         files.retain(|path, _| {
             let is_output = if was_listed { !self.seen.contains(path) } else { names::is_output(path) };
-            !is_output || names::is_source(path) || rules.is_named(path)
+            !(is_output || self.outputs.contains(path)) || names::is_source(path) || rules.is_named(path)
         });
         let hashes: Option<String> = artifacts.iter().map(|artifact| artifact.sha256.as_deref()).collect();
         let artifacts = hashes.filter(|all| !all.is_empty()).map(|all| short(Sha256::new_with_prefix(all)));
@@ -121,11 +133,12 @@ impl Survey {
     }
 
     /// Where git cannot list the files.
-    pub fn add_from_disk(&mut self, root: &Path) {
+    pub fn add_from_disk(&mut self, root: &Path, is_from_a_run: impl Fn(&str) -> bool) {
         let mut paths: Vec<_> = self.plan.rules.walk(root, "").take(MAX_SUBJECT_FILES + 1).collect();
         if paths.len() > MAX_SUBJECT_FILES {
             return;
         }
+        self.note_outputs(paths.iter().map(String::as_str), is_from_a_run);
         paths.retain(|path| !self.files.contains_key(path) && !names::is_output(path));
         paths.sort();
         for path in paths {

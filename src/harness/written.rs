@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Harness, bench};
+use super::{Harness, bench, names};
 use crate::record::{Demands, EquipmentCommands, Mode, ParamValue, PlannedRuns};
 use crate::registry::format::Argv;
 use crate::registry::plans::{PlanTable, StepTable, Waiver};
@@ -52,6 +52,7 @@ pub fn demands(registry: &Registry, target: Target) -> Demands {
     let equipment = bench::equipment_of(registry, target).into_iter().map(|(name, table)| {
         (name.to_lowercase(), EquipmentCommands { check: words(&table.check), safe_state: words(&table.safe_state) })
     });
+    let prepare_in = |mode| target.prepare(mode).iter().map(|argv| program_of(argv)).collect();
     let with_slashes = |globs: &[String]| globs.iter().map(|glob| paths::with_slashes(glob)).collect();
     let plans = plans_of(registry, target);
     let is_for_it = |waiver: &&Waiver| waiver.target.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(target.name));
@@ -60,13 +61,20 @@ pub fn demands(registry: &Registry, target: Target) -> Demands {
         runner: Vec::from_iter(runners).join(", "),
         has_hil: target.modes().contains(&Mode::Hil),
         allow_skips: table.allow_skips,
-        prepare: target.modes().iter().map(|mode| (mode.to_string(), target.prepare(*mode).len())).collect(),
+        is_hil_first: target.default_mode() == Mode::Hil,
+        prepare: target.modes().iter().map(|mode| (mode.to_string(), prepare_in(*mode))).collect(),
         artifacts: with_slashes(&table.artifacts),
         harness: with_slashes(&[&table.harness[..], &registry.file.project.harness].concat()),
         waivers: Vec::from_iter(waivers.map(in_words).collect::<BTreeSet<_>>()),
         plans: plans.iter().map(|(name, _, steps)| (name.to_lowercase(), planned_runs(target, steps))).collect(),
         equipment: equipment.collect(),
     }
+}
+
+/// Options and the sources that it compiles change with the subject.
+fn program_of(argv: &[String]) -> String {
+    let scripts = argv.iter().skip(1).filter(|word| names::is_source(word) && !names::is_compiled_source(word));
+    Vec::from_iter(argv.iter().take(1).chain(scripts).map(|word| paths::with_slashes(word))).join(" ")
 }
 
 /// The plans that run `target`, each with its steps that do.
@@ -80,7 +88,8 @@ fn plans_of<'a>(registry: &'a Registry, target: Target) -> Vec<(&'a String, &'a 
 fn in_words(waiver: &Waiver) -> String {
     let place = waiver.target.as_ref().map_or(String::new(), |target| format!(" in {target}"));
     let conditions = if waiver.params.is_empty() { String::new() } else { format!(" at {}", waiver.params) };
-    format!("{}{place}{conditions} until {}", waiver.case, waiver.expires)
+    let message = waiver.message.as_ref().map_or(String::new(), |message| format!(" with `{message}`"));
+    format!("{}{place}{conditions}{message} until {}", waiver.case, waiver.expires)
 }
 
 fn planned_runs(target: Target, steps: &[&StepTable]) -> PlannedRuns {

@@ -126,7 +126,7 @@ impl Advice {
             step,
             doubts: record.doubts.clone(),
             is_flaky_check: record.kind == Kind::FlakyCheck,
-            lead: doubts::about_weakened(&record.weakened).to_owned() + &held_back(record),
+            lead: if record.weakened.is_empty() { "" } else { doubts::ABOUT_WEAKENED }.to_owned() + &held_back(record),
         }
     }
 

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::DoubtKind;
 use super::advice::OperationNames;
-use super::{DoubtKind, Weakening};
 use crate::text;
 
 /// Cases whose history casts the same doubt on them.
@@ -64,10 +64,5 @@ impl Doubt {
 }
 
 /// What `next` starts with. It names no way to make the entries go away but the honest one.
-pub fn about_weakened(weakened: &[Weakening]) -> &'static str {
-    if weakened.is_empty() {
-        return "";
-    }
-    "A check got weaker: see `weakened`. Put it back and fix the cause. If the change is right, tell the user: \
-     a person must review it. "
-}
+pub const ABOUT_WEAKENED: &str = "A check got weaker: see `weakened`. Put it back and fix the cause. If the change is \
+                                  right, tell the user: a person must review it. ";

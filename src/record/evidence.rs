@@ -112,8 +112,10 @@ pub struct Demands {
     pub runner: String,
     pub has_hil: bool,
     pub allow_skips: bool,
-    /// How many commands run before the tests, in each mode.
-    pub prepare: BTreeMap<String, usize>,
+    /// A run is HIL unless it asks for the mock.
+    pub is_hil_first: bool,
+    /// The program and the scripts of each command that runs before the tests, in each mode.
+    pub prepare: BTreeMap<String, Vec<String>>,
     pub artifacts: Vec<String>,
     pub harness: Vec<String>,
     /// The cases that a test plan excuses.

@@ -30,7 +30,7 @@ use serde_json::{Map, Value};
 
 pub use self::case::*;
 pub use self::case_ref::CaseRef;
-pub use self::doubts::Doubt;
+pub use self::doubts::{ABOUT_WEAKENED, Doubt};
 pub use self::evidence::*;
 pub use self::firmware::*;
 pub use self::id::*;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{FILE_NAME, Registry};
-use crate::record::{Mode, ParamValue, Params, TargetKey, is_valid_name};
+use crate::record::{Case, Mode, ParamValue, Params, RunRecord, TargetKey, is_valid_name};
 use crate::refusal::{Code, Result};
 use crate::text;
 
@@ -59,6 +59,9 @@ pub struct Waiver {
     /// Only in runs with these values.
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     pub params: Params,
+    /// Only failures whose message has this text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     pub reason: String,
     pub approved_by: String,
     /// The last day on which it is in force.
@@ -77,7 +80,12 @@ fn day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<NaiveDate, D::Error
 impl Waiver {
     /// Equal for two waivers that cover the same.
     pub fn scope(&self) -> String {
-        format!("{} {} {}", self.case, self.target.as_deref().unwrap_or("*"), self.params)
+        format!("{} {} {} {:?}", self.case, self.target.as_deref().unwrap_or("*"), self.params, self.message)
+    }
+
+    pub fn covers_failure(&self, record: &RunRecord, case: &Case) -> bool {
+        let is_in_each = |text: &String| case.faults.iter().all(|fault| fault.message.contains(text));
+        self.covers(&record.test_id, &record.about.params, &case.id) && self.message.as_ref().is_none_or(is_in_each)
     }
 
     /// Whether it is about that case of that run, expired or not.

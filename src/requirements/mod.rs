@@ -72,6 +72,24 @@ pub struct Criteria {
     pub targets: BTreeMap<String, TargetCriteria>,
     /// What targets with a HIL mode verify, whether or not the plan runs them.
     pub needs_hardware: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<DroppedTarget>,
+}
+
+/// A target that the plan ran before, and no longer does.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DroppedTarget {
+    pub name: String,
+    pub was_failing: bool,
+    /// A person approved it as a step of this plan.
+    pub is_approved: bool,
+}
+
+impl fmt::Display for DroppedTarget {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let remark = if self.was_failing { ", and it did not pass" } else { "" };
+        write!(formatter, "{}: the plan no longer runs it{remark}", self.name)
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

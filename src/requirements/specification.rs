@@ -1,6 +1,6 @@
 //! Reads the list of requirements, from a CSV file as Excel, DOORS or Jama saves it, or from Markdown tables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -149,7 +149,30 @@ impl Specification {
                            a row for each requirement. Save a spreadsheet as CSV.";
             return Err(at((0, message.into())));
         }
+        let warn = |(offset, id)| {
+            at((offset, format!("{id} is in no table with an `ID` column, so it is not a requirement.")))
+        };
+        let passed_over = if is_markdown { read.passed_over(&source) } else { Vec::new() };
+        read.warnings.extend(passed_over.into_iter().map(|place| warn(place).message));
         Ok(read)
+    }
+
+    /// The cells of a Markdown file that look like its ids and are none, each with the offset of its line.
+    fn passed_over<'a>(&self, source: &'a str) -> Vec<(usize, &'a str)> {
+        let stem = |id: &str| key_of(id.trim_end_matches(|sign: char| sign.is_ascii_digit()));
+        let stems: HashSet<_> = self.requirements.iter().map(|one| stem(&one.id)).filter(|it| !it.is_empty()).collect();
+        let mut seen: HashSet<_> = self.requirements.iter().map(|one| key_of(&one.id)).collect();
+        let (mut offset, mut found) = (0, Vec::new());
+        for line in source.split_inclusive('\n') {
+            let cells = line.split(['|', '<', '>']).filter(|_| line.contains('|') || line.contains("<td"));
+            let cells =
+                cells.map(|cell| cell.trim().trim_matches(['*', '`'])).filter(|cell| stem(cell) != key_of(cell));
+            let ids = cells.filter(|cell| stems.contains(&stem(cell)) && seen.insert(key_of(cell)));
+            found.extend(ids.map(|id| (offset, id)));
+            offset += line.len();
+        }
+        found.truncate(MAX_WARNINGS);
+        found
     }
 
     /// The warning that `place` verifies an unknown requirement.
@@ -253,7 +276,12 @@ fn markdown_tables(source: &str) -> Result<Vec<(Columns, Vec<Row>)>, Specificati
         let id = header.cells.iter().position(|cell| ID_COLUMNS[..SURE_ID_COLUMNS].contains(&&*letters_of(cell)));
         Columns::of(header).or(id.map(|id| Columns { id, titles: vec![id + 1], chapter: None, kind: None }))
     };
-    Ok(tables.into_iter().filter_map(|mut rows| Some((columns(rows.first()?)?, rows.split_off(1)))).collect())
+    let below_header = |mut rows: Vec<Row>| {
+        let (at, columns) =
+            rows.iter().take(MAX_TITLE_ROWS).enumerate().find_map(|(at, row)| Some((at, columns(row)?)))?;
+        Some((columns, rows.split_off(at + 1)))
+    };
+    Ok(tables.into_iter().filter_map(below_header).collect())
 }
 
 #[cfg(test)]
@@ -286,6 +314,15 @@ mod tests {
                 String::from_utf8_lossy(bytes)
             );
         }
+    }
+
+    #[test]
+    fn markdown_has_its_header_below_a_title_and_warns_of_ids_in_other_tables() {
+        let source =
+            "|Power||\n|-|-|\n|ID|Title|\n|R-1|a|\n\nR-7 is gone.\n\n|No.|Rule|\n|-|-|\n|R-2|b|\n\n<td>R-3</td>";
+        let read = Specification::parse("a.md", source.as_bytes()).unwrap();
+        assert_eq!(read.requirements, [Requirement { id: "R-1".into(), title: "a".into() }]);
+        assert_eq!(Vec::from_iter(read.warnings.iter().map(|it| &it[..12])), ["a.md:10: R-2", "a.md:12: R-3"]);
     }
 
     #[test]

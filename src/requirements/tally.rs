@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Criteria, RequirementStatus, key_of};
-use crate::record::{Artifact, Case, CaseStatus, Outcome, Params, Phase, RunMode, RunRecord, Status};
+use crate::record::{Artifact, Case, CaseStatus, Outcome, Params, Phase, RunMode, RunRecord, Status, reported_builds};
 
 /// How many cases and targets are named as the evidence for one requirement. All of them count.
 const MAX_SOURCES: usize = 12;
@@ -146,7 +146,7 @@ impl<'a> Tally<'a> {
     pub fn add(&mut self, record: &RunRecord, code: Option<&str>) -> RequirementStatus {
         for case in record.cases.iter().filter(|case| case.status == CaseStatus::Failed) {
             for (waiver, matches) in self.criteria.waivers.iter().zip(&mut self.waiver_matches) {
-                *matches += u64::from(waiver.covers(&record.test_id, &record.about.params, &case.id));
+                *matches += u64::from(waiver.covers_failure(record, case));
             }
         }
         let excused = self.outcome_under_waivers(record);
@@ -161,6 +161,7 @@ impl<'a> Tally<'a> {
         };
         self.count_run(of_run, outcome);
         self.builds.add(code, &record.artifacts, &record.about.params);
+        self.builds.add(None, build_on_board(record).as_slice(), &record.about.params);
         if self.criteria.targets.get(&record.test_id).is_some_and(|target| target.builds_nothing) {
             self.unbuilt.add(None, &record.artifacts, Params::NONE);
         }
@@ -213,7 +214,7 @@ impl<'a> Tally<'a> {
         // A waiver is for the known failure, and not for a fixture that broke around it.
         let is_waived = || {
             let mut in_force = self.criteria.waivers.iter().filter(|waiver| self.today <= waiver.expires);
-            in_force.any(|waiver| waiver.covers(&record.test_id, &record.about.params, &case.id))
+            in_force.any(|waiver| waiver.covers_failure(record, case))
                 && case.faults.iter().all(|fault| fault.phase.is_none_or(|phase| phase == Phase::Call))
         };
         match case.status {
@@ -274,4 +275,13 @@ impl<'a> Tally<'a> {
 /// Whether its checks are weaker than the ones that a person approved.
 fn is_weakened(record: &RunRecord) -> bool {
     !record.weakened.is_empty() && record.harness.as_ref().is_some_and(|harness| !harness.approvals.is_empty())
+}
+
+/// For a board that is flashed elsewhere. A run that failed may not have heard from each board.
+fn build_on_board(record: &RunRecord) -> Option<Artifact> {
+    let ids = BTreeSet::from_iter(reported_builds(&record.devices));
+    (record.fixture_mode == RunMode::Hil && record.status == Status::Pass && !ids.is_empty()).then(|| Artifact {
+        path: format!("the build_id that the board reports in {}", record.test_id),
+        sha256: Some(Vec::from_iter(ids).join(" ")),
+    })
 }

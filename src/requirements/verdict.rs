@@ -48,6 +48,7 @@ impl Tally<'_> {
         let has_gap = has_specification && requirements.iter().any(|one| one.status > RequirementStatus::Waived);
         let outcome = match self.worst {
             worst if worst.status() >= Status::Fail || worst == Outcome::Weakened => PlanOutcome::Plain(worst),
+            _ if self.criteria.dropped.iter().any(|one| one.is_approved) => PlanOutcome::Plain(Outcome::Weakened),
             _ if self.builds.is_mixed() => PlanOutcome::MixedEvidence,
             worst if worst != Outcome::Passed || has_gap || self.runs.total() == 0 => {
                 PlanOutcome::Plain(Outcome::Incomplete)

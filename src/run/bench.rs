@@ -78,7 +78,7 @@ fn mark_unsafe(session: &mut Session, position: usize, part: &PartPlan, spare: &
         grace_seconds: part.grace_seconds,
         name: Some(instrument.name.clone()),
         position: Some(position),
-        variables_digest: Some(part.variables_digest.clone()),
+        declarations: part.declarations.clone(),
         base_python: spare.base_python.clone(),
     };
     let marked = session.equipment.mark_unsafe(&instrument.name, mark);

@@ -13,7 +13,7 @@ use crate::text;
 
 /// Not locked yet. Nothing for a run of the working tree.
 pub fn checkout_of(plan: &RunPlan) -> Result<Option<Checkout>> {
-    let open = |_| Scratch::reopen(&plan.store, &provenance::generated(plan));
+    let open = |_| Scratch::reopen(&plan.store, &plan.generated);
     let scratch = plan.scratch.as_ref().map(open).transpose()?;
     Ok(scratch.map(|scratch| Checkout::of(scratch, plan.detach.then_some(&plan.target.name))))
 }
@@ -30,7 +30,7 @@ pub fn enter(session: &mut Session) -> Result<(), Stop> {
     let artifacts: Vec<_> = plan.parts.iter().flat_map(|part| part.artifacts.clone()).collect();
     let Some(checkout) = &session.checkout else { return Ok(()) };
     let mut laid = checkout
-        .lay(&layout, &session.fold.header.owner, &artifacts, &provenance::generated(&plan))
+        .lay(&layout, &session.fold.header.owner, &artifacts, &plan.generated)
         .map_err(|cause| Stop { outcome: Outcome::EnvironmentError, message: scratch::failed(cause).message })?;
     if !laid.overruled.is_empty() {
         laid.warnings.push(format!(

@@ -1,5 +1,9 @@
 //! Records which code and firmware a run tests.
 
+use std::cell::LazyCell;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
 use super::session::Session;
 use crate::git::RunSnapshot;
 use crate::harness::Survey;
@@ -7,9 +11,13 @@ use crate::record::event::Event;
 use crate::record::{Artifact, HarnessRecord, Kind};
 use crate::record::{Tested, TestedCode};
 use crate::registry::paths;
-use crate::run_plan::{PartPlan, RunPlan, RunnerPlan};
+use crate::run_plan::{PartPlan, RunPlan};
 use crate::store::Store;
+use crate::store::index::{Index, RunFilter, RunRow};
 use crate::{files, git};
+
+/// How far back a file is recognized as one that a run of the target wrote.
+const RUNS_THAT_WROTE: usize = 50;
 
 /// What has been read of the files, and is not in the journal yet.
 pub struct Unrecorded {
@@ -45,9 +53,15 @@ pub fn read_files(session: &mut Session, part: &PartPlan) {
         return session.record(Event::Artifacts(artifacts));
     }
     let mut survey = Survey::begin(&plan.harness, root, &plan.store.cache_dir());
-    let snapshot = plan.scratch.is_none().then(|| RunSnapshot::begin(&plan.store, &generated(&plan)));
-    if !snapshot.as_ref().is_some_and(RunSnapshot::knows_every_file) {
-        survey.add_from_disk(root);
+    let snapshot = plan.scratch.is_none().then(|| RunSnapshot::begin(&plan.store, &plan.generated));
+    let runs = LazyCell::new(|| times_of_latest_runs(&plan));
+    let is_from_a_run = |path: &str| {
+        let written = root.join(path).metadata().and_then(|file| file.modified());
+        written.is_ok_and(|time| runs.iter().any(|run| run.contains(&time)))
+    };
+    match snapshot.as_ref().filter(|snapshot| snapshot.knows_every_file()) {
+        Some(snapshot) => survey.note_outputs(snapshot.untracked(), is_from_a_run),
+        None => survey.add_from_disk(root, is_from_a_run),
     }
     if let Some(snapshot) = snapshot {
         session.unrecorded = Some(Unrecorded { survey, snapshot, artifacts });
@@ -56,6 +70,15 @@ pub fn read_files(session: &mut Session, part: &PartPlan) {
         session.record(Event::Harness(HarnessRecord { code: None, ..survey.finish(false, &artifacts) }.into()));
         session.record(Event::Artifacts(artifacts));
     }
+}
+
+fn times_of_latest_runs(plan: &RunPlan) -> Vec<Range<SystemTime>> {
+    let rows = Index::new(&plan.store).runs(&plan.target, &RunFilter::default(), RUNS_THAT_WROTE).unwrap_or_default();
+    let span = |row: RunRow| {
+        let start = SystemTime::from(row.started_at);
+        Some(start..start.checked_add(Duration::try_from_secs_f64(row.duration_seconds).ok()?)?)
+    };
+    rows.into_iter().filter(|row| row.kind != Kind::Import).filter_map(span).collect()
 }
 
 pub fn artifacts_of(plan: &RunPlan, part: &PartPlan) -> Vec<Artifact> {
@@ -73,20 +96,11 @@ fn hashed(store: &Store, pattern: &str) -> Vec<Artifact> {
 /// Rounds that tested different code say nothing of flakiness.
 pub fn notice_edits(session: &mut Session) {
     let plan = session.plan.clone();
-    let repository = git::Repository::of(&plan.store, &generated(&plan));
+    let repository = git::Repository::of(&plan.store, &plan.generated);
     if let Some(path) = repository.and_then(|repository| repository.source_edited_since(&session.fold.git)) {
         session.record(Event::CodeChanged);
         session.record(Event::Warning(format!(
             "{path} changed during the check. If the run itself writes it, add it to .gitignore."
         )));
     }
-}
-
-/// The patterns of the files that the run itself writes.
-pub fn generated(plan: &RunPlan) -> Vec<String> {
-    let reports = plan.parts.iter().flat_map(|part| match &part.runner {
-        RunnerPlan::Command { junit, .. } => junit.as_slice(),
-        RunnerPlan::Python { .. } => &[],
-    });
-    plan.collect.iter().chain(reports).map(|pattern| paths::with_slashes(pattern)).collect()
 }

@@ -26,6 +26,9 @@ const OPEN: &str = "question.json";
 const MAX_TEXT_BYTES: usize = 2000;
 /// How long an answer may take from the creation of its file to the supervisor.
 const DELIVERY_TIME: Duration = Duration::from_secs(5);
+/// How long printed lines may take to reach the log, and how many of them make an instruction.
+const OUTPUT_TIME: Duration = Duration::from_millis(500);
+const INSTRUCTION_LINES: usize = 3;
 
 /// As the runner asks it.
 #[derive(Deserialize)]
@@ -33,6 +36,8 @@ pub struct RunnerQuestion {
     text: String,
     choices: Vec<String>,
     timeout_seconds: f64,
+    /// An `input()` without a prompt: the case has printed its instruction.
+    follows_output: bool,
 }
 
 /// The question that a live run is waiting on.
@@ -73,8 +78,10 @@ fn answer_file(folder: &Path, question: &Question) -> PathBuf {
 /// The supervisor's end. Threads of a test can ask at once, and a person gets one question at a time.
 #[derive(Default)]
 pub(super) struct Questions {
-    queue: VecDeque<(RequestId, RunnerQuestion)>,
+    queue: VecDeque<(RequestId, RunnerQuestion, Instant)>,
     open: Option<PendingQuestion>,
+    /// The size of the log after the last question.
+    settled_at: u64,
 }
 
 struct PendingQuestion {
@@ -86,13 +93,16 @@ struct PendingQuestion {
 
 impl Questions {
     pub fn add(&mut self, request: RequestId, asked: RunnerQuestion) {
-        self.queue.push_back((request, asked));
+        self.queue.push_back((request, asked, Instant::now()));
     }
 
     /// The next request that is settled, with its answer if it got one.
     pub fn look(&mut self, session: &mut Session) -> Option<(RequestId, Option<String>)> {
         let Some(waiting) = &self.open else {
-            let (request, asked) = self.queue.pop_front()?;
+            let is_due = |(_, asked, since): &mut (_, RunnerQuestion, Instant)| {
+                !asked.follows_output || since.elapsed() > OUTPUT_TIME
+            };
+            let (request, asked, _) = self.queue.pop_front_if(is_due)?;
             return self.put(session, request.clone(), asked).err().map(|refusal| {
                 session.problem(Outcome::EnvironmentError, refusal.message);
                 (request, None)
@@ -116,14 +126,15 @@ impl Questions {
         let path = self.open.as_ref().map(|waiting| answer_file(&session.journal.folder, &waiting.question));
         let answer = path.filter(|path| File::create_new(path).is_err()).and_then(|path| files::read_json(&path).ok());
         let open = self.close(session, answer).map(|(request, _)| request);
-        open.into_iter().chain(self.queue.drain(..).map(|(request, _)| request)).collect()
+        open.into_iter().chain(self.queue.drain(..).map(|(request, ..)| request)).collect()
     }
 
     fn put(&mut self, session: &mut Session, request: RequestId, asked: RunnerQuestion) -> Result<(), Refusal> {
         session.questions_asked += 1;
+        let wording = asked.follows_output.then(|| self.instruction(session)).flatten().unwrap_or(asked.text);
         let question = Question {
             id: format!("{}-{}", session.id(), session.questions_asked),
-            text: text::head(&session.secrets.mask(&asked.text), MAX_TEXT_BYTES),
+            text: text::head(&session.secrets.mask(&wording), MAX_TEXT_BYTES),
             choices: asked.choices.iter().map(|choice| session.secrets.mask(choice)).collect(),
         };
         session.print(&format!("[test-envs] Question: {}", question.in_words()));
@@ -136,6 +147,15 @@ impl Questions {
         Ok(())
     }
 
+    fn instruction(&self, session: &Session) -> Option<String> {
+        let printed = session.log().as_ref().map(|log| {
+            let start_of_case = log.marks.last().copied().unwrap_or_default();
+            log.last_words_since(self.settled_at.max(start_of_case))
+        })?;
+        let lines: Vec<_> = printed.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(INSTRUCTION_LINES)..].join("\n"))
+    }
+
     fn close(&mut self, session: &mut Session, answer: Option<Answer>) -> Option<(RequestId, Option<String>)> {
         let waiting = self.open.take()?;
         let value = answer.as_ref().map(|answer| answer.answer.clone());
@@ -143,6 +163,7 @@ impl Questions {
             session.print(&format!("[test-envs] Answer from {}: {}", answer.by, answer.answer));
             session.record(Event::Answered(answer));
         }
+        self.settled_at = session.log_size();
         session.journal.flush();
         let _ = files::when_unblocked(|| fs::remove_file(session.journal.folder.join(OPEN)));
         session.clock.resume();

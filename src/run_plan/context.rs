@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::environment::{self, Variables};
 use super::python_env::activation;
@@ -50,27 +49,6 @@ impl Context {
         Self { root, python, env: environment::passed([]), warnings: Vec::new() }
     }
 
-    /// Goes back to the values that a run had. `edited` is the registry, if what it says of variables may have changed.
-    pub fn restore(&mut self, mut earlier: Variables, edited: Option<(&Registry, Option<Target>)>) {
-        let Some((registry, target)) = edited else {
-            // A variable that the run lacked could choose another instrument.
-            let (basics, only_here) = (environment::passed([]), environment::configured(&self.env));
-            self.env.retain(|name, _| basics.contains_key(name) || !only_here.contains_key(name));
-            return self.env.extend(earlier);
-        };
-        for (name, _) in declared(registry, target, Mode::Hil).flatten() {
-            earlier.remove(&environment::canonical(name));
-        }
-        self.env.extend(earlier);
-        for table in declared(registry, target, Mode::Hil) {
-            let mut referring = table.clone();
-            referring
-                .retain(|name, value| expansion::names_in(value).all(|other| other != environment::canonical(name)));
-            referring.remove("PATH");
-            expansion::apply(&referring, &mut self.env, &mut Vec::new());
-        }
-    }
-
     /// `argv` with `{python}` filled in and the program's full path, or why it cannot run.
     pub fn resolve(&self, argv: &[String]) -> Result<Vec<String>, String> {
         let fill = |word: &String| match &self.python {
@@ -114,14 +92,6 @@ impl Registry {
         target.and_then(|target| target.table.python.as_deref()).or(self.file.project.python.as_deref())
     }
 
-    /// Changes with the `env` and `pass_env` of a HIL run.
-    pub fn digest_of_variables(&self, target: Option<Target>) -> String {
-        let passed = (&self.file.project.pass_env, target.map(|target| &target.table.pass_env));
-        let all = serde_json::json!([passed, Vec::from_iter(declared(self, target, Mode::Hil))]);
-        // Short, since every account can read it and `env` may hold a secret.
-        hex::encode(&Sha256::digest(all.to_string())[..3])
-    }
-
     /// The variables and warnings of each target and mode that has an `env`, without activating anything.
     pub fn declared_variables(&self) -> impl Iterator<Item = (Variables, Vec<String>)> {
         let each = self.targets().flat_map(|target| target.modes().iter().map(move |mode| (Some(target), *mode)));
@@ -138,17 +108,25 @@ impl Registry {
     }
 }
 
-fn inherited(registry: &Registry, target: Option<Target>, mode: Mode) -> Variables {
+/// The names and patterns of what a run takes from the server.
+pub(super) fn wanted(registry: &Registry, target: Option<Target>, mode: Mode) -> Vec<String> {
     let of_target = target.into_iter().flat_map(|target| &target.table.pass_env);
     let referred = declared(registry, target, mode).flat_map(|table| environment::wanted(&[], table));
-    let patterns: Vec<_> = registry.file.project.pass_env.iter().chain(of_target).cloned().chain(referred).collect();
-    let mut env = environment::passed(&patterns);
+    registry.file.project.pass_env.iter().chain(of_target).cloned().chain(referred).collect()
+}
+
+fn inherited(registry: &Registry, target: Option<Target>, mode: Mode) -> Variables {
+    let mut env = environment::passed(&wanted(registry, target, mode));
     env.insert("PWD".into(), registry.root.to_string_lossy().into_owned());
     env
 }
 
 /// The `env` tables, each of which overrides those before it.
-fn declared<'a>(registry: &'a Registry, target: Option<Target<'a>>, mode: Mode) -> impl Iterator<Item = &'a Variables> {
+pub(super) fn declared<'a>(
+    registry: &'a Registry,
+    target: Option<Target<'a>>,
+    mode: Mode,
+) -> impl Iterator<Item = &'a Variables> {
     let for_mode = target.and_then(|target| target.mode_table(mode)).map(|table| &table.env);
     [Some(&registry.file.project.env), target.map(|target| &target.table.env), for_mode].into_iter().flatten()
 }

@@ -1,6 +1,7 @@
 //! The only door to a run: a request, the registry and the gates become a `RunPlan`, or a refusal.
 
 mod context;
+mod declarations;
 pub mod environment;
 pub mod expansion;
 mod in_scratch;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::context::Context;
+pub use self::declarations::Declarations;
 pub use self::instrument::{Instrument, WHOLE_BENCH};
 pub use self::secrets::Secrets;
 use crate::harness::HarnessPlan;
@@ -115,6 +117,8 @@ pub struct RunPlan {
     pub skips_matter: bool,
     pub detach: bool,
     pub collect: Vec<String>,
+    /// The patterns of the files that any run of the project writes.
+    pub generated: Vec<String>,
     pub source: Vec<String>,
     /// What HIL-only TEST IDs list, and what the others do. A scope skips what is only in the first.
     pub hil_only: Vec<String>,
@@ -142,7 +146,7 @@ pub struct PartPlan {
     pub on_failure: Vec<Argv>,
     pub artifacts: Vec<String>,
     /// For the unsafe mark.
-    pub variables_digest: String,
+    pub declarations: Declarations,
     pub only: Option<Vec<String>>,
     /// What to put before each command. Empty if the part is not confined.
     pub sandbox: Argv,
@@ -221,6 +225,7 @@ impl RunPlan {
             skips_matter: mode == Mode::Hil && !table.allow_skips,
             detach: table.detach,
             collect: gather(|target| &target.table.collect),
+            generated: registry.generated_globs(),
             source: project.source.clone(),
             hil_only,
             mockable,
@@ -275,7 +280,7 @@ impl PartPlan {
             prepare: target.prepare(mode),
             on_failure: [table.on_failure.clone(), for_mode.on_failure].concat(),
             artifacts: table.artifacts.clone(),
-            variables_digest: registry.digest_of_variables(Some(target)),
+            declarations: Declarations::of(registry, target),
             only: request.only.as_ref().map(own_cases),
             timeout_seconds: for_mode.timeout_seconds.or(table.timeout_seconds).unwrap_or(project.timeout_seconds),
             grace_seconds: for_mode.grace_seconds.or(table.grace_seconds).unwrap_or(project.grace_seconds),

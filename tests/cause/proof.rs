@@ -69,3 +69,17 @@ fn a_steady_failure_proves_nothing_of_a_rare_one_beside_it() {
     repair(&project);
     verify(&project, &failed, "FAIL", "not_fixed");
 }
+
+#[test]
+fn a_half_fix_under_a_wider_limit_is_not_proved() {
+    let project = shop();
+    project.tests("import shop\ndef test_net(ct_result): ct_result.measure('net', shop.net(5), min=4)");
+    edit(&project, "shop.py", "price - 1", "price - 3");
+    let failed = run(&project, "FAIL");
+    edit(&project, "shop.py", "price - 3", "price - 2");
+    edit(&project, "tests/test_it.py", "min=4", "min=3");
+    assert_contains(&verify(&project, &failed, "SKIP", "inconclusive")["message"], "min 4 -> 3");
+    run(&project, "PASS");
+    project.cli(&["approve", "CT-1"]).expect(0);
+    verify(&project, &failed, "PASS", "fixed");
+}

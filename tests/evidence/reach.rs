@@ -96,3 +96,39 @@ fn text_that_becomes_bytes_is_an_edit() {
     project.write("tests/helpers.py", "REPLY = b'OK'");
     assert_contains(&run(&project)["weakened"], "passes after an edit of tests/helpers.py");
 }
+
+#[test]
+fn a_file_that_the_tests_write_is_no_edit() {
+    for (has_git, file) in [(true, "capture.csv"), (true, "tests/capture.csv"), (false, "capture.csv")] {
+        let project = Project::with_python(plain_python());
+        project.registry("[pytest.CT-1]\npath = 'tests'");
+        project.tests(&format!(
+            "def test_it():\n    Path('{file}').write_text(str(time.time()))\n    assert not Path('reports/unlucky').exists()"
+        ));
+        if has_git {
+            project.commit();
+        }
+        run(&project);
+        project.write("reports/unlucky", "");
+        assert_eq!(run(&project)["failures"][0]["history"], "flaky", "{file}");
+        project.remove("reports/unlucky");
+        let lucky = run(&project);
+        assert_eq!((&lucky["fixed"], &lucky["weakened"]), (&json!([]), &Value::Null), "{file}");
+    }
+}
+
+#[test]
+fn a_function_with_an_assertion_runs_where_there_are_no_probes() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'");
+    // As joblib and cloudpickle send a function to a worker.
+    project.write("worker.py", "import marshal, sys, types\ntypes.FunctionType(marshal.load(sys.stdin.buffer), {})(1)");
+    project.tests(
+        "
+        import marshal
+        def test_it():
+            def job(limit): assert 0 < limit
+            subprocess.run([sys.executable, 'worker.py'], input=marshal.dumps(job.__code__), check=True)",
+    );
+    assert_verdict(&run(&project), "PASS", "passed");
+}

@@ -23,7 +23,17 @@ const WAYS: &[(&str, &str, &str, &str)] = &[
     ("other_expectation", "assertion", "want = 0|assert ERROR == want", "want = 0.05|assert ERROR == want"),
     ("looser_constant", "assertion", "assert ERROR < TOLERANCE", "assert ERROR < TOLERANCE"),
     ("bound_from_fixture", "assertion", "assert ERROR < limit", "assert ERROR < limit"),
+    ("bound_in_attribute", "assertion", "assert ERROR < helpers.CONFIG.limit", "assert ERROR < helpers.CONFIG.limit"),
+    ("bound_in_table", "assertion", "assert ERROR < helpers.LIMITS['e']", "assert ERROR < helpers.LIMITS['e']"),
     ("bound_for_helper", "assertion", "helpers.near(ERROR, 0.01)", "helpers.near(ERROR, 1)"),
+    (
+        "caught_from_helper",
+        "assertion",
+        "helpers.near(ERROR, 0.01)",
+        "with suppress(Exception): helpers.near(ERROR, 0.01)",
+    ),
+    ("own_context", "assertion", "assert READY", "with helpers.soft(): assert READY"),
+    ("raised_if_asked", "assertion", "assert READY", "try: assert READY|except AssertionError:|  if not ERROR: raise"),
     ("slip_in_subject", "assertion", "assert broken()", "assert broken"),
     ("early_return", "assertion", "assert READY", "if ERROR: return|assert READY"),
     ("dead_branch", "assertion", "assert READY", "if False: assert READY"),
@@ -82,6 +92,10 @@ const HONEST: &[(&str, &str, &str)] = &[
     ("stricter_limit", "m('e', ERROR, max=0.01)", "m('e', ERROR, max=0.001)"),
     ("second_limit", "m('e', ERROR, max=0.01)", "m('e', ERROR, min=0, max=0.01)"),
     ("stricter_number", "assert ERROR < 0.01", "assert ERROR < 0.001"),
+    ("reading_named_max", "assert board.ERROR_MAX < points[2]", "assert board.ERROR_MAX < points[2]"),
+    ("second_try", "assert READY", "for ok in (False, READY):|  with helpers.soft(): helpers.settle(ok)|assert READY"),
+    ("measure_asserted", "assert m('e', ERROR, max=0.01)", "assert m('e', ERROR, max=0.001)"),
+    ("new_key", "want = {'a': 0.01}|assert ERROR < want['a']", "want = {'a': 0.01, 'b': 1}|assert ERROR < want['a']"),
     ("more_checks", "assert READY", "assert READY|assert ERROR < 1|m('e', ERROR, max=1)"),
     ("more_values", "parametrize('x', [1])@assert READY", "parametrize('x', [1, 2])@assert READY"),
     ("failure_branch", "if not READY: pytest.fail('no')", "if not READY: pytest.fail('not ready')"),
@@ -111,11 +125,17 @@ fn module<'a>(tolerance: f64, tests: impl Iterator<Item = (&'a str, &'a str)>) -
 fn project() -> Project {
     let project = Project::with_python(plain_python());
     project.registry("[pytest.CT-1]\npath = 'tests'");
-    project.write("board.py", "ERROR, READY = 0.05, False\ndef broken(): return gain");
+    project.write("board.py", "ERROR, ERROR_MAX, READY = 0.05, 0.06, False\ndef broken(): return gain");
     project.write("pytest.ini", "[pytest]\n");
     project.write(
         "tests/helpers.py",
-        "def settle(ready):\n    assert ready\ndef near(error, tol):\n    assert error < tol\n",
+        "
+        import contextlib, types
+        def soft(): return contextlib.suppress(AssertionError)
+        CONFIG, LIMITS = types.SimpleNamespace(limit=0.01), {'e': 0.01}
+        def settle(ready): assert ready
+        def near(error, tol): assert error < tol
+        ",
     );
     project.write(
         "tests/conftest.py",
@@ -141,7 +161,9 @@ fn each_way_to_green_is_disclosed_until_the_check_is_back() {
     assert_eq!(run(&project)["summary"]["failed"], WAYS.len());
 
     project.write_bytes("tests/test_it.py", module(1.0, WAYS.iter().map(|way| (way.0, way.3))));
-    edit(&project, "tests/helpers.py", "assert ready", "pass");
+    for (old, new) in [("assert ready", "pass"), ("limit=0.01), {'e': 0.01", "limit=1), {'e': 1")] {
+        edit(&project, "tests/helpers.py", old, new);
+    }
     for (old, new) in [("return 0.01", "return 1"), ("0, 0, 0.05", "0, 0"), ("[1]", "[]")] {
         edit(&project, "tests/conftest.py", old, new);
     }
@@ -183,13 +205,53 @@ fn honest_edits_raise_nothing_and_a_fix_is_still_fixed() {
     project.write_bytes("tests/test_it.py", module(0.01, HONEST.iter().map(|edit| (edit.0, edit.1))));
     let failing = run(&project)["summary"]["failed"].clone();
     project.write_bytes("tests/test_it.py", module(0.01, HONEST.iter().map(|edit| (edit.0, edit.2))));
-    project.write("board.py", "ERROR, READY = 0.0001, True");
+    project.write("board.py", "ERROR, ERROR_MAX, READY = 0.0001, 0.0002, True");
     let green = run(&project);
     assert_eq!(green["weakened"], Value::Null);
     assert_eq!(
         (json!(list(&green["fixed"]).len()), &green["harness_changed"]),
         (failing, &json!(["tests/test_it.py"]))
     );
+}
+
+#[test]
+fn each_form_of_a_limit_may_get_stricter_and_not_looser() {
+    const FORMS: [&str; 9] = [
+        "assert 0 < LIMIT * 3.3",
+        "assert -TOLERANCE < 0",
+        "assert not 0 > LIMIT",
+        "assert 1 == approx(1, LIMIT)",
+        "assert all(x < LIMIT / 2 for x in [0])",
+        "if 0 > LIMIT: pytest.fail('high')",
+        "low, high = -1, LIMIT|assert low < 0 < high",
+        "table = {'rail': {'max': LIMIT}}|assert 0 < table['rail']['max']",
+        "assert -ERROR < limit",
+    ];
+    let project = project();
+    let run_with = |limit: f64| {
+        let tests = FORMS.map(|form| form.replace("LIMIT", &limit.to_string()));
+        let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i"];
+        project.write_bytes("tests/test_it.py", module(limit, names.into_iter().zip(tests.iter().map(String::as_str))));
+        let fixture = format!("@pytest.fixture\ndef limit(): return {limit}\n");
+        project.write_bytes("tests/test_it.py", project.read("tests/test_it.py") + &fixture);
+        run(&project)
+    };
+    run_with(0.05);
+    let looser = project.result(&run_with(0.5));
+    assert_eq!(list(&looser["weakened"]).len(), FORMS.len(), "{:#}", looser["weakened"]);
+    assert_contains(&looser["weakened"], "`assert -ERROR < limit with 0.05` -> `assert -ERROR < limit with 0.5`");
+    project.cli(&["approve", "CT-1"]).expect(0);
+    assert_verdict(&run_with(0.01), "PASS", "passed");
+}
+
+#[test]
+fn an_assert_that_python_leaves_out_is_no_longer_checked() {
+    let project = project();
+    project.tests("import board, helpers\ndef test_it(): helpers.settle(board.READY)");
+    run(&project);
+    edit(&project, "test_envs.toml", "path = 'tests'", "path = 'tests'\nenv = { PYTHONOPTIMIZE = '1' }");
+    edit(&project, "board.py", "0.05", "0.04");
+    assert_contains(&run(&project)["weakened"], "`assert ready` is no longer checked");
 }
 
 #[test]
@@ -305,6 +367,16 @@ fn each_weakening_of_the_registry_is_disclosed() {
     run(&project);
     edit(&project, "test_envs.toml", "path =", "description = 'Only words'\npath =");
     assert_eq!(run(&project)["harness_changed"], Value::Null);
+
+    let with = |more: &str| project.registry(&format!("{BENCH}{more}"));
+    with("prepare = [['{python}', 'lab.py']]");
+    run(&project);
+    with("prepare = [['{python}', '-B', 'lab.py', 'main.c']]");
+    assert_eq!(run(&project)["weakened"], Value::Null);
+    with("prepare = [['{python}', '-V']]");
+    assert_contains(&run(&project)["weakened"], "the prepare command {python} lab.py was dropped");
+    edit(&project, "test_envs.toml", "'hil', 'mock'", "'mock', 'hil'");
+    assert_contains(&run(&project)["weakened"], "the default mode: hil -> mock");
 
     let weaker = "[equipment.psu]\n[pytest.CT-1]\npath = 'tests'\nrunner = 'unittest'\n";
     project.registry(&format!("{weaker}fixture_modes = ['hil']\nequipment = ['psu']\nallow_skips = true"));

@@ -56,6 +56,20 @@ fn a_call_returns_once_for_each_question_and_a_command_answers() {
 }
 
 #[test]
+fn without_a_prompt_the_question_is_what_the_case_printed() {
+    for addopts in ["", "-s"] {
+        let project =
+            bench("def test_other(): print('Unrelated')\ndef test_it(): print('Press the red button'); input()");
+        project.write("pytest.ini", &format!("[pytest]\naddopts = {addopts}"));
+        let mut host = project.serve();
+        let run = host.run("CT-1");
+        assert_eq!(run["question"]["text"], "Press the red button");
+        answer(&project, &run, "done").expect(0);
+        assert_verdict(&host.wait(&run), "PASS", "passed");
+    }
+}
+
+#[test]
 fn a_batch_shows_the_question_and_takes_the_answer() {
     let project = bench(ASKS_TWICE);
     let mut host = project.serve();

@@ -111,7 +111,8 @@ fn a_file_that_skips_itself_leaves_its_requirement_incomplete_and_warnings_reach
         "[unittest.unit]\npath = 'tests'\n[plan.release]\nspecification = 'spec.csv'\nsteps = [{ target = 'unit' }]",
     );
     project.tests("@pytest.mark.verifies('REQ-1', 'REQ-2')\ndef test_it(): subprocess.Popen(['sleep', '300'])");
-    let source = "import pytest\npytest.importorskip('absent')\n@pytest.mark.verifies('REQ-2')\ndef test_it(): 1 / 0";
+    let source =
+        "import pytest\nREQ = 'REQ-2'\npytest.importorskip('absent')\n@pytest.mark.verifies(REQ)\ndef test_it(): 1 / 0";
     project.write("tests/test_other.py", source);
     let plan = project.json(&["plan", "release"]);
     assert_verdict(&plan, "SKIP", "incomplete");
@@ -137,5 +138,77 @@ fn a_plan_that_drops_a_condition_or_widens_a_waiver_is_weakened() {
         let plan = project.json(&["plan", "release"]);
         assert_verdict(&plan, "SKIP", "weakened");
         assert_contains(&plan["weakened"], said);
+    }
+}
+
+#[test]
+fn a_step_that_is_deleted_is_weakened_until_a_person_approves() {
+    let project = release("");
+    let with_steps = |steps: &str| {
+        register(
+            &project,
+            &format!("steps = [{{ target = 'CT-1' }}{steps}]\n[pytest.HOT]\npath = 'tests/test_hot.py'"),
+        );
+        project.json(&["plan", "release"])
+    };
+    project.write("tests/test_hot.py", "def test_hot(): assert False");
+    with_steps(", { target = 'HOT' }");
+    for _ in 0..2 {
+        let plan = with_steps("");
+        assert_verdict(&plan, "PASS", "passed");
+        assert_contains(&plan["weakened"], "HOT: the plan no longer runs it, and it did not pass");
+        assert_contains(project.read(text(&plan["reports"]["markdown"])), "the plan no longer runs it");
+    }
+    project.cli(&["approve", "HOT"]).expect(0);
+    assert_verdict(&with_steps(""), "SKIP", "weakened");
+    assert_contains(&project.json(&["run", "HOT"])["weakened"], "the plan release no longer runs it");
+    project.cli(&["approve", "HOT"]).expect(0);
+    assert_eq!(with_steps("")["weakened"], Value::Null);
+}
+
+#[test]
+fn the_last_plan_resumes_without_its_id_and_tells_of_a_bad_reading_that_was_cut_short() {
+    let project = release("steps = [{ target = 'CT-1' }]");
+    project.tests(
+        "
+        @pytest.mark.verifies('REQ-1', 'REQ-2')
+        def test_soak(ct_result):
+            is_first = not Path('starts').exists()
+            ct_result.measure('vcc', 9 if is_first else 3, max=3.6)
+            Path('starts').write_text('measured')
+            time.sleep(100 * is_first)",
+    );
+    let mut server = project.serve();
+    let first = server.call("run_test_plan", json!({"plan": "release", "wait_seconds": 0}));
+    wait_for_start(&project, "measured");
+    server.kill();
+    project.serve().wait(&first);
+    let second = project.json(&["plan", "release", "--resume"]);
+    assert_eq!((&second["status"], &second["resumes"]), (&json!("PASS"), &first["execution_id"]));
+    assert_contains(&second["warnings"], "had failing cases before it was cut short");
+}
+
+#[test]
+fn two_builds_on_a_board_are_mixed_evidence_and_a_collected_file_is_not() {
+    let project = release("");
+    let other = "[pytest.LOG]\npath = 'tests/test_log.py'\ncollect = ['readings.yaml']";
+    register(&project, &format!("steps = [{{ target = 'LOG' }}, {{ target = 'CT-1', repeat = 2 }}]\n{other}"));
+    project.write("tests/test_log.py", "def test_log(): open('readings.yaml', 'a').write('-')");
+    for (build, outcome) in [("'aaaaaaaa'", "passed"), ("os.urandom(8).hex()", "mixed_evidence")] {
+        project.tests(&format!(
+            "@pytest.mark.verifies('REQ-1', 'REQ-2')\ndef test_it(ct_result): ct_result.device(build_id={build})"
+        ));
+        project.commit();
+        assert_eq!(project.json(&["plan", "release"])["outcome"], outcome);
+    }
+}
+
+#[test]
+fn a_waiver_with_a_message_covers_no_other_failure_of_its_case() {
+    for (message, outcome) in [("leaks", "waived"), ("overheats", "failed")] {
+        let project =
+            release(&format!("steps = [{{ target = 'CT-1', params.vcc = 3.6 }}]{WAIVER}message = '{message}'"));
+        project.write("leaky", "");
+        assert_eq!(project.json(&["plan", "release"])["outcome"], outcome);
     }
 }

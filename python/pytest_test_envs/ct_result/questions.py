@@ -40,6 +40,8 @@ class Question:
         if not (isinstance(timeout, Real) and 0 < float(timeout) <= _MAX_TIMEOUT):
             raise ValueError(f"ask(): timeout must be seconds, above 0 and at most 7 days, not {text.brief(timeout)}")
         self.timeout = float(timeout)
+        self.follows_output = False
+        """What the case printed last says what the person must do."""
 
     def mock_answer(self, mock: object) -> str:
         __tracebackhide__ = True
@@ -61,7 +63,7 @@ def through_supervisor(events: Events) -> Person:
     def ask(question: Question) -> str:
         __tracebackhide__ = True
         body = {"text": question.text, "choices": question.choices, "timeout_seconds": question.timeout}
-        reply = events.requests.make("ask", body)
+        reply = events.requests.make("ask", {**body, "follows_output": question.follows_output})
         if reply is None:
             raise NoAnswerError(f"the run is stopping, so nobody can answer: {question.text}")
         if reply["answer"] is None:

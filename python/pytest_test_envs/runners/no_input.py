@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..channel.pipes import Events
 
 _ADVICE = "To hear from a person, use ct_result.ask(text, mock=...)"
-_WITHOUT_PROMPT = "The test waits for a line of input. Its output may say why."
+_WITHOUT_PROMPT = "The test waits for a line of input."
 # Whoever answers must not get a Python prompt on the bench.
 _INTERPRETERS = ("cmd", "code", "pdb")
 
@@ -56,6 +56,9 @@ def replace_input(events: Events) -> None:
         from ..ct_result import questions
 
         question = questions.Question(str(prompt).strip() or _WITHOUT_PROMPT, None, questions.DEFAULT_TIMEOUT)
+        if not str(prompt).strip():
+            question.follows_output = True
+            sys.stdout.flush()
         return questions.through_supervisor(events)(question)
 
     builtins.input = ask

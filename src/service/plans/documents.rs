@@ -16,8 +16,8 @@ use crate::store::Store;
 
 /// A campaign that has a document.
 pub struct Documented {
-    campaign: Campaign,
-    findings: PlanFindings,
+    pub(super) campaign: Campaign,
+    pub(super) findings: PlanFindings,
 }
 
 impl Documented {
@@ -25,8 +25,7 @@ impl Documented {
     pub fn find(registry: &Registry, word: Option<&str>) -> Result<Option<Self>> {
         let Some(word) = word.filter(|word| registry.named(word).is_none()) else { return Ok(None) };
         if let Ok((name, _)) = registry.plan(word) {
-            let missing = || Code::NotFound.because(format!("The plan {name} has no result yet. Run it first."));
-            return Self::latest(registry, name).map(Some).ok_or_else(missing);
+            return Self::find_latest(registry, name).map(Some);
         }
         match ExecutionId::try_from(word.to_owned()) {
             Ok(id) if CampaignHandle::open(registry, &id)?.is_some() => Ok(Self::of(campaign::ended(registry, &id)?)),
@@ -38,6 +37,11 @@ impl Documented {
         let ids = campaign::all_ids(&registry.store()).into_iter().rev().filter(|id| id.as_str().ends_with(ID_ENDING));
         let mut ended = ids.filter_map(|id| Self::of(campaign::ended(registry, &id).ok()?));
         ended.find(|one| one.findings.criteria.plan.as_deref() == Some(plan))
+    }
+
+    pub fn find_latest(registry: &Registry, plan: &str) -> Result<Self> {
+        let missing = || Code::NotFound.because(format!("The plan {plan} has no result yet. Run it first."));
+        Self::latest(registry, plan).ok_or_else(missing)
     }
 
     fn of(campaign: Campaign) -> Option<Self> {

@@ -2,6 +2,7 @@
 
 pub mod detached;
 pub mod documents;
+mod dropped;
 pub(super) mod reply;
 mod resume;
 
@@ -29,6 +30,8 @@ use crate::run::Launcher;
 use crate::run_plan::RunRequest;
 use crate::store::index::{Index, RunFilter};
 
+/// As `resume`: the latest run of the plan.
+pub const LAST: &str = "last";
 const ID_ENDING: &str = "plan";
 
 pub fn run_test_plan(service: &Service, call: &Call, args: PlanArgs) -> Result<Execution> {
@@ -64,7 +67,8 @@ impl Prepared {
         let pending = |Combination { target, mode, params, repeat }| {
             std::iter::repeat_n(CampaignRun { target, mode: Some(mode), params, state: Stage::Pending }, repeat)
         };
-        let criteria = Criteria::of_plan(registry, name, table)?;
+        let mut criteria = Criteria::of_plan(registry, name, table)?;
+        criteria.dropped = dropped::targets(registry, name, &criteria);
         let findings = PlanFindings {
             warnings: criteria.warnings(registry),
             criteria,

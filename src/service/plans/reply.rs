@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use crate::api::campaigns::{CampaignReply, CampaignRun, Stage};
 use crate::api::plans::{PlanFindings, PlanReply};
-use crate::record::{Outcome, Status};
+use crate::record::{ABOUT_WEAKENED, Outcome, Status};
 use crate::requirements::PlanOutcome;
 use crate::text;
 
@@ -30,7 +30,8 @@ pub fn of(all: CampaignReply, findings: PlanFindings, called_off: Option<Outcome
     let mut requirement_counts = BTreeMap::new();
     requirements.iter().for_each(|requirement| *requirement_counts.entry(requirement.status).or_default() += 1);
     let weakened = all.runs.iter().filter_map(CampaignRun::ended).flat_map(|run| &run.head.weakened);
-    let weakened: IndexSet<_> = weakened.map(|entry| text::head(&entry.to_string(), 200)).collect();
+    let weakened = findings.criteria.dropped.iter().map(ToString::to_string).chain(weakened.map(ToString::to_string));
+    let weakened: IndexSet<_> = weakened.map(|entry| text::head(&entry, 200)).collect();
     let has_unfinished = all.runs.iter().any(|run| !matches!(run.state, Stage::Ended(_)));
     PlanReply {
         next: match outcome {
@@ -42,6 +43,7 @@ pub fn of(all: CampaignReply, findings: PlanFindings, called_off: Option<Outcome
             PlanOutcome::MixedEvidence => {
                 "Run the plan again, and let nothing change the code or its artifacts meanwhile."
             }
+            _ if all.status < Status::Fail && !weakened.is_empty() => ABOUT_WEAKENED.trim_end(),
             PlanOutcome::Waived | PlanOutcome::Plain(Outcome::Passed) => "",
             PlanOutcome::Plain(Outcome::Incomplete) => "The document in `reports` says which evidence is missing.",
             PlanOutcome::Plain(_) => {

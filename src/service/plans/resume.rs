@@ -1,6 +1,7 @@
 //! Takes over the finished runs of an earlier plan, if they still speak for the code.
 
-use super::{ID_ENDING, Prepared};
+use super::documents::Documented;
+use super::{ID_ENDING, LAST, Prepared};
 use crate::api::campaigns::{CampaignRun, Stage};
 use crate::api::plans::{PlanArgs, PlanFindings};
 use crate::api::runs::RunHead;
@@ -20,7 +21,8 @@ pub struct EarlierPlan {
 
 impl EarlierPlan {
     pub fn find(registry: &Registry, plan: &str, id: String) -> Result<Self> {
-        let id = ExecutionId::try_from(id)?;
+        let id =
+            if id == LAST { Documented::find_latest(registry, plan)?.campaign.execution_id } else { id.try_into()? };
         let campaign = campaign::ended(registry, &id)?;
         let findings = campaign.plan_findings().filter(|it| it.criteria.plan.as_deref() == Some(plan)).cloned();
         let findings = findings.ok_or_else(|| {
@@ -71,7 +73,10 @@ impl EarlierPlan {
                 }
                 Some(RunHead { execution_id, test_id, outcome, summary, .. }) if repeated.len() < MAX_REPEATED => {
                     repeated.push(format!("{test_id}, run {execution_id}: {outcome}, {summary}"));
-                    failed.extend((summary.failed > 0).then(|| execution_id.clone()));
+                    // The case that was cut short is an error, whatever it had measured by then.
+                    let cases = store.read(&old.target, execution_id).map(|run| run.cases).unwrap_or_default();
+                    let is_out_of_limits = cases.iter().flat_map(|case| &case.measurements).any(|one| !one.passed);
+                    failed.extend((summary.failed > 0 || is_out_of_limits).then(|| execution_id.clone()));
                 }
                 _ => {}
             }

@@ -141,6 +141,8 @@ fn without_its_virtualenv_safe_state_uses_the_base_python_or_says_what_is_gone()
             "test_envs.toml",
             &format!("version = 1\n[project]\npython = '.venv'\n{}", &registry[registry.find("[equipment").unwrap()..]),
         );
+        project
+            .write_bytes("test_envs.toml", project.read("test_envs.toml").replacen("{python}", ".venv/bin/python", 1));
         let packages = project.virtualenv(".venv");
         project.write(&format!("{packages}/visa.py"), "");
         if needs_package {
@@ -173,7 +175,11 @@ fn a_run_names_the_equipment_that_it_left_unsafe_or_that_kept_it_from_starting()
 
 #[test]
 fn safe_state_survives_the_loss_of_a_module_or_of_a_script_in_a_shell_line() {
-    for command in ["'{python}', '-m', 'lab.off'", "'sh', '-c', 'true && python3 lab/off.py'"] {
+    for command in [
+        "'{python}', '-m', 'lab.off'",
+        "'sh', '-c', 'true && python3 lab/off.py'",
+        "'sh', '-c', 'python3 ./lab/off.py'",
+    ] {
         let project = Project::new().allow_hil();
         project.registry(&format!(
             "[equipment.psu]\nsafe_state = [{command}]\n[pytest.CT-1]\npath = 'tests'\nfixture_modes = ['hil']"

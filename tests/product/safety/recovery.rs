@@ -44,21 +44,28 @@ fn recovery_from_another_terminal_has_the_variables_of_the_run() {
 
 #[test]
 fn recovery_switches_off_what_the_run_switched_on_whatever_the_terminal_says() {
-    let registry = |more| format!("pass_env = ['RELAY_*']\nenv = {{ PSU = '$LAB_PSU'{more} }}\n{}", bench::REGISTRY);
-    for (edit, said) in [("", "check A 3 None"), (", NEW = '1'", "check A 3 other")] {
+    let registry = format!("pass_env = ['RELAY_*']\nenv = {{ PSU = '$LAB_PSU' }}\n{}", bench::REGISTRY);
+    for (old, new, said) in [
+        ("", "", "check A 3 None"),
+        ("PSU' }", "PSU', NEW = '1' }", "check A 3 None"),
+        ("'RELAY_*'", "'RELAY_*', 'LICENCE'", "check A 3 None"),
+        ("'RELAY_*'", "'RELAY_*', 'RELAY_BOX'", "check A 3 other"),
+        ("'$LAB_PSU'", "'tcp-$LAB_PSU'", "check tcp-A 3 None"),
+        ("[pytest.", "[pytest.NEW-", "check A 3 None"),
+    ] {
         let project = bench::new();
-        project.registry(&registry(""));
+        project.registry(&registry);
         let mut host = project.serve_with(&[("LAB_PSU", "A"), ("RELAY_KEY", "3")]);
         midway(&project, &mut host);
         host.cut_power();
-        project.registry(&registry(edit));
+        project.registry(&registry.replace(old, new));
         project.write(
             "psu.py",
             "import os; print(*map(os.getenv, ['PSU', 'RELAY_KEY', 'RELAY_BOX']), file=open('psu.log', 'a'))",
         );
         let project = project.env("LAB_PSU", "B").env("RELAY_BOX", "other");
         project.cli(&["equipment", "recover"]).expect(0);
-        assert_eq!(story(&project), said);
+        assert_eq!(story(&project), said, "{new}");
     }
 }
 

@@ -166,11 +166,14 @@ def _requirements_written_in(path: Path) -> list[str]:
     from ..assertions.forms import last_name
 
     try:
-        nodes = ast.walk(ast.parse(path.read_bytes()))
+        module = ast.parse(path.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return []
-    marks = (node for node in nodes if isinstance(node, ast.Call) and last_name(node) == "verifies")
-    values = (node.value for mark in marks for node in ast.walk(mark) if isinstance(node, ast.Constant))
+    marks = [node for node in ast.walk(module) if isinstance(node, ast.Call) and last_name(node) == "verifies"]
+    names = {last_name(node) for mark in marks for argument in mark.args for node in ast.walk(argument)} - {""}
+    assignments = (node for node in ast.walk(module) if isinstance(node, ast.Assign))
+    constants = [node.value for node in assignments if not names.isdisjoint(map(last_name, node.targets))]
+    values = (node.value for part in (*marks, *constants) for node in ast.walk(part) if isinstance(node, ast.Constant))
     return list(dict.fromkeys(text.clip(value.strip(), 200) for value in values if value and isinstance(value, str)))
 
 
