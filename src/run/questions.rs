@@ -99,10 +99,8 @@ impl Questions {
     /// The next request that is settled, with its answer if it got one.
     pub fn look(&mut self, session: &mut Session) -> Option<(RequestId, Option<String>)> {
         let Some(waiting) = &self.open else {
-            let is_due = |(_, asked, since): &mut (_, RunnerQuestion, Instant)| {
-                !asked.follows_output || since.elapsed() > OUTPUT_TIME
-            };
-            let (request, asked, _) = self.queue.pop_front_if(is_due)?;
+            self.queue.front().filter(|(_, asked, since)| !asked.follows_output || since.elapsed() > OUTPUT_TIME)?;
+            let (request, asked, _) = self.queue.pop_front()?;
             return self.put(session, request.clone(), asked).err().map(|refusal| {
                 session.problem(Outcome::EnvironmentError, refusal.message);
                 (request, None)
