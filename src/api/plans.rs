@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::campaigns::{CampaignRun, RunLine};
 use super::questions::OpenQuestion;
 use crate::git::CodeState;
-use crate::record::{CodeChoice, ExecutionId, Mode, PandocFormat, Params, ReportPaths, Status};
+use crate::record::{CodeChoice, ExecutionId, Mode, PandocFormat, Params, ReportPaths, Status, Weakening};
 use crate::requirements::{Criteria, JudgedRequirement, PlanOutcome, RequirementStatus, Verdict};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,10 @@ pub struct PlanReply {
     #[serde(serialize_with = "as_lines")]
     pub runs: Vec<CampaignRun>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub weakened: Vec<String>,
+    pub weakened: Vec<Weakening>,
+    /// Of the different entries, if the list was cut. The document has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weakened_total: Option<usize>,
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<String>,

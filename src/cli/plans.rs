@@ -119,7 +119,8 @@ pub fn plan(reply: &PlanReply) -> String {
     let question = reply.question.as_ref().map(|question| format!("{} `{}`", question.in_words(), question.command()));
     let mut details = print_runs::Details::default();
     details.add("UNSAFE", [reply.unsafe_equipment.join(", ")]);
-    details.add("WEAKENED", &reply.weakened);
+    details.add("WEAKENED", reply.weakened.iter().map(ToString::to_string));
+    details.add("WEAKENED", reply.weakened_total.map(|total| format!("{total} in all: see the document")));
     details.add("running", &reply.activity);
     details.add("question", question);
     details.add("requirements", [counts.collect::<Vec<_>>().join(", ")]);

@@ -103,6 +103,12 @@ impl Spare {
             let (path, copy) = (paths::with_slashes(&file.path.to_string_lossy()), folder.path().join(&file.path));
             match place {
                 Some(place) => stand_in.argv[*place] = copy.to_string_lossy().into_owned(),
+                // A shell's line that finds it with `cd`.
+                None if !original.argv.iter().any(|word| word.contains(&path))
+                    && !original.argv.contains(&"-m".into()) =>
+                {
+                    stand_in.context.root = folder.path().to_owned();
+                }
                 None => stand_in.argv.iter_mut().for_each(|word| {
                     *word = word.replace(&format!("./{path}"), &path).replace(&path, &copy.to_string_lossy());
                 }),

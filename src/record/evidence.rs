@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Case, CaseStatus, ExecutionId, Number, WeakeningKind};
 
 /// A check that got weaker.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Weakening {
     pub kind: WeakeningKind,
     /// Null for the registry.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use self::specification::Specification;
 pub use self::tally::{Builds, Counts, RequirementEvidence, Source, Tally};
 pub use self::verdict::{JudgedRequirement, Verdict};
-use crate::record::{Mode, Outcome, Status, TargetKey};
+use crate::record::{Mode, Outcome, Status, TargetKey, Weakening, WeakeningKind};
 use crate::refusal::Result;
 use crate::registry::Registry;
 use crate::registry::plans::{PlanTable, Waiver};
@@ -85,10 +85,11 @@ pub struct DroppedTarget {
     pub is_approved: bool,
 }
 
-impl fmt::Display for DroppedTarget {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let remark = if self.was_failing { ", and it did not pass" } else { "" };
-        write!(formatter, "{}: the plan no longer runs it{remark}", self.name)
+impl DroppedTarget {
+    pub fn as_weakening(&self) -> Weakening {
+        let remark = if self.was_failing { ", which did not pass" } else { "" };
+        let detail = format!("the plan no longer runs {}{remark}", self.name);
+        Weakening { kind: WeakeningKind::Registry, case_id: None, detail }
     }
 }
 

@@ -156,8 +156,8 @@ fn a_step_that_is_deleted_is_weakened_until_a_person_approves() {
     for _ in 0..2 {
         let plan = with_steps("");
         assert_verdict(&plan, "PASS", "passed");
-        assert_contains(&plan["weakened"], "HOT: the plan no longer runs it, and it did not pass");
-        assert_contains(project.read(text(&plan["reports"]["markdown"])), "the plan no longer runs it");
+        assert_eq!(each(&plan["weakened"], "detail"), ["the plan no longer runs HOT, which did not pass"]);
+        assert_contains(project.read(text(&plan["reports"]["markdown"])), "the plan no longer runs HOT");
     }
     project.cli(&["approve", "HOT"]).expect(0);
     assert_verdict(&with_steps(""), "SKIP", "weakened");

@@ -15,10 +15,9 @@ impl Paged for PlanReply {
         let (mut requirements, mut runs) = (std::mem::take(&mut self.requirements), std::mem::take(&mut self.runs));
         let total = requirements.len() + runs.len();
         self.warnings.iter_mut().for_each(|warning| *warning = text::head(warning, 400));
-        for (list, room) in [(&mut self.warnings, 1500), (&mut self.weakened, 800)] {
-            let cut = budget::cut(list, room);
-            list.extend(cut.map(|all| format!("The document has all {all}.")));
-        }
+        let cut = budget::cut(&mut self.warnings, 1500);
+        self.warnings.extend(cut.map(|all| format!("The document has all {all}.")));
+        self.weakened_total = self.weakened_total.or(budget::cut(&mut self.weakened, 1200));
         let is_cut = budget::cut(&mut requirements, budget::room_in(&self).saturating_sub(SPARE_BYTES)).is_some();
         self.requirements = requirements;
         let room = budget::room_in(&self).saturating_sub(SPARE_BYTES);

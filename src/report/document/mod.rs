@@ -63,7 +63,7 @@ impl<'a> Document<'a> {
         late_change: impl FnOnce(Option<&Git>, &[Artifact]) -> Option<String>,
     ) -> Self {
         let (mut gathered, mut tally) = (Gathered::default(), Tally::new(heading.criteria, heading.judged_on));
-        gathered.weakened.extend(heading.criteria.dropped.iter().map(ToString::to_string));
+        gathered.weakened.extend(heading.criteria.dropped.iter().map(|one| one.as_weakening().to_string()));
         let mut unreadable = None;
         for Entry { target, mode, params, result } in entries {
             let (outcome, message) = match result.map(|id| store.read(target, id)) {

@@ -7,8 +7,7 @@ use indexmap::IndexSet;
 use crate::api::campaigns::{CampaignReply, CampaignRun, Stage};
 use crate::api::plans::{PlanFindings, PlanReply};
 use crate::record::{ABOUT_WEAKENED, Outcome, Status};
-use crate::requirements::PlanOutcome;
-use crate::text;
+use crate::requirements::{DroppedTarget, PlanOutcome};
 
 /// More than these do not fit on a page, and then the worst come first.
 const REQUIREMENTS_IN_ORDER: usize = 50;
@@ -30,8 +29,8 @@ pub fn of(all: CampaignReply, findings: PlanFindings, called_off: Option<Outcome
     let mut requirement_counts = BTreeMap::new();
     requirements.iter().for_each(|requirement| *requirement_counts.entry(requirement.status).or_default() += 1);
     let weakened = all.runs.iter().filter_map(CampaignRun::ended).flat_map(|run| &run.head.weakened);
-    let weakened = findings.criteria.dropped.iter().map(ToString::to_string).chain(weakened.map(ToString::to_string));
-    let weakened: IndexSet<_> = weakened.map(|entry| text::head(&entry, 200)).collect();
+    let dropped = findings.criteria.dropped.iter().map(DroppedTarget::as_weakening);
+    let weakened: IndexSet<_> = dropped.chain(weakened.cloned()).collect();
     let has_unfinished = all.runs.iter().any(|run| !matches!(run.state, Stage::Ended(_)));
     PlanReply {
         next: match outcome {
@@ -60,6 +59,7 @@ pub fn of(all: CampaignReply, findings: PlanFindings, called_off: Option<Outcome
         requirement_counts,
         runs: all.runs.into_iter().skip(offset.saturating_sub(requirements.len())).collect(),
         requirements: requirements.into_iter().skip(offset).collect(),
+        weakened_total: Some(weakened.len()).filter(|total| *total > MAX_WEAKENED),
         weakened: weakened.into_iter().take(MAX_WEAKENED).collect(),
         warnings: findings.report_warnings.into_iter().chain(warnings).collect(),
         activity: all.activity,

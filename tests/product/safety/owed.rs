@@ -192,6 +192,19 @@ fn safe_state_survives_the_loss_of_a_module_or_of_a_script_in_a_shell_line() {
 }
 
 #[test]
+fn safe_state_survives_the_loss_of_the_folder_that_its_line_enters() {
+    let project = Project::new().allow_hil();
+    project.registry(
+        "[equipment.psu]\nsafe_state = ['sh', '-c', 'cd lab && python3 off.py']\n\
+         [pytest.CT-1]\npath = 'tests'\nfixture_modes = ['hil']",
+    );
+    project.write("lab/off.py", &format!("open({:?}, 'w').write('off')", project.path("supply")));
+    project.tests("def test_it(): subprocess.run(['rm', '-rf', 'lab'])");
+    assert_contains(&project.json(&["run", "CT-1"])["warnings"], "lab/off.py is gone");
+    assert_eq!(project.read("supply"), "off");
+}
+
+#[test]
 fn safe_state_survives_the_loss_of_what_its_script_imports_or_starts() {
     for (command, deleted) in [("'{python}', 'lab/off.py'", "lab/settings.py"), ("'sh', 'lab/off.sh'", "lab")] {
         let project = Project::new().allow_hil();
