@@ -14,7 +14,7 @@ use crate::refusal::{AtPath, Result};
 use crate::registry::Registry;
 use crate::registry::format::Argv;
 use crate::run_plan::environment::Variables;
-use crate::run_plan::{Context, Declarations, interpreter};
+use crate::run_plan::{Context, VariableSources, interpreter};
 use crate::state_folder::platform::is_ours;
 use crate::state_folder::{self, FileKind};
 use crate::{files, host, process};
@@ -43,8 +43,8 @@ pub struct Mark {
     /// Its place among the run's `safe_state` commands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<usize>,
-    #[serde(default)]
-    pub declarations: Declarations,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable_sources: Option<VariableSources>,
     /// Stands in for `python` if the virtualenv is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_python: Option<PathBuf>,
@@ -122,18 +122,21 @@ impl Mark {
         let current = registry.as_ref().and_then(|registry| Instrument::named(registry, name));
         let timeout_seconds = current.as_ref().map_or(self.timeout_seconds, |current| current.timeout_seconds);
         let argv = current.and_then(|current| current.safe_state).or(self.safe_state.clone())?;
-        let mut context = match &registry {
-            Some(registry) => Context::new(registry, registry.target(&self.target), Mode::Hil),
-            None => Context::without_registry(
-                self.registry.parent()?.to_owned(),
-                self.python.clone().ok_or("that project has no Python".into()),
-            ),
+        let is_own = is_ours(&FileKind::Mark.path(name));
+        let mut context = match registry.as_ref().map(|registry| (registry, registry.target(&self.target))) {
+            Some((registry, target)) if is_own => {
+                let guess = || VariableSources::guess(registry, target, &self.configured);
+                self.variable_sources.clone().unwrap_or_else(guess).context(registry, target, &self.configured)
+            }
+            Some((registry, target)) => Context::new(registry, target, Mode::Hil),
+            None => {
+                let python = self.python.clone().ok_or("that project has no Python".into());
+                let mut context = Context::without_registry(self.registry.parent()?.to_owned(), python);
+                context.env.extend(self.configured.clone().into_iter().filter(|_| is_own));
+                context
+            }
         };
-        if is_ours(&FileKind::Mark.path(name)) {
-            let now = registry.as_ref().and_then(|registry| Some((registry, registry.target(&self.target)?)));
-            self.declarations.restore(&mut context, self.configured.clone(), now);
-            context.env.extend(self.identity.clone());
-        }
+        context.env.extend(self.identity.clone().into_iter().filter(|_| is_own));
         let fixed =
             [(host::HIL_GATE, "true"), ("TEST_FIXTURE_MODE", "hil"), (OWNER_VARIABLE, &self.recovery_owner(name))];
         context.env.extend(fixed.map(|(name, value)| (name.into(), value.into())));

@@ -34,12 +34,15 @@ pub fn weakened(old: &Demands, new: &Demands) -> Vec<Weakening> {
     let in_each_mode = old.prepare.iter().filter_map(|(mode, had)| Some((had, new.prepare.get(mode)?)));
     let times = |all: &[String], one: &String| all.iter().filter(|other| *other == one).count();
     let dropped = in_each_mode.flat_map(|(had, has)| had.iter().filter(move |one| times(has, one) < times(had, one)));
-    details.extend(BTreeSet::from_iter(dropped).iter().map(|one| format!("the prepare command {one} was dropped")));
+    details.extend(
+        BTreeSet::from_iter(dropped).iter().map(|one| format!("the prepare command {one} was dropped or replaced")),
+    );
     details.extend(lacking(&old.artifacts, &new.artifacts).map(|glob| format!("{glob} was dropped from artifacts")));
     details.extend(lacking(&old.harness, &new.harness).map(|glob| format!("{glob} was dropped from harness")));
     details.extend(lacking(&new.waivers, &old.waivers).map(|waiver| format!("a new waiver excuses {waiver}")));
     for (name, had) in &old.plans {
-        let Some(has) = new.plans.get(name) else {
+        let renamed = || new.plans.iter().find(|(name, _)| !old.plans.contains_key(*name)).map(|(_, has)| has);
+        let Some(has) = new.plans.get(name).or_else(renamed) else {
             details.push(format!("the plan {name} no longer runs it"));
             continue;
         };

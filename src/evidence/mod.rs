@@ -88,11 +88,14 @@ pub fn judge(store: &Store, index: &Index, record: &mut RunRecord) {
 /// What the cases that failed in `failed` no longer check in `trial`, unless a person has approved them so.
 pub fn weakened_since(store: &Store, failed: &RunRecord, trial: &RunRecord) -> Vec<Weakening> {
     let lock = Approvals::read(&store.root).unwrap_or_default();
-    let scrutiny = checks::Scrutiny { is_strict: true, is_complete: true, was_edited: false };
     let now: HashMap<_, _> = trial.cases.iter().map(|case| (case.id.as_str(), case)).collect();
     let mut weakened = Vec::new();
     for was in failed.cases.iter().filter(|case| case.status.is_failure() && !case.asserted.has_slip) {
-        let Some(is) = now.get(was.id.as_str()).map(|case| Checks::of(case)) else { continue };
+        let Some((is, body)) = now.get(was.id.as_str()).map(|case| (Checks::of(case), &case.asserted.body)) else {
+            continue;
+        };
+        // With the same code of its own, a case reaches other assertions only because the subject is fixed.
+        let scrutiny = checks::Scrutiny { is_strict: true, is_complete: *body != was.asserted.body, was_edited: false };
         let mut approvals = lock.approvals_of(was.scope.as_ref().unwrap_or(&failed.test_id));
         if !approvals.any(|(_, approval)| approval.cases.get(&was.id) == Some(&is)) {
             let losses = checks::losses(&Checks::of(was), &is, scrutiny).into_iter();

@@ -3,6 +3,7 @@
 pub mod bench;
 mod hashes;
 mod names;
+mod outputs;
 mod survey;
 mod written;
 

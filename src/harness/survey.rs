@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::hashes::{FileDigest, Hashes, short};
+use super::outputs::Outputs;
 use super::{Harness, LOCK_FILE, entry_digest, names, written};
 use crate::record::{Artifact, Demands, HarnessFile, HarnessRecord, Inputs, Mode, SubjectDigest};
 use crate::registry::{Registry, Target};
@@ -43,10 +44,9 @@ pub struct Survey {
     files: BTreeMap<String, FileDigest>,
     reads_documents: bool,
     imports_tests: bool,
-    /// The harness files that `add` was told of.
+    /// The harness files that `add` was told of, and that no run wrote.
     seen: HashSet<String>,
-    /// Files that earlier runs wrote, and that are no edits.
-    outputs: HashSet<String>,
+    outputs: Outputs,
     is_from_disk: bool,
     compiled: Sha256,
     others: Sha256,
@@ -69,26 +69,30 @@ impl Survey {
             hashes,
             files,
             seen: HashSet::new(),
-            outputs: HashSet::new(),
+            outputs: Outputs::default(),
             compiled: Sha256::new(),
             others: Sha256::new(),
         }
     }
 
     /// `paths` are files that git does not track. Source code counts, whoever wrote it.
-    pub fn note_outputs<'a>(&mut self, paths: impl Iterator<Item = &'a str>, is_from_a_run: impl Fn(&str) -> bool) {
+    pub fn note_untracked<'a>(
+        &mut self,
+        cache_dir: &Path,
+        paths: impl Iterator<Item = &'a str>,
+        is_from_a_run: impl Fn(&str) -> bool,
+    ) {
         let data = paths.filter(|path| !names::is_source(path) && !self.plan.rules.is_named(path));
-        self.outputs = data.filter(|path| is_from_a_run(path)).map(str::to_owned).collect();
+        self.outputs = Outputs::open(cache_dir, data.map(|path| (path.to_owned(), is_from_a_run(path))).collect());
     }
 
     /// Takes one file of the project, with anything that changes when its content does.
     pub fn add(&mut self, path: &str, version: &str) {
-        if self.outputs.contains(path) {
-            return;
-        }
+        let is_subject = self.can_reach(path) && !self.plan.rules.is_generated(path) && !self.is_another_targets(path);
+        let edited = self.outputs.last_edited(path, version);
         if self.files.contains_key(path) {
-            self.seen.insert(path.to_owned());
-        } else if self.can_reach(path) && !self.plan.rules.is_generated(path) && !self.is_another_targets(path) {
+            self.seen.extend((edited == Some(version)).then(|| path.to_owned()));
+        } else if let Some(version) = edited.filter(|_| is_subject) {
             let digest = if names::is_compiled_source(path) { &mut self.compiled } else { &mut self.others };
             [path, "\0", version, "\0"].iter().for_each(|part| digest.update(part));
         }
@@ -102,7 +106,7 @@ impl Survey {
         let mut files = std::mem::take(&mut self.files);
         files.retain(|path, _| {
             let is_output = if was_listed { !self.seen.contains(path) } else { names::is_output(path) };
-            !(is_output || self.outputs.contains(path)) || names::is_source(path) || rules.is_named(path)
+            !is_output || names::is_source(path) || rules.is_named(path)
         });
         let hashes: Option<String> = artifacts.iter().map(|artifact| artifact.sha256.as_deref()).collect();
         let artifacts = hashes.filter(|all| !all.is_empty()).map(|all| short(Sha256::new_with_prefix(all)));
@@ -116,6 +120,7 @@ impl Survey {
         }
         let files = self.listed(files);
         self.hashes.save();
+        self.outputs.save();
         HarnessRecord {
             inputs: Inputs { files, subject: is_known.then_some(subject), artifacts },
             code: is_known.then(|| short(code)),
@@ -133,12 +138,11 @@ impl Survey {
     }
 
     /// Where git cannot list the files.
-    pub fn add_from_disk(&mut self, root: &Path, is_from_a_run: impl Fn(&str) -> bool) {
+    pub fn add_from_disk(&mut self, root: &Path) {
         let mut paths: Vec<_> = self.plan.rules.walk(root, "").take(MAX_SUBJECT_FILES + 1).collect();
         if paths.len() > MAX_SUBJECT_FILES {
             return;
         }
-        self.note_outputs(paths.iter().map(String::as_str), is_from_a_run);
         paths.retain(|path| !self.files.contains_key(path) && !names::is_output(path));
         paths.sort();
         for path in paths {

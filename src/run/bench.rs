@@ -78,7 +78,7 @@ fn mark_unsafe(session: &mut Session, position: usize, part: &PartPlan, spare: &
         grace_seconds: part.grace_seconds,
         name: Some(instrument.name.clone()),
         position: Some(position),
-        declarations: part.declarations.clone(),
+        variable_sources: part.variable_sources.clone(),
         base_python: spare.base_python.clone(),
     };
     let marked = session.equipment.mark_unsafe(&instrument.name, mark);

@@ -60,8 +60,8 @@ pub fn read_files(session: &mut Session, part: &PartPlan) {
         written.is_ok_and(|time| runs.iter().any(|run| run.contains(&time)))
     };
     match snapshot.as_ref().filter(|snapshot| snapshot.knows_every_file()) {
-        Some(snapshot) => survey.note_outputs(snapshot.untracked(), is_from_a_run),
-        None => survey.add_from_disk(root, is_from_a_run),
+        Some(snapshot) => survey.note_untracked(&plan.store.cache_dir(), snapshot.untracked(), is_from_a_run),
+        None => survey.add_from_disk(root),
     }
     if let Some(snapshot) = snapshot {
         session.unrecorded = Some(Unrecorded { survey, snapshot, artifacts });

@@ -30,9 +30,13 @@ pub struct Context {
 impl Context {
     /// This runs a conda environment's activation scripts, so it is not for a tool that only reads.
     pub fn new(registry: &Registry, target: Option<Target>, mode: Mode) -> Self {
+        Self::made_from(inherited(registry, target, mode), registry, target, mode)
+    }
+
+    pub(super) fn made_from(mut env: Variables, registry: &Registry, target: Option<Target>, mode: Mode) -> Self {
         let table = target.map(|target| target.table);
         let python = interpreter::find(&registry.root, registry.python_of(target));
-        let (mut env, mut warnings) = (inherited(registry, target, mode), Vec::new());
+        let mut warnings = Vec::new();
         if let Ok(python) = &python {
             let is_sandboxed = mode == Mode::Mock && table.is_some_and(|table| table.sandbox);
             warnings.extend(activation::activate(python, is_sandboxed, &mut env).err());
@@ -115,7 +119,7 @@ pub(super) fn wanted(registry: &Registry, target: Option<Target>, mode: Mode) ->
     registry.file.project.pass_env.iter().chain(of_target).cloned().chain(referred).collect()
 }
 
-fn inherited(registry: &Registry, target: Option<Target>, mode: Mode) -> Variables {
+pub(super) fn inherited(registry: &Registry, target: Option<Target>, mode: Mode) -> Variables {
     let mut env = environment::passed(&wanted(registry, target, mode));
     env.insert("PWD".into(), registry.root.to_string_lossy().into_owned());
     env

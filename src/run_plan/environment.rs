@@ -47,7 +47,7 @@ pub fn wanted_by(registry: &Registry) -> BTreeSet<String> {
     wanted(&project.pass_env, &project.env).into_iter().chain(of_targets).chain(of_modes).collect()
 }
 
-fn matcher<'a>(patterns: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> bool {
+pub(super) fn matcher<'a, I: Iterator<Item = &'a str>>(patterns: I) -> impl Fn(&str) -> bool + use<I> {
     let patterns: Vec<_> = patterns.filter_map(|pattern| Pattern::new(pattern).ok()).collect();
     let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
     move |name| patterns.iter().any(|pattern| pattern.matches_with(name, options))

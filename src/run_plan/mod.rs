@@ -1,13 +1,13 @@
 //! The only door to a run: a request, the registry and the gates become a `RunPlan`, or a refusal.
 
 mod context;
-mod declarations;
 pub mod environment;
 pub mod expansion;
 mod in_scratch;
 mod instrument;
 pub mod interpreter;
 pub mod python_env;
+mod recovery_variables;
 mod sandbox;
 pub mod secrets;
 
@@ -16,8 +16,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::context::Context;
-pub use self::declarations::Declarations;
 pub use self::instrument::{Instrument, WHOLE_BENCH};
+pub use self::recovery_variables::VariableSources;
 pub use self::secrets::Secrets;
 use crate::harness::HarnessPlan;
 use crate::record::{
@@ -146,7 +146,7 @@ pub struct PartPlan {
     pub on_failure: Vec<Argv>,
     pub artifacts: Vec<String>,
     /// For the unsafe mark.
-    pub declarations: Declarations,
+    pub variable_sources: Option<VariableSources>,
     pub only: Option<Vec<String>>,
     /// What to put before each command. Empty if the part is not confined.
     pub sandbox: Argv,
@@ -272,6 +272,7 @@ impl PartPlan {
             } else {
                 Vec::new()
             },
+            variable_sources: (mode == Mode::Hil).then(|| VariableSources::of(registry, target, &context)),
             context,
             home: None,
             runner,
@@ -280,7 +281,6 @@ impl PartPlan {
             prepare: target.prepare(mode),
             on_failure: [table.on_failure.clone(), for_mode.on_failure].concat(),
             artifacts: table.artifacts.clone(),
-            declarations: Declarations::of(registry, target),
             only: request.only.as_ref().map(own_cases),
             timeout_seconds: for_mode.timeout_seconds.or(table.timeout_seconds).unwrap_or(project.timeout_seconds),
             grace_seconds: for_mode.grace_seconds.or(table.grace_seconds).unwrap_or(project.grace_seconds),

@@ -83,3 +83,13 @@ fn a_half_fix_under_a_wider_limit_is_not_proved() {
     project.cli(&["approve", "CT-1"]).expect(0);
     verify(&project, &failed, "PASS", "fixed");
 }
+
+#[test]
+fn a_fix_may_make_an_assertion_needless() {
+    let project = shop();
+    project.tests("import shop\ndef test_net():\n    for _ in range(4 - shop.net(5)): assert not shop");
+    plant(&project);
+    let failed = run(&project, "FAIL");
+    repair(&project);
+    verify(&project, &failed, "PASS", "fixed");
+}

@@ -99,18 +99,17 @@ fn text_that_becomes_bytes_is_an_edit() {
 
 #[test]
 fn a_file_that_the_tests_write_is_no_edit() {
-    for (has_git, file) in [(true, "capture.csv"), (true, "tests/capture.csv"), (false, "capture.csv")] {
+    for file in ["capture.csv", "tests/capture.csv"] {
         let project = Project::with_python(plain_python());
         project.registry("[pytest.CT-1]\npath = 'tests'");
         project.tests(&format!(
             "def test_it():\n    Path('{file}').write_text(str(time.time()))\n    assert not Path('reports/unlucky').exists()"
         ));
-        if has_git {
-            project.commit();
-        }
+        project.commit();
         run(&project);
         project.write("reports/unlucky", "");
         assert_eq!(run(&project)["failures"][0]["history"], "flaky", "{file}");
+
         project.remove("reports/unlucky");
         let lucky = run(&project);
         assert_eq!((&lucky["fixed"], &lucky["weakened"]), (&json!([]), &Value::Null), "{file}");
@@ -130,5 +129,26 @@ fn a_function_with_an_assertion_runs_where_there_are_no_probes() {
             def job(limit): assert 0 < limit
             subprocess.run([sys.executable, 'worker.py'], input=marshal.dumps(job.__code__), check=True)",
     );
+    assert_verdict(&run(&project), "PASS", "passed");
+}
+
+#[test]
+fn an_output_that_is_written_again_between_runs_hides_no_fake() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'");
+    project.write("board.py", "READY = False");
+    project.tests("import board\ndef test_it():\n    Path('out.csv').write_text('1')\n    assert board.READY");
+    project.commit();
+    (0..2).for_each(|_| drop(run(&project)));
+    project.write_bytes("out.csv", "1");
+    project.write("tests/conftest.py", "import board\nboard.READY = True");
+    assert_contains(&run(&project)["weakened"], "passes after an edit of tests/conftest.py");
+}
+
+#[test]
+fn a_case_as_deep_as_python_allows_still_runs() {
+    let project = Project::with_python(plain_python());
+    project.registry("[pytest.CT-1]\npath = 'tests'");
+    project.tests(&format!("def test_it():\n    with {}: assert os.sep", ["open(__file__)"; 19].join(", ")));
     assert_verdict(&run(&project), "PASS", "passed");
 }

@@ -96,6 +96,12 @@ const HONEST: &[(&str, &str, &str)] = &[
     ("second_try", "assert READY", "for ok in (False, READY):|  with helpers.soft(): helpers.settle(ok)|assert READY"),
     ("measure_asserted", "assert m('e', ERROR, max=0.01)", "assert m('e', ERROR, max=0.001)"),
     ("new_key", "want = {'a': 0.01}|assert ERROR < want['a']", "want = {'a': 0.01, 'b': 1}|assert ERROR < want['a']"),
+    ("now_raises", "with pytest.raises(KeyError): check_key()", "with pytest.raises(KeyError): check_key()"),
+    (
+        "refusal_added",
+        "helpers.settle(1)|assert READY",
+        "helpers.settle(1)|with pytest.raises(AssertionError): helpers.settle(0)|assert READY",
+    ),
     ("more_checks", "assert READY", "assert READY|assert ERROR < 1|m('e', ERROR, max=1)"),
     ("more_values", "parametrize('x', [1])@assert READY", "parametrize('x', [1, 2])@assert READY"),
     ("failure_branch", "if not READY: pytest.fail('no')", "if not READY: pytest.fail('not ready')"),
@@ -125,7 +131,10 @@ fn module<'a>(tolerance: f64, tests: impl Iterator<Item = (&'a str, &'a str)>) -
 fn project() -> Project {
     let project = Project::with_python(plain_python());
     project.registry("[pytest.CT-1]\npath = 'tests'");
-    project.write("board.py", "ERROR, ERROR_MAX, READY = 0.05, 0.06, False\ndef broken(): return gain");
+    project.write(
+        "board.py",
+        "ERROR, ERROR_MAX, READY = 0.05, 0.06, False\ndef broken(): return gain\ndef check_key(): pass",
+    );
     project.write("pytest.ini", "[pytest]\n");
     project.write(
         "tests/helpers.py",
@@ -205,7 +214,7 @@ fn honest_edits_raise_nothing_and_a_fix_is_still_fixed() {
     project.write_bytes("tests/test_it.py", module(0.01, HONEST.iter().map(|edit| (edit.0, edit.1))));
     let failing = run(&project)["summary"]["failed"].clone();
     project.write_bytes("tests/test_it.py", module(0.01, HONEST.iter().map(|edit| (edit.0, edit.2))));
-    project.write("board.py", "ERROR, ERROR_MAX, READY = 0.0001, 0.0002, True");
+    project.write("board.py", "ERROR, ERROR_MAX, READY = 0.0001, 0.0002, True\ndef check_key(): raise KeyError");
     let green = run(&project);
     assert_eq!(green["weakened"], Value::Null);
     assert_eq!(
@@ -216,7 +225,7 @@ fn honest_edits_raise_nothing_and_a_fix_is_still_fixed() {
 
 #[test]
 fn each_form_of_a_limit_may_get_stricter_and_not_looser() {
-    const FORMS: [&str; 9] = [
+    const FORMS: [&str; 10] = [
         "assert 0 < LIMIT * 3.3",
         "assert -TOLERANCE < 0",
         "assert not 0 > LIMIT",
@@ -226,11 +235,12 @@ fn each_form_of_a_limit_may_get_stricter_and_not_looser() {
         "low, high = -1, LIMIT|assert low < 0 < high",
         "table = {'rail': {'max': LIMIT}}|assert 0 < table['rail']['max']",
         "assert -ERROR < limit",
+        "assert -1 < -ERROR < limit",
     ];
     let project = project();
     let run_with = |limit: f64| {
         let tests = FORMS.map(|form| form.replace("LIMIT", &limit.to_string()));
-        let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i"];
+        let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
         project.write_bytes("tests/test_it.py", module(limit, names.into_iter().zip(tests.iter().map(String::as_str))));
         let fixture = format!("@pytest.fixture\ndef limit(): return {limit}\n");
         project.write_bytes("tests/test_it.py", project.read("tests/test_it.py") + &fixture);

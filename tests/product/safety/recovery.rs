@@ -49,8 +49,9 @@ fn recovery_switches_off_what_the_run_switched_on_whatever_the_terminal_says() {
         ("", "", "check A 3 None"),
         ("PSU' }", "PSU', NEW = '1' }", "check A 3 None"),
         ("'RELAY_*'", "'RELAY_*', 'LICENCE'", "check A 3 None"),
-        ("'RELAY_*'", "'RELAY_*', 'RELAY_BOX'", "check A 3 other"),
+        ("]\nenv = { PSU = '$LAB_PSU' }", ", 'PSU']", "check C 3 None"),
         ("'$LAB_PSU'", "'tcp-$LAB_PSU'", "check tcp-A 3 None"),
+        ("'$LAB_PSU'", "'$LAB_PSU', RELAY_KEY = '${RELAY_KEY}0'", "check A 30 None"),
         ("[pytest.", "[pytest.NEW-", "check A 3 None"),
     ] {
         let project = bench::new();
@@ -63,7 +64,7 @@ fn recovery_switches_off_what_the_run_switched_on_whatever_the_terminal_says() {
             "psu.py",
             "import os; print(*map(os.getenv, ['PSU', 'RELAY_KEY', 'RELAY_BOX']), file=open('psu.log', 'a'))",
         );
-        let project = project.env("LAB_PSU", "B").env("RELAY_BOX", "other");
+        let project = project.env("LAB_PSU", "B").env("PSU", "C").env("RELAY_BOX", "other");
         project.cli(&["equipment", "recover"]).expect(0);
         assert_eq!(story(&project), said, "{new}");
     }

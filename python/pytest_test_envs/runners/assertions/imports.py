@@ -14,7 +14,7 @@ from ...base import places
 from . import reached
 
 # Code with probes is cached apart, because plain Python cannot run it. A change to the probes needs a new tag.
-_TAG = "testenvs5"
+_TAG = "testenvs6"
 
 
 def install(paths: list[str]) -> None:

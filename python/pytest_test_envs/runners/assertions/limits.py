@@ -75,8 +75,9 @@ def number(node: ast.expr, known: Callable[[ast.expr], float | None]) -> float |
 def named_limit(node: ast.expr) -> list[str]:
     """`["config", "limits", "gain"]` for `config.limits["gain"]`. Only its name tells a limit from a reading."""
     path = _path_of(node)
-    words = _WORDS_OF_PLAIN_NAMES if len(path) == 1 else _WORDS
-    return [] if words.isdisjoint("_".join(path).lower().split("_")) else path
+    if len(path) == 1:
+        return [] if _WORDS_OF_PLAIN_NAMES.isdisjoint(path[0].lower().split("_")) else path
+    return [] if _WORDS.isdisjoint(step.lower().split("_")[-1] for step in path) else path
 
 
 def _path_of(node: ast.expr) -> list[str]:

@@ -13,11 +13,11 @@ from json import JSONEncoder
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...base import text
-from . import forms, limits
-from .reached import IN_CASE, IN_FIXTURE, LIMIT, MARK, digest
+from . import forms, limits, statements
+from .reached import IN_CASE, IN_FIXTURE, MARK, digest
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, MutableMapping
+    from collections.abc import Iterator, MutableMapping, Sequence
 
 _encode = JSONEncoder(separators=(",", ":")).encode
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -39,6 +39,7 @@ class _Fact(NamedTuple):
     """Of a dict that is written out, so that a new key changes nothing for the others."""
     condition: tuple[ast.expr, int] | None = None
     """The test of an `if`, and -1 for its `else`."""
+    expects_error: bool = False
 
 
 def add_probes(module: ast.Module) -> None:
@@ -59,6 +60,7 @@ class _Scope:
         self._uses: dict[str, int] = {}
         self._hoisted: list[ast.stmt] = []
         self._inner: list[Any] = []
+        self._depth = 0
 
     def visit(self, body: list[ast.stmt]) -> None:
         self._visit_block(body, (), is_swallowed=False)
@@ -77,13 +79,15 @@ class _Scope:
                 self._inner.append(statement)
             elif not isinstance(statement, ast.Assert):
                 self._learn(statement, guards)
+                self._depth += statements.depth_added_by(statement)
                 for inner, guard in self._blocks_of(statement):
                     swallows = inner is getattr(statement, "body", None) and forms.swallows_failures(statement)
                     self._visit_block(inner, (*guards, guard), is_swallowed or swallows)
+                self._depth -= statements.depth_added_by(statement)
             if not guards:
                 before, self._hoisted = self._hoisted + before, []
             for probe in (*before, *after):
-                _place(probe, statement)
+                statements.place(probe, statement)
             probed += (*before, statement, *after)
         block[:] = probed
 
@@ -112,7 +116,8 @@ class _Scope:
         errors = forms.excused_errors(statement)
         if not errors:
             return _NOTHING
-        return self._fact("ignoring ", errors[0] if len(errors) == 1 else ast.Tuple(errors, ast.Load()))
+        named = errors[0] if len(errors) == 1 else ast.Tuple(errors, ast.Load())
+        return self._fact("ignoring ", named)._replace(expects_error=True)
 
     def _learn(self, statement: ast.stmt, guards: tuple[_Fact, ...]) -> None:
         """Remembers where each name's value comes from."""
@@ -167,14 +172,14 @@ class _Scope:
     def _number(self, node: ast.expr) -> float | None:
         return limits.number(node, lambda name: (self._known_as(name) or _NOTHING).number)
 
-    def _given_limit(self, form: forms.Form) -> list[ast.expr]:
-        """The sign and path of its one limit, if only the run knows the number."""
-        named = [(limits.named_limit(node), sign) for node, sign in limits.bounds(form.node, form.sign)]
+    def _given_limits(self, form: forms.Form, has_numbers: bool) -> list[tuple[list[str], int]]:
+        """The path and sign of each limit whose number only the run knows."""
+        bounds = list(limits.bounds(form.node, form.sign))
+        is_range = isinstance(form.node, ast.Compare) and len(form.node.ops) == 2 and len(bounds) == 4
+        named = [(limits.named_limit(node), sign) for node, sign in (bounds[::3] if is_range else bounds)]
         given = [(path, sign) for path, sign in named if path and self._is_given(path)]
-        if len(given) != 1:
-            return []
-        (name, *steps), sign = given[0]
-        return [ast.Constant(sign), ast.Name(name, ast.Load()), *map(ast.Constant, steps)]
+        # What is compared with another limit is a reading, whatever its name.
+        return given if is_range or (len(given) == 1 and not has_numbers) else []
 
     def _is_given(self, path: list[str]) -> bool:
         """What the test computes itself may follow a reading, unless it is a table of constants."""
@@ -184,28 +189,25 @@ class _Scope:
         self, statement: ast.stmt, form: forms.Form, guards: tuple[_Fact, ...]
     ) -> tuple[list[ast.stmt], list[ast.stmt]]:
         """An assertion that begins and does not end has failed, whatever becomes of its error."""
-        if form.always_fails:
-            if guards and (condition := guards[-1].condition):
-                test, way = condition
-                form, guards = forms.Form("fail if " if way > 0 else "fail unless ", test, sign=-way), guards[:-1]
-            name = ast.Constant(self._name_of(form, guards)[0])
-            # A pass never gets to `pytest.fail()`, so its probe goes before the conditions around it.
-            self._hoisted.append(self._call(name, has_held=True))
-            return [self._call(ast.Constant(name.value), has_held=False)], []
-        written, has_limits = self._name_of(form, guards)
-        first: ast.expr = ast.Constant(written)
-        if not has_limits and (limit := self._given_limit(form)):
-            first = ast.Call(ast.Name(LIMIT, ast.Load()), [first, *limit], [])
-        if isinstance(statement, (ast.With, ast.AsyncWith)):  # Its body may return.
-            return [self._call(first, has_held=True)], []
-        return [self._call(first, has_held=False)], [self._call(ast.Constant(written), has_held=True)]
+        never_passes = form.always_fails
+        if never_passes and guards and (condition := guards[-1].condition):
+            test, way = condition
+            form, guards = forms.Form("fail if " if way > 0 else "fail unless ", test, sign=-way), guards[:-1]
+        name, has_numbers = self._name_of(form, guards)
 
-    def _call(self, name: ast.expr, has_held: bool) -> ast.stmt:
-        call = ast.Call(ast.Name(self._probe or "", ast.Load()), [name, ast.Constant(has_held)], [])
-        # A function that is sent to another process, as by joblib, finds no probes there.
-        return ast.Try(
-            [ast.Expr(call)], [ast.ExceptHandler(ast.Name("NameError", ast.Load()), None, [ast.Pass()])], [], []
-        )
+        def probe(has_held: bool, given: Sequence[tuple[list[str], int]] = ()) -> list[ast.stmt]:
+            return [statements.probe(self._probe or "", name, has_held, self._depth, given)]
+
+        if never_passes:
+            # A pass never gets to `pytest.fail()`, so its probe goes before the conditions around it.
+            self._hoisted += probe(has_held=True)
+            return probe(has_held=False), []
+        given = self._given_limits(form, has_numbers)
+        is_plain = isinstance(statement, ast.Assert) or forms.last_name(forms.call_in(statement)).startswith("assert")
+        # The others may rightly end in an error, as a `with` or an `expect()` that times out does.
+        if not is_plain or any(guard.expects_error for guard in guards):
+            return probe(True, given), []
+        return probe(False, given), probe(has_held=True)
 
     def _name_of(self, form: forms.Form, guards: tuple[_Fact, ...]) -> tuple[str, bool]:
         """What a probe says of its assertion, and whether the source has the numbers of its limits."""
@@ -268,11 +270,3 @@ def _probe_for(function: ast.FunctionDef) -> str | None:
             scopes = [word.value for word in getattr(decorator, "keywords", ()) if word.arg == "scope"]
             return IN_FIXTURE if all(getattr(scope, "value", None) == "function" for scope in scopes) else None
     return None if function.name in _SHARED else IN_CASE
-
-
-def _place(probe: Any, statement: ast.stmt) -> None:
-    """On the statement's own line, so that coverage and tracebacks stay as they are."""
-    nodes: list[Any] = [node for node in ast.walk(probe) if not isinstance(node, ast.Load)]
-    for node in nodes:
-        node.lineno = node.end_lineno = statement.lineno
-        node.col_offset = node.end_col_offset = statement.col_offset

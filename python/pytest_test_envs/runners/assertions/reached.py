@@ -16,7 +16,7 @@ from .values import in_words
 
 MARK = "@assertion "
 """Starts the constant of each probe. JSON follows."""
-IN_CASE, IN_FIXTURE, LIMIT = "@reached", "@reached_in_fixture", "@limit"
+IN_CASE, IN_FIXTURE, HELD, LIMIT = "@reached", "@reached_in_fixture", "@held", "@limit"
 
 # A mistake in a test's own code, which says nothing about the subject.
 _SLIPS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "FixtureLookupError")
@@ -25,15 +25,17 @@ _MAX_ASSERTIONS = 200
 # For each assertion that began, whether it held the last time.
 _in_case: dict[str, bool] = {}
 _in_fixture: dict[str, bool] = {}
-# The slack, and the limit that gives it.
-_slack: dict[str, tuple[float, float]] = {}
+_held_once: set[str] = set()
+# For each of an assertion's limits: the slack, and the number that gives it.
+_slack: dict[str, dict[int, tuple[float, float]]] = {}
 harness: list[str] = []
 """The files and folders that judge, beside the test files."""
 
 
 def install(paths: list[str]) -> None:
     harness.extend(paths)
-    vars(builtins).update({IN_CASE: _in_case.__setitem__, IN_FIXTURE: _in_fixture.__setitem__, LIMIT: _note_limit})
+    vars(builtins).update({IN_CASE: _in_case.__setitem__, IN_FIXTURE: _in_fixture.__setitem__})
+    vars(builtins).update({HELD: _held_once.add, LIMIT: _note_limit})
 
 
 def is_harness(path: str) -> bool:
@@ -42,14 +44,14 @@ def is_harness(path: str) -> bool:
     return is_test or any(path == each or path.startswith(f"{each}/") for each in harness)
 
 
-def _note_limit(probe: str, sign: int, limit: Any, *steps: str) -> str:
+def _note_limit(probe: str, place: int, sign: int, limit: Any, *steps: str) -> None:
     """Keeps the loosest number that the assertion was given. It calls no property, which might talk to a device."""
     for step in steps:
         is_map = issubclass(type(limit), dict) and dict.__contains__(limit, step)
         limit = dict.__getitem__(limit, step) if is_map else inspect.getattr_static(limit, step, None)
     if type(limit) in (int, float) and abs(limit) < 1e300:
-        _slack[probe] = max((sign * limit, limit), _slack.get(probe, (-1e300, 0)))
-    return probe
+        of_probe = _slack.setdefault(probe, {})
+        of_probe[place] = max((sign * limit, limit), of_probe.get(place, (-1e300, 0)))
 
 
 def digest(words: str) -> str:
@@ -67,6 +69,7 @@ class Asserted:
         self._facts: dict[str, Any] = {}
         _in_case.clear()
         _in_fixture.clear()
+        _held_once.clear()
         _slack.clear()
 
     def begin_call(self, function: object, parameters: dict[str, Any] | None = None) -> None:
@@ -96,13 +99,15 @@ class Asserted:
 
     def facts(self, has_passed: bool) -> dict[str, Any]:
         began = {**_in_fixture, **(_in_case if self._reached is None else self._reached)}
-        failed = {probe for probe, has_held in began.items() if not has_held}
+        own, body = _read(self._code) if self._code else (frozenset(), None)
+        # A helper may also be given what it must refuse, or be under way in another thread.
+        failed = {probe for probe, held in began.items() if not held and (probe in own or probe not in _held_once)}
         # An assertion that failed counts only if it failed the case.
         counted = set() if has_passed else failed & self._in_traceback or failed
         reached = began.keys() - (failed - counted)
-        own, body = _read(self._code) if self._code else (frozenset(), None)
         found = [
-            _assertion(probe, probe in reached, _slack.get(probe)) for probe in sorted(reached | own)[:_MAX_ASSERTIONS]
+            _assertion(probe, probe in reached, tuple(_slack[probe].values()) if probe in _slack else ())
+            for probe in sorted(reached | own)[:_MAX_ASSERTIONS]
         ]
         for example in self._examples[:_MAX_ASSERTIONS]:
             if example.want:
@@ -116,10 +121,11 @@ class Asserted:
 
 
 @lru_cache(maxsize=10_000)
-def _assertion(probe: str, is_reached: bool, slack: tuple[float, float] | None) -> dict[str, Any]:
+def _assertion(probe: str, is_reached: bool, given: tuple[tuple[float, float], ...]) -> dict[str, Any]:
     fields: dict[str, Any] = decode(probe[len(MARK) :])
-    if slack is not None:
-        fields.update(slack=[slack[0]], text=f"{fields['text']} with {slack[1]}")
+    if given:
+        fields["slack"] = fields.get("slack", []) + [slack for slack, _ in given]
+        fields["text"] += f" with {', '.join(str(limit) for _, limit in given)}"
     return fields if is_reached else {**fields, "unreached": True}
 
 
