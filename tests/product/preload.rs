@@ -5,7 +5,7 @@ use crate::standby::paused;
 
 /// An installed package that keeps what it saw when it was imported.
 const DRIVER: &str = r#"
-    import os, warnings
+    import os, urllib.request, warnings
     from wire import send
     try: import board_settings
     except ImportError: board_settings = None
@@ -35,7 +35,10 @@ fn an_installed_module_is_ready_but_unseen_and_one_of_the_projects_is_never_load
         "
         def test_it():
             assert not {'driver', 'wire'} & set(sys.modules)
+            import urllib
+            assert not hasattr(urllib, 'request')
             with pytest.warns(DeprecationWarning): import driver
+            assert urllib.request is driver.urllib.request
             assert driver.IS_EARLY and sys.modules['wire'].send is driver.send and driver.send() == 'real'",
     );
     paused(&host);

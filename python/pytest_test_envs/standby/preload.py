@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import sys
 import warnings
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Callable
 
 from ..base import places
@@ -31,6 +32,8 @@ class Preload:
         self._attributes: dict[str, tuple[dict[str, Any], str]] = {}
         self._seen: dict[str, Any] = {}
         self._new_packages: set[str] = set()
+        self._new_modules: set[str] = set()
+        """Also parts of packages that were there before, such as `urllib.request`."""
         self._functions = Functions()
         self._variables: Variables
         self._start_again: Callable[[], None]
@@ -40,6 +43,7 @@ class Preload:
         self.imports.load()
         searched = {*self._refusals.listed}.union(*self.imports.needs.values())
         self._new_packages = {name.partition(".")[0] for name in searched} - before
+        self._new_modules = self._new_packages | (searched & sys.modules.keys()) - before
 
     def hide(self) -> None:
         self._seen = dict(sys.modules)
@@ -47,7 +51,7 @@ class Preload:
         searched = set().union(*map(self.imports.closure, self._refusals.listed))
         for name, module in self._seen.items():
             parent, _, child = name.rpartition(".")
-            if name.partition(".")[0] not in self._new_packages:
+            if self._new_modules.isdisjoint(accumulate(name.split("."), "{}.{}".format)):
                 continue
             self._hidden[name] = sys.modules.pop(name)
             if name not in searched or getattr(members_of(module).get("__spec__"), "name", None) != name:
