@@ -7,6 +7,7 @@ use toml_edit::{Array, Key, Value};
 
 use crate::record::{Mode, TestType};
 use crate::registry::paths;
+use crate::run_plan::python_env;
 
 pub const REQUIREMENTS: [&str; 5] = [
     "requirements-test.txt",
@@ -101,6 +102,9 @@ pub fn opening(root: &Path) -> String {
         None => format!("# {key} = \"{example}\"  # {comment}\n"),
     };
     let existing = |name: &&str| Some(paths::as_on_disk(root, name)).filter(|name| root.join(name).exists());
+    // Beside a lock file, a list for pip is likely out of date.
+    let is_locked = python_env::pyproject_of(root).is_some_and(|project| project.is_locked());
+    let requirements = REQUIREMENTS.iter().find_map(existing).filter(|_| !is_locked);
     let has_python_in_src = ["src/*.py", "src/*/*.py"].iter().any(|files| !paths::matching(root, files).is_empty());
     let mut text = [
         "# The tests that test-envs may run. Nothing else can be started through it.\n",
@@ -110,7 +114,7 @@ pub fn opening(root: &Path) -> String {
         "version = 1\n\n[project]\n",
         &format!("name = {}\n", Value::from(&*root.file_name().unwrap_or_default().to_string_lossy())),
         &setting("python", virtualenv(root), ".venv", "a virtualenv or an interpreter"),
-        &setting("requirements", REQUIREMENTS.iter().find_map(existing), "requirements.txt", "for `test-envs setup`"),
+        &setting("requirements", requirements, "requirements.txt", "for `test-envs setup`"),
         if has_python_in_src { "" } else { "# " },
         "source = [\"src\"]  # what coverage measures\n",
         "# pass_env = [\"LM_LICENSE_FILE\"]  # tests see only the basic variables and these\n",

@@ -57,7 +57,9 @@ impl Installer<'_> {
         // The project's tool decides where its environment goes, and what is in it.
         let is_the_tools = configured.is_none() || existing.is_some() && own.is_ok_and(|own| own == existing);
         let python = match (self.own_tool(), existing) {
-            (Some(mut tool), _) if is_the_tools => {
+            (Some(mut tool), existing) if is_the_tools => {
+                // uv deletes a virtualenv whose Python is not the one that it would choose.
+                tool.envs(existing.map(|python| ("UV_PYTHON", python)));
                 self.run(&mut tool)?;
                 interpreter::find(self.root, configured).map_err(failed)?
             }
@@ -65,7 +67,8 @@ impl Installer<'_> {
                 let python = existing.map_or_else(|| self.create(&folder), Ok)?;
                 match (tool, interpreter::virtualenv_of(&python)) {
                     (Some(mut tool), Some((folder, _))) => {
-                        self.run(tool.env("VIRTUAL_ENV", folder).env("UV_PROJECT_ENVIRONMENT", folder))?;
+                        tool.env("VIRTUAL_ENV", folder).env("UV_PROJECT_ENVIRONMENT", folder).env("UV_PYTHON", &python);
+                        self.run(&mut tool)?;
                     }
                     _ => return self.install(&python, self.declared(&python)).map(|()| python),
                 }
@@ -95,6 +98,15 @@ impl Installer<'_> {
         };
         let mut tool = with_args(process::tool(name).ok()?, &args);
         tool.args((!self.with_project).then_some(without_project));
+        let (extras, groups) =
+            (pyproject.for_tests("project.optional-dependencies"), pyproject.for_tests("dependency-groups"));
+        match pyproject.manager()? {
+            Manager::Uv => tool
+                .args(extras.map(|name| format!("--extra={name}")))
+                .args(groups.map(|name| format!("--group={name}"))),
+            Manager::Poetry => tool
+                .args(extras.chain(pyproject.for_tests("tool.poetry.extras")).map(|name| format!("--extras={name}"))),
+        };
         Some(tool)
     }
 

@@ -64,11 +64,15 @@ impl Pyproject {
         self.has("project") || self.has("dependency-groups")
     }
 
+    /// The extras or groups in `table` that tests are taken to need.
+    pub fn for_tests(&self, table: &str) -> impl Iterator<Item = &'static str> {
+        FOR_TESTS.into_iter().filter(move |name| self.has(&format!("{table}.{name}")))
+    }
+
     /// The arguments of `pip install` for the project and what its tests need.
     pub fn pip_arguments(&self, with_project: bool) -> Vec<String> {
         let with_project = with_project && self.is_package();
-        let has_extra = |name: &&str| self.has(&format!("project.optional-dependencies.{name}"));
-        let extras: Vec<_> = FOR_TESTS.into_iter().filter(has_extra).collect();
+        let extras: Vec<_> = self.for_tests("project.optional-dependencies").collect();
         let mut lists: IndexSet<_> = FOR_TESTS.iter().map(|name| format!("dependency-groups.{name}")).collect();
         let mut arguments = Vec::new();
         if with_project {

@@ -59,6 +59,18 @@ fn a_member_of_a_uv_workspace_uses_the_workspace_s_environment() {
 }
 
 #[test]
+fn uv_installs_the_extra_for_tests_and_keeps_a_virtualenv_with_another_python() {
+    let declared = "[project]\nname = 'a'\nversion = '1'\noptional-dependencies.test = ['setuptools']\n[tool.uv]";
+    let project = super::with_extras_on_path(project(declared));
+    tool(&project, &["uv", "venv"]);
+    project.write(".venv/mine", "");
+    project.write(".python-version", "3.8");
+    project.cli(&["setup"]).expect(0);
+    assert!(project.has(".venv/mine"));
+    assert_contains(tool(&project, &["uv", "pip", "list"]), "setuptools");
+}
+
+#[test]
 fn without_such_a_tool_setup_installs_the_project_and_its_test_dependencies() {
     let project = super::with_extras_on_path(project(
         "
