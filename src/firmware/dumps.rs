@@ -52,6 +52,11 @@ struct Patterns {
     /// GDB: `#1  0x6e38 in name (arguments) at file.c:242`. A long one is wrapped.
     gdb_frame: Regex,
     gdb_place: Regex,
+    /// A local variable in `bt full`, or a line of `info registers`.
+    gdb_value: Regex,
+    /// ESP-IDF's task watchdog names the cores that stalled, and may print the stack of both.
+    stalled_core: Regex,
+    printed_core: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -77,6 +82,9 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             r"(?:^|[ \t\]:>])#([0-9]+) +(?:0x([[:xdigit:]]{1,16})(?: in |$| ))?(?:(.+?) \(|(<signal handler))?",
         ),
         gdb_place: regex(r"(?:^|[ \t])at (\S.*):([0-9]+)\s*$"),
+        gdb_value: regex(r"^\s+\w+ = |^\w+ {2,}0x[[:xdigit:]]+\s+\S"),
+        stalled_core: regex(r"task_wdt: +- .*\(CPU ([0-9/]+)\)"),
+        printed_core: regex(r"Print CPU ([0-9]) .*backtrace"),
     }
 });
 
@@ -102,6 +110,11 @@ struct DumpReader {
     lines_since_entry: usize,
     /// ESP-IDF dumps the core that failed, and then the other one.
     cores_in_panic: Option<u8>,
+    stalled_cores: String,
+    /// GDB is listing its threads, and the one that runs has had its turn.
+    has_running_thread: bool,
+    /// The next backtrace is that of a core or a thread that has no part in the failure.
+    is_bystander: bool,
     is_after_exception: bool,
 }
 
@@ -116,6 +129,10 @@ impl DumpReader {
         self.lines_since_entry += 1;
         if self.lines_since_entry > LONGEST_GAP {
             self.close();
+            self.has_running_thread = false;
+        }
+        if self.is_of_bystander(line) {
+            return;
         }
         if line.contains("panic'ed") {
             self.close();
@@ -128,6 +145,24 @@ impl DumpReader {
         if self.cores_in_panic <= Some(1) && (self.read_backtrace(line) || self.read_registers(line)) {
             self.lines_since_entry = 0;
         }
+    }
+
+    fn is_of_bystander(&mut self, line: &str) -> bool {
+        if line.contains("Task watchdog got triggered") {
+            self.stalled_cores.clear();
+        } else if let Some(found) = PATTERNS.stalled_core.captures(line) {
+            self.stalled_cores += &found[1];
+        } else if let Some(found) = PATTERNS.printed_core.captures(line) {
+            self.is_bystander = !self.stalled_cores.is_empty() && !self.stalled_cores.contains(&found[1]);
+        } else if line.starts_with("Thread ") && line.ends_with("):") {
+            self.is_bystander = self.has_running_thread && !line.contains("Running");
+            self.has_running_thread |= line.contains("Running");
+        } else if PATTERNS.backtrace_line.is_match(line) {
+            return std::mem::take(&mut self.is_bystander);
+        } else {
+            self.is_bystander &= line.starts_with(['#', ' ', '\t']);
+        }
+        self.is_bystander
     }
 
     fn read_backtrace(&mut self, line: &str) -> bool {
@@ -200,6 +235,9 @@ impl DumpReader {
     }
 
     fn read_registers(&mut self, line: &str) -> bool {
+        if self.open.backtrace.iter().any(|entry| entry.place.is_some()) && PATTERNS.gdb_value.is_match(line) {
+            return true;
+        }
         let mut has_any = false;
         // The boot ROM of an ESP32 prints a `Saved PC`, which is in the code that restarted it.
         for found in PATTERNS.register.captures_iter(line).filter(|found| found.name("old").is_none()) {

@@ -1,13 +1,16 @@
 //! Finds the files that a report shows. Their names are data, so nothing outside the expected folder is read.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
 use crate::record::RunRecord;
 use crate::store::Store;
+
+/// At each end of a file.
+const SAMPLE_BYTES: u64 = 4096;
 
 /// One of a run's attachments.
 pub struct StoredFile {
@@ -35,9 +38,14 @@ impl StoredFile {
 
     /// Its path, if it is text. A serial port adds a few stray bytes, above all when the board powers up.
     pub fn if_text(self) -> Option<PathBuf> {
-        let mut start = Vec::new();
-        fs::File::open(&self.path).ok()?.take(4096).read_to_end(&mut start).ok()?;
-        let sample = &start[start.iter().position(|byte| *byte != 0).unwrap_or(0)..];
+        let (mut file, mut sample) = (fs::File::open(&self.path).ok()?, Vec::new());
+        for start in [0, self.bytes.saturating_sub(SAMPLE_BYTES).max(SAMPLE_BYTES)] {
+            file.seek(SeekFrom::Start(start)).ok()?;
+            file.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).ok()?;
+        }
+        // A line that is held low gives any number of zeros in a row.
+        sample.dedup_by(|byte, before| *byte == 0 && *before == 0);
+        let sample = sample.strip_prefix(&[0]).unwrap_or(&sample);
         let strays = sample.iter().filter(|byte| byte.is_ascii_control() && !b"\t\n\r\x08\x0c\x1b".contains(byte));
         (strays.count() * 16 <= sample.len()).then_some(self.path)
     }

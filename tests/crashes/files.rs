@@ -24,7 +24,7 @@ fn files_are_listed_paged_and_searched_by_name() {
         def test_it(port, ct_result):
             os.mkdir("logs")
             lines = "".join(f"line {n}\r\n" for n in range(2000))
-            Path("logs/uart.log").write_bytes(f"\0{lines}{os.environ['API_TOKEN']} is the end".encode())
+            Path("logs/uart.log").write_bytes(f"\xff{chr(0) * 5000}{lines}{os.environ['API_TOKEN']} is the end".encode())
             Path("logs/ram.bin").write_bytes(bytes(range(256)))
             for words in ("first", "second"):
                 Path("note.txt").write_text(words)

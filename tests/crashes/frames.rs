@@ -74,6 +74,13 @@ fn every_format_gives_the_same_stack() {
             "esp-riscv": f"{ESP}MEPC    : 0x{PC:08x}  RA      : 0x{LR:08x}  SP      : 0x3fc8f2f0",
             "gdb": f"#0  load (at=0x8)\n    at fw.c:2\n#1  parse (at=0x8) at fw.c:5\n#2  0x{LR - 1:08x} in start () at src/fw.c:9",
             "gdb-bare": f"#0  0x{PC:08x} in ?? ()\n#1  0x{LR - 1:08x} in ?? ()\n#2  0xfffffffe in ?? ()",
+            "gdb-registers": f"#0  load () at fw.c:2\n        pc = 0x{LR:08x}\n#1  parse () at fw.c:5\n#2  start () at fw.c:9\n"
+                             f"pc             0x{LR:x}           0x{LR:x} <start+2>",
+            "gdb-threads": "Thread 2 (app, State: Running):\n#0  load () at fw.c:2\n#1  parse () at fw.c:5\n#2  start () at fw.c:9\n\n"
+                           "Thread 1 (IDLE):\n#0  start () at fw.c:9",
+            "esp-watchdog": "task_wdt: Task watchdog got triggered.\ntask_wdt:  - IDLE (CPU 0)\ntask_wdt: Print CPU 0 (current core) backtrace\n"
+                            f"Backtrace: 0x{PC:08x}:0x3ffb5030 0x{LR - 3:08x}:0x3ffb5050\n"
+                            f"task_wdt: Print CPU 1 backtrace\n\nBacktrace: 0x{LR - 3:08x}:0x3ffb5050",
             "last": f"PC=0x{LR:08x}\nboot\nPC=0x{PC:08x} LR=0x{LR:08x}",
             "none": f"PC=0x{TABLE:08x} LR=0xfffffff9\nPC=0x00000000\nvalue 0x{PC:08x} crc=0x{PC:08x} npc=0x{PC:08x}",
         }
@@ -86,7 +93,7 @@ fn every_format_gives_the_same_stack() {
     let run = project.json(&["run", "CT-1"]);
     let result = project.result(&run);
     let (none, failures) = list(&result["failures"]).split_last().unwrap();
-    assert_eq!((failures.len(), none.get("firmware_frames")), (17, None));
+    assert_eq!((failures.len(), none.get("firmware_frames")), (20, None));
     failures.iter().for_each(|failure| assert_eq!(frames(failure), STACK, "{}", failure["id"]));
 
     let id = text(&run["execution_id"]);
@@ -156,6 +163,8 @@ fn a_board_that_reports_another_build_proves_nothing() {
     let crashed = run_with("'0123456789abcdef'", "not f'PC=0x{PC:08x}'");
     assert_verdict(&crashed, "ERROR", "wrong_firmware");
     assert_eq!(crashed["failures"][0].get("firmware_frames"), None);
+    project.tests("def test_it(ct_result): ct_result.device(table=list(range(20_000)), build_id='0123456789abcdef')");
+    assert_verdict(&project.json(&["run", "CT-1"]), "ERROR", "wrong_firmware");
     let after_it = run_with("BUILD_ID", "True");
     assert_eq!(after_it["fixed"], json!([]), "the failure was not this code's");
     assert_eq!(run_with("BUILD_ID", "False")["failures"][0]["history"], "new");

@@ -70,7 +70,12 @@ class CaseRecord:
         if isinstance(build_id := identity.get("build_id"), (bytes, bytearray)):
             is_spelled = re.fullmatch(rb"\s*(0x)?[0-9a-fA-F]{8,}\s*", build_id)
             identity = {**identity, "build_id": build_id.decode().strip() if is_spelled else build_id.hex()}
-        self._events.send("device", text.JsonCopy().of_mapping(identity))
+        copier = text.JsonCopy()
+        copied = copier.of_mapping(identity)
+        if copier.was_cut:
+            self._warn("what it says of its device was too large, too deep or circular, and was cut. Attach a file.")
+            copied.update(text.JsonCopy().of_mapping({"build_id": identity.get("build_id")}))
+        self._events.send("device", copied)
 
     def dicts(self, holder: object) -> None:
         """Sends `metrics` and `statistics` if they changed. The holder may be the project's own `ct_result`."""
