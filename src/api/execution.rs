@@ -37,6 +37,18 @@ impl Execution {
         }
     }
 
+    pub fn unsafe_equipment(&self) -> &[String] {
+        match self {
+            Self::Ended(run) => &run.head.unsafe_equipment,
+            Self::Unfinished(_) => &[],
+            Self::Case(case) => &case.run.head.unsafe_equipment,
+            Self::Campaign(campaign) => &campaign.unsafe_equipment,
+            Self::Plan(plan) => &plan.unsafe_equipment,
+            Self::Cause(reply) => &reply.unsafe_equipment,
+            Self::Fix(reply) => &reply.unsafe_equipment,
+        }
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Ended(run) => run.head.status,

@@ -26,7 +26,11 @@ pub fn entry_digest(registry: &Registry, target: Target) -> String {
         keys.retain(|key, _| !WORDING.contains(&key.as_str()));
     }
     let equipment = bench::equipment_of(registry, target).into_iter();
-    let equipment: Value = equipment.map(|(name, _)| (name.clone(), table("equipment", name))).collect();
+    // Without a list of its own, the order of the tables is that of switching off.
+    let mut equipment: Vec<_> = equipment.map(|(name, _)| (name, table("equipment", name))).collect();
+    if !target.table.equipment.is_empty() {
+        equipment.sort_by_key(|(name, _)| *name);
+    }
     let mut all = json!([own, equipment, FROM_PROJECT.map(|key| table("project", key))]);
     all.sort_all_objects();
     hex::encode(&Sha256::digest(all.to_string())[..16])

@@ -101,7 +101,7 @@ impl ServerHandler for Server {
     }
 
     async fn cancel_task(&self, task: CancelTaskParams, request: HostRequest) -> RpcResult<()> {
-        self.stop_task(task.task_id, &request).await
+        self.stop_task(task.task_id, &request).await.map(drop)
     }
 
     async fn list_resources(&self, _: ListParams, _: HostRequest) -> RpcResult<ListResourcesResult> {

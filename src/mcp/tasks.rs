@@ -69,9 +69,9 @@ impl Server {
         Ok((task_of(&run), ToolReply::of(run)))
     }
 
-    pub(super) async fn stop_task(&self, execution_id: String, request: &HostRequest) -> RpcResult<()> {
+    pub(super) async fn stop_task(&self, execution_id: String, request: &HostRequest) -> RpcResult<Task> {
         let stop = |service: &Service, call: &Call| inspect::cancel_run(service, call, CancelArgs { execution_id });
-        self.attend(plain_call(), request, stop).await?.map(drop).map_err(error_of)
+        self.attend(plain_call(), request, stop).await?.map(|run| task_of(&run)).map_err(error_of)
     }
 }
 
@@ -91,7 +91,11 @@ pub fn task_of(run: &Execution) -> Task {
     };
     let word = run.outcome().map_or(run.status().as_str(), |outcome| outcome.as_str());
     let message = run.question().map(|open| open.in_words()).or_else(|| run.activity());
-    let message = text::head(message.as_deref().unwrap_or(word), 200);
+    let mut message = text::head(message.as_deref().unwrap_or(word), 200);
+    // A cancelled task has no result, so this is all that its host hears.
+    if !run.unsafe_equipment().is_empty() {
+        message += &format!(". unsafe_equipment: {}. Check the bench now.", run.unsafe_equipment().join(", "));
+    }
     let created = run.id().time().unwrap_or_else(Utc::now);
     let task = Task::new(run.id().to_string(), status, created.to_rfc3339(), Utc::now().to_rfc3339());
     task.with_poll_interval_ms(POLL_MS).with_status_message(message)

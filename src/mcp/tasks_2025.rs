@@ -144,11 +144,11 @@ impl Server {
         }
         state.send_modify(|state| state.is_being_cancelled = true);
         let stopped = self.stop_task(id, &request).await;
-        state.send_modify(|state| match stopped {
-            Ok(()) => state.set(TaskStatus::Cancelled, None),
+        state.send_modify(|state| match &stopped {
+            Ok(task) => state.set(TaskStatus::Cancelled, task.status_message.clone()),
             Err(_) => state.is_being_cancelled = false,
         });
-        stopped.map(|()| on_the_wire(&state.borrow().task))
+        stopped.map(|_| on_the_wire(&state.borrow().task))
     }
 
     /// A task that is not in the table may be one of an earlier server.

@@ -24,6 +24,8 @@ const CANCEL: &str = "cancel";
 const RECOVERY: &str = "recovery.lock";
 /// The most of a journal that a power cut can take.
 const SYNC_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a server or a watcher may need to begin the recovery of its run.
+const TAKE_OVER_TIME: Duration = Duration::from_secs(1);
 
 pub fn folder(store: &Store, id: &ExecutionId) -> PathBuf {
     store.live_dir().join(id.as_str())
@@ -67,12 +69,29 @@ pub fn recover(store: &Store) -> Vec<String> {
 
 /// For a caller that needs no run in particular, and so does not wait while another recovers them.
 pub fn recover_unless_busy(store: &Store) -> Vec<String> {
-    if Lock::is_held(&store.live_dir().join(RECOVERY)) { Vec::new() } else { recover(store) }
+    if wait_for_take_over(store) { Vec::new() } else { recover(store) }
+}
+
+/// A dead run's server or watcher is about to make its bench safe. A result from before that would call it unsafe.
+/// Returns whether another process is recovering.
+fn wait_for_take_over(store: &Store) -> bool {
+    let is_owed = || ids(store).iter().any(|id| !is_alive(store, id) && !equipment::left_unsafe_by(id).is_empty());
+    let began = Instant::now();
+    while !Lock::is_held(&store.live_dir().join(RECOVERY)) {
+        if began.elapsed() > TAKE_OVER_TIME || !is_owed() {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
 }
 
 /// Returns once a run that is no longer alive has its result, or else with what could not be stored.
 pub fn await_result(store: &Store, id: &ExecutionId) -> Option<String> {
-    folder(store, id).exists().then(|| recover(store).pop())?
+    folder(store, id).exists().then(|| {
+        wait_for_take_over(store);
+        recover(store).pop()
+    })?
 }
 
 /// `make_safe` is called between the end of a run's processes and its result, and returns what went wrong.

@@ -77,13 +77,14 @@ fn a_grant_ends_with_its_time_with_an_edit_and_with_any_doubt() {
 #[test]
 fn a_grant_ends_with_an_edit_of_a_script_behind_cd_and_not_with_a_line_in_a_log() {
     let project = bench::new();
-    project.registry(&REGISTRY.replace("'{python}', 'psu.py'", "'sh', '-c', 'cd lab && sh psu.sh', '--log=psu.log'"));
-    project.write("lab/psu.sh", "echo off >>../psu.log");
+    project
+        .registry(&REGISTRY.replace("'{python}', 'psu.py'", "'sh', '-c', 'cd lab && sh psu > said', '--log=psu.log'"));
+    project.write("lab/psu", "echo $$ | tee -a ../psu.log");
     project.write("psu.log", "");
     allow(&project, "CT-1 --for 1h").expect(0);
     let mut host = project.serve();
     (0..2).for_each(|_| assert_verdict(&host.run("CT-1"), "PASS", "passed"));
-    project.write("lab/psu.sh", "");
+    project.write("lab/psu", "");
     assert_refused(&mut host, "CT-1", "have changed since");
 }
 

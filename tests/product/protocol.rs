@@ -184,3 +184,16 @@ fn every_bad_line_gets_its_error_and_the_server_goes_on() {
     assert_eq!(host.exchange(&as_windows_writes_it)["result"], json!({}));
     assert_verdict(&host.run("CT-1"), "PASS", "passed");
 }
+
+#[test]
+fn a_cancelled_task_names_the_equipment_that_it_left_unsafe() {
+    let project = with_a_long_test().allow_hil();
+    project.registry(
+        "[equipment.psu]\nsafe_state = ['{python}', '-c', 'exit(1)']\n\
+         [pytest.CT-1]\npath = 'tests/test_it.py'\nfixture_modes = ['hil']",
+    );
+    let mut host = project.serve();
+    let task = start_task(&mut host, json!({"test_id": "CT-1"}));
+    project.wait_for("started");
+    assert_contains(&host.request("tasks/cancel", task)["statusMessage"], "unsafe_equipment: psu");
+}
