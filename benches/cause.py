@@ -61,7 +61,7 @@ class Package:
         }
         (self.root / ".gitignore").write_text("reports/\n__pycache__/\n")
         (self.root / "test_envs.toml").write_text(
-            f"version = 1\n[project]\npython = {json.dumps(sys.executable)}\n"
+            f"version = 1\n[project]\ntimeout_seconds = 60\npython = {json.dumps(sys.executable)}\n"
             f"env = {{ PYTHONPATH = '{self.import_path}' }}\n"
             f"[unittest.suite]\npath = {json.dumps(self.tests)}\nargs = {json.dumps(PYTEST_ARGS)}\n"
         )
