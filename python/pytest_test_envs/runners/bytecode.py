@@ -1,4 +1,4 @@
-"""Keeps a quick edit from being missed.
+"""Decides what is cached as bytecode, so that a quick edit is never missed.
 
 Python and older pytests trust a cached .pyc while its source has the same size and the same whole second as its
 time. An agent can edit, run and edit again within one second, and would then test the old code. So a source that young
@@ -9,12 +9,24 @@ from __future__ import annotations
 
 import sys
 from importlib.machinery import SourceFileLoader
-from os import stat, stat_result
+from os import W_OK, access, stat, stat_result
+from os.path import exists
 from time import time
 from typing import Any
 
+from ..base import places
+
 # FAT file systems count in steps of two seconds.
 _YOUNG_SECONDS = 2
+
+
+def cache_own_package() -> None:
+    """PYTHONDONTWRITEBYTECODE is meant for the project. The runner is in test-envs' own cache, and never changes."""
+    cached = __spec__.cached
+    if sys.dont_write_bytecode and cached and not exists(cached) and access(places.PACKAGE, W_OK):
+        from compileall import compile_dir
+
+        compile_dir(places.PACKAGE, quiet=2)
 
 
 def spare_young_sources() -> None:

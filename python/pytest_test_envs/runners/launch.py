@@ -37,6 +37,7 @@ class Launch:
         self.standby: Standby | None = None
         self._refusals: Refusals | None = None
         self._preload: Preload | None = None
+        bytecode.cache_own_package()
         last_collection.skip_if_idle()
         no_input.refuse_reads(self.channel)
         no_input.replace_input(self.channel)
@@ -49,6 +50,7 @@ class Launch:
             self._preload = preloading.Preload(self._refusals) if is_standby else None
         if is_standby:
             from ..standby import state
+            from .assertions import probes  # noqa: F401 - An edited test file needs them, and now there is time.
 
             self.standby = state.Standby()
 
