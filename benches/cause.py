@@ -24,7 +24,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-PACKAGES = ["inflection==0.5.1", "semver==3.0.2", "cachetools==5.5.0"]
+PACKAGES = ["inflection==0.5.1", "semver==3.0.2", "cachetools==5.5.0", "sqlparse==0.5.3"]
 COMMITS = 12
 PAIRS = [("==", "!="), ("<", "<="), (">", ">="), ("+", "-"), ("+=", "-="), ("and", "or"), ("True", "False")]
 SWAPS = {**dict(PAIRS), **{other: one for one, other in PAIRS}, "0": "1", "1": "2", "2": "3", "not": ""}
